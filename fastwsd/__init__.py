@@ -1,0 +1,52 @@
+"""Fast word sense disambiguation from a handful of labels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from fastwsd.corpora import Instance as Instance
+    from fastwsd.corpora import read as read
+    from fastwsd.corpora import score as score
+    from fastwsd.corpora import write as write
+    from fastwsd.disambiguator import Disambiguator as Disambiguator
+    from fastwsd.encoders import encode as encode
+    from fastwsd.errors import FastWSDError as FastWSDError
+    from fastwsd.graph.distances import pairwise_distances as pairwise_distances
+    from fastwsd.graph.neighbors import kneighbors as kneighbors
+    from fastwsd.graph.weights import knn_graph as knn_graph
+    from fastwsd.methods.propagation import GRF as GRF
+    from fastwsd.methods.propagation import LGC as LGC
+    from fastwsd.methods.propagation import LP as LP
+    from fastwsd.methods.propagation import OMNI as OMNI
+
+# Names load on first use, so that `import fastwsd` pays for neither torch nor scikit-learn.
+_HOMES = {
+    "Disambiguator": "disambiguator",
+    "FastWSDError": "errors",
+    "GRF": "methods.propagation",
+    "Instance": "corpora",
+    "LGC": "methods.propagation",
+    "LP": "methods.propagation",
+    "OMNI": "methods.propagation",
+    "encode": "encoders",
+    "kneighbors": "graph.neighbors",
+    "knn_graph": "graph.weights",
+    "pairwise_distances": "graph.distances",
+    "read": "corpora",
+    "score": "corpora",
+    "write": "corpora",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fastwsd' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"fastwsd.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

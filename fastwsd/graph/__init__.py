@@ -1,0 +1,1 @@
+"""Distances, nearest neighbours and k-NN graphs. Knows no text."""

@@ -1,0 +1,1 @@
+"""Vectors and some labels in, class scores out. Knows no text."""

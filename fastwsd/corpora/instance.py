@@ -1,11 +1,34 @@
-"""One occurrence of a word in a text."""
+"""One occurrence of a word in a text, and the sense that a method gives it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self
+
+from fastwsd.errors import InputError
+
+UNSURE = "?"
+SENSE_SEPARATOR = "||"  # between the senses of one cell
 
 
 @dataclass(frozen=True, slots=True)
 class Instance:
-    """An occurrence of `word` at ``text[start:end]``, with its senses if it is labelled."""
+    """An occurrence of `word` at ``text[start:end]``, with its senses if it is labelled.
+
+    To have the target located for you, pass rows to `fastwsd.read` instead.
+
+    Attributes
+    ----------
+    word : str
+        Instances of one word share a sense inventory. In a lexical sample, the item (``art.n``).
+    text : str
+        The passage, without marks.
+    senses : tuple of str
+        Given labels only, never predictions. Empty for an unlabelled instance.
+    row : mapping
+        The cells of the table row that this was read from, to be written out again.
+    file, line
+        Where it was read, for messages.
+    """
 
     word: str
     text: str
@@ -14,3 +37,80 @@ class Instance:
     id: str = ""
     senses: tuple[str, ...] = ()
     pos: str = ""
+    row: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    file: str = field(default="", compare=False, repr=False)
+    line: int = field(default=0, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.start < self.end <= len(self.text):
+            raise InputError(
+                f"{self.place}: offsets {self.start} to {self.end} are no span of a text of "
+                f"{len(self.text)} characters. Count from 0, so that text[start:end] is the word."
+            )
+        if not isinstance(self.senses, tuple):
+            senses = split_senses(self.senses) if isinstance(self.senses, str) else self.senses
+            object.__setattr__(self, "senses", tuple(senses))
+
+    @property
+    def target(self) -> str:
+        """The word as it stands in the text."""
+        return self.text[self.start : self.end]
+
+    @property
+    def marked(self) -> str:
+        """The text with ``[[…]]`` around the target."""
+        return f"{self.text[: self.start]}[[{self.target}]]{self.text[self.end :]}"
+
+    @property
+    def unsure(self) -> bool:
+        """Whether someone looked at this row and answered ``?``."""
+        return str(self.row.get("sense")).strip() == UNSURE
+
+    @property
+    def place(self) -> str:
+        """Where a user finds this instance."""
+        if self.line:
+            unit = "row" if self.file.lower().endswith(".xlsx") else "line"
+            return f"{self.file}, {unit} {self.line}" if self.file else f"row {self.line}"
+        return f"instance {self.id or self.word!r}"
+
+    def cells(self) -> dict[str, Any]:
+        """The instance as a table row: the row that it was read from, or a new one."""
+        if self.row:
+            return {**self.row}
+        cells = {"id": self.id} if self.id else {}
+        cells |= {"word": self.word} | ({"pos": self.pos} if self.pos else {})
+        sense = SENSE_SEPARATOR.join(self.senses)
+        if "[[" in self.text or "]]" in self.text:
+            return cells | {"text": self.text, "start": self.start, "end": self.end, "sense": sense}
+        return cells | {"text": self.marked, "sense": sense}
+
+    def relabel(self, sense: str) -> Self:
+        """A copy with `sense` as its given label: ``""`` clears it, and ``"?"`` means unsure.
+
+        An earlier prediction is dropped, so that the answer counts even if it is the same.
+        """
+        senses = split_senses(sense)
+        row = self.cells() | {"sense": sense}
+        if "predicted" in row:
+            row |= {"predicted": "", "score": "", "source": "given" if senses else ""}
+        return replace(self, senses=senses, row=row)
+
+
+class Prediction(NamedTuple):
+    """What a method says of one instance; the fields are the output's columns.
+
+    `sense` is the answer to use. It is empty where there is none, or where `predicted`, the best
+    guess, is too unsure. A labelled instance is always written with its own label.
+    """
+
+    sense: str
+    predicted: str
+    score: float | None
+    source: Literal["given", "propagated", "fallback", "none"]
+
+
+def split_senses(cell: str) -> tuple[str, ...]:
+    """The senses in a table cell, without stray spaces."""
+    senses = (" ".join(sense.split()) for sense in cell.split(SENSE_SEPARATOR))
+    return tuple(dict.fromkeys(sense for sense in senses if sense and sense != UNSURE))

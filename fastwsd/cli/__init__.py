@@ -1,0 +1,68 @@
+"""The ``fastwsd`` command: a thin file per subcommand, which imports what it needs when it runs."""
+
+import logging
+import sys
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from fastwsd import __version__
+from fastwsd.errors import FastWSDError
+
+# In the order of the help. `fastwsd/cli/NAME.py` defines NAME: a function, or a Typer group.
+COMMANDS = [
+    "info",
+]
+
+
+def show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fastwsd {__version__}")
+        raise typer.Exit
+
+
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Fast word sense disambiguation from a handful of labels."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=options,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,  # Rich would double the start-up time and eat [[marks]].
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in COMMANDS:
+        command = getattr(import_module(f"fastwsd.cli.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Typer itself ends quietly on Ctrl-C and on a closed pipe."""
+    logger = logging.getLogger("fastwsd")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO)
+    try:
+        build_app()(arguments, prog_name="fastwsd")
+    except FastWSDError as error:
+        fail(str(error))
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except MemoryError:
+        fail("Out of memory. Close other programs, or run fewer words at a time.")
+
+
+def fail(message: str) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    raise SystemExit(1)

@@ -1,0 +1,32 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...",
+        help="Tables (CSV, TSV, XLSX, JSON Lines), lexical samples, or keys that label them.",
+    ),
+]
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="OUT",
+        help="A .csv, .tsv, .xlsx, .jsonl or .key file. Default: a table on a terminal, "
+        "JSON Lines in a pipe.",
+    ),
+]
+SensesTable = Annotated[
+    Path | None,
+    typer.Option(
+        "--senses",
+        metavar="TABLE",
+        help="A table with the columns word and sense. Any other label is refused as a slip.",
+    ),
+]

@@ -1,0 +1,34 @@
+"""Progress on stderr: a bar on a terminal, and an occasional line anywhere else."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+SECONDS_BETWEEN_LINES = 15
+
+
+@contextmanager
+def progress(description: str, total: int, *, show: bool = True) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with the number of steps just finished."""
+    if not show:
+        yield lambda steps: None
+    elif sys.stderr.isatty():
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(escape(description), total=total)
+            yield lambda steps: bar.advance(task, steps)
+    else:
+        done, last_line = 0, time.monotonic()
+
+        def advance(steps: int) -> None:
+            nonlocal done, last_line
+            done += steps
+            if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
+                last_line = time.monotonic()
+                print(f"{description}: {done:,} of {total:,}", file=sys.stderr)
+
+        yield advance

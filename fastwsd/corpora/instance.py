@@ -1,13 +1,16 @@
 """One occurrence of a word in a text, and the sense that a method gives it."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
 from fastwsd.errors import InputError
 
 UNSURE = "?"
+IN_MEMORY = "The table"  # stands for the file of rows that came from none
 SENSE_SEPARATOR = "||"  # between the senses of one cell
+ITEM = re.compile(r"(.+)(?:[.-]([nvarj])|\.([A-Z]{3}))")  # art.n, line-n, altxatu.ADI
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +72,13 @@ class Instance:
     @property
     def place(self) -> str:
         """Where a user finds this instance."""
-        if self.line:
-            unit = "row" if self.file.lower().endswith(".xlsx") else "line"
-            return f"{self.file}, {unit} {self.line}" if self.file else f"row {self.line}"
-        return f"instance {self.id or self.word!r}"
+        return place(self.file, self.line) if self.line else f"instance {self.id or self.word!r}"
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """Equal for the same row in two files, whatever a spreadsheet did to its spaces."""
+        sides = (self.text[: self.start], self.target, self.text[self.end :])
+        return (self.id, self.word.casefold(), *(" ".join(side.split()) for side in sides))
 
     def cells(self) -> dict[str, Any]:
         """The instance as a table row: the row that it was read from, or a new one."""
@@ -114,3 +120,20 @@ def split_senses(cell: str) -> tuple[str, ...]:
     """The senses in a table cell, without stray spaces."""
     senses = (" ".join(sense.split()) for sense in cell.split(SENSE_SEPARATOR))
     return tuple(dict.fromkeys(sense for sense in senses if sense and sense != UNSURE))
+
+
+def drop_proper_name_tag(senses: Iterable[str]) -> tuple[str, ...]:
+    """Senseval's ``P`` (proper name) is a label only where no other tag stands beside it."""
+    tags = tuple(dict.fromkeys(senses))
+    return tuple(tag for tag in tags if tag != "P") or tags
+
+
+def split_item(item: str) -> tuple[str, str]:
+    """The lemma and part of speech of ``art.n``. A plain word has no part of speech."""
+    parts = ITEM.fullmatch(item)
+    return (parts[1], parts[2] or parts[3]) if parts else (item, "")
+
+
+def place(file: str, line: int | str) -> str:
+    is_grid = file == IN_MEMORY or file.lower().endswith(".xlsx")
+    return f"{file}, {'row' if is_grid else 'line'} {line}"

@@ -1,0 +1,109 @@
+"""CSV with any usual separator, and TSV."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+from fastwsd.corpora.sheets import (
+    MAX_TITLE_ROWS,
+    Row,
+    Sheet,
+    all_columns,
+    as_text,
+    build_sheet,
+    is_header,
+    missing_column,
+)
+from fastwsd.errors import InputError
+
+SEPARATORS = ",\t;|"
+# A spreadsheet would run these as formulas. They are written after an apostrophe, which reading
+# takes off again. Numbers and a lone sign are harmless.
+FORMULA = re.compile(r"'*[\t\r\n ]*(?:=|[-+@](?![\d.,]*(?:e[-+]?\d+)?\Z))")
+MAX_CELL_CHARACTERS = 100_000_000
+
+
+def read_delimited(text: str, file: str, required: Collection[str]) -> Sheet:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    lines = io.StringIO(text, newline="").readlines()
+    candidates = []
+    for number, line in enumerate(lines[:MAX_TITLE_ROWS], 1):
+        for separator in SEPARATORS:
+            header = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            candidates.append(header)
+            if is_header(header, required) and (len(header) > 1 or separator == SEPARATORS[-1]):
+                body = read_body(lines[number - 1 :], number, separator, file)
+                sheet = build_sheet(header, number, body, file)
+                sheet.title, sheet.separator = "".join(lines[: number - 1]), separator
+                sheet.newline = "\r\n" if line.endswith("\r\n") else "\n"
+                return sheet
+    raise missing_column(file, candidates, required)
+
+
+def read_body(
+    lines: list[str], header_line: int, separator: str, file: str
+) -> list[tuple[int, list[str]]]:
+    """The numbered rows under the header, which is ``lines[0]``."""
+    spaced = lines[0].count(separator + " ") == lines[0].count(separator)  # word, text, sense
+    parsed = parse(lines, header_line, file, delimiter=separator, skipinitialspace=spaced)
+    plain = [(n, line.rstrip("\r\n").split("\t")) for n, line in enumerate(lines, header_line)]
+    if separator == "\t" and len({len(cells) for _, cells in plain if cells != [""]}) == 1:
+        # Most programs write TSV without quoting. Then a quotation mark is part of the text.
+        try:
+            rows = list(parsed)
+        except InputError:
+            rows = plain
+        rows = rows if len(rows) == len(plain) else plain
+    else:
+        rows = list(parsed)
+    (_, header), *body = rows
+    for line, cells in body:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise InputError(
+                f"{file}, line {line}: {len(cells)} cells under a header of {len(header)}. "
+                f"Put double quotes around a text that holds {separator!r}, or name the column."
+            )
+        if "'" in "".join(cell[:1] for cell in cells):
+            cells[:] = [c[1:] if c.startswith("'") and FORMULA.match(c) else c for c in cells]
+    short = [line for line, cells in body if 0 < len(cells) < len(header)]
+    if len(body) > 1 and short == [body[-1][0]] and not lines[-1].endswith(("\n", "\r")):
+        raise InputError(
+            f"{file}, line {short[0]}: the file ends in the middle of a row. "
+            "Copy it again, or complete the row."
+        )
+    return body
+
+
+def parse(
+    lines: list[str], first: int, file: str, **dialect: Any
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, strict=True, **dialect)
+    line = first
+    try:
+        for cells in reader:
+            yield line, cells
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{file}, line {line}: a quotation mark is unmatched, or the file is cut short "
+            f'({error}). Enclose the cell in "…" and double each " inside it.'
+        ) from None
+
+
+def format_delimited(rows: list[Row], layout: Sheet) -> bytes:
+    columns = all_columns(rows) or ["word", "text", "sense"]
+    lines: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=layout.separator)
+    writer.writerow(map(inert, columns))
+    writer.writerows([inert(row.get(name)) for name in columns] for row in rows)
+    text = layout.title + "".join(line.removesuffix("\r\n") + layout.newline for line in lines)
+    # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
+    return text.encode("utf-8-sig" if layout.has_bom or not text.isascii() else "utf-8")
+
+
+def inert(cell: Any) -> str:
+    text = as_text(cell)
+    return f"'{text}" if FORMULA.match(text) else text

@@ -1,0 +1,104 @@
+"""Reads instances from any supported source."""
+
+import os
+import re
+from dataclasses import replace
+from typing import Any
+
+from fastwsd.corpora.decoding import read_bytes, read_text
+from fastwsd.corpora.instance import IN_MEMORY, Instance, drop_proper_name_tag
+from fastwsd.corpora.inventory import Inventory
+from fastwsd.corpora.jsonlines import sheet_of_records
+from fastwsd.corpora.keys import is_key, key_address, key_lines
+from fastwsd.corpora.merging import merge, unify_spellings
+from fastwsd.corpora.sheets import build_sheet, is_header, missing_column
+from fastwsd.corpora.tables import REQUIRED_COLUMNS, read_instances, read_sheet
+from fastwsd.errors import InputError
+from fastwsd.files import StrPath
+
+MARKUP = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<")
+
+
+def read(*sources: Any, senses: StrPath | Inventory | None = None) -> list[Instance]:
+    """Read instances, in order, joining the rows that several sources share.
+
+    Parameters
+    ----------
+    *sources
+        Paths of tables (CSV, TSV, XLSX, JSON Lines) or lexical samples; pandas frames; lists of
+        dicts or of instances. A key file named here labels the others' instances. A key that
+        merely lies beside them is never opened.
+    senses : path, optional
+        A table with the columns ``word`` and ``sense``. A label that it lacks is an error.
+
+    Examples
+    --------
+    >>> [bank] = read([{"word": "bank", "text": "Both banks flooded.", "sense": "river"}])
+    >>> bank.target, bank.senses
+    ('banks', ('river',))
+    """
+    sources = tuple(part for source in sources for part in spread_paths(source))
+    keys = [source for source in sources if is_path(source) and is_key(source)]
+    files = [read_source(s) for s in sources if not (is_path(s) and is_key(s))]
+    if not files:
+        raise InputError("There is no text to read. Name a table or a lexical sample.")
+    instances = merge(files)
+    for key in keys:
+        instances = merge([instances, labelled_by_key(instances, key)])
+    if senses is not None:
+        inventory = senses if isinstance(senses, Inventory) else Inventory(senses)
+        instances = inventory.check(instances)
+    return unify_spellings(instances)
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def spread_paths(source: Any) -> list[Any]:
+    is_list_of_paths = isinstance(source, list | tuple) and source and all(map(is_path, source))
+    return list(source) if is_list_of_paths else [source]
+
+
+def read_source(source: Any) -> list[Instance]:
+    if is_path(source):
+        return read_file(read_bytes(source), os.fspath(source))
+    if hasattr(source, "columns") and hasattr(source, "notna"):  # a pandas frame
+        header = list(source.columns)
+        if not is_header(header, REQUIRED_COLUMNS):
+            raise missing_column(IN_MEMORY, [header], REQUIRED_COLUMNS)
+        cells = source.astype(object).where(source.notna(), None).to_numpy().tolist()
+        return read_instances(build_sheet(header, 0, enumerate(cells, 1), IN_MEMORY), IN_MEMORY)
+    if not hasattr(source, "__iter__") or isinstance(source, dict | bytes):
+        raise InputError(f"Cannot read {source!r:.60}. Give a path, a frame or a list of rows.")
+    records = list(source)
+    if all(isinstance(record, Instance) for record in records):
+        return records
+    sheet = sheet_of_records(enumerate(records, 1), IN_MEMORY, REQUIRED_COLUMNS)
+    return read_instances(sheet, IN_MEMORY)
+
+
+def read_file(data: bytes, file: str) -> list[Instance]:
+    if MARKUP.match(data):
+        from fastwsd.corpora.lexical_sample import read_lexical_sample
+
+        return read_lexical_sample(data, file)
+    sheet = read_sheet(data, file)
+    if not sheet.rows:
+        raise InputError(f"{file} has no rows under its header. Add one for each occurrence.")
+    return read_instances(sheet, file)
+
+
+def labelled_by_key(instances: list[Instance], key: StrPath) -> list[Instance]:
+    """Those of `instances` that the key labels, with its labels."""
+    by_address = {key_address(instance.word, instance.id): instance for instance in instances}
+    labelled = []
+    for line, fields in key_lines(read_text(key)):
+        if len(fields) < 3:
+            raise InputError(f"{key}, line {line}: expected an item, an id and a sense.")
+        if instance := by_address.get(key_address(*fields[:2])):
+            senses = drop_proper_name_tag(fields[2:])
+            labelled.append(replace(instance, senses=senses, file=str(key), line=line))
+    if not labelled:
+        raise InputError(f"{key} labels none of the instances. Name the files that it belongs to.")
+    return labelled

@@ -1,0 +1,152 @@
+"""Writes instances and predictions, in the format that the file's extension names."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fastwsd.corpora.delimited import format_delimited
+from fastwsd.corpora.instance import SENSE_SEPARATOR, Instance, Prediction
+from fastwsd.corpora.jsonlines import json_lines
+from fastwsd.corpora.keys import key_field
+from fastwsd.corpora.overwriting import Original, check_nothing_is_lost
+from fastwsd.corpora.sheets import PREDICTION_COLUMNS, Row, Sheet, all_columns, as_text
+from fastwsd.errors import InputError
+from fastwsd.files import StrPath, atomic_write, check_writable
+
+FORMATS = (".csv", ".tsv", ".xlsx", ".jsonl", ".key")
+Columns = Mapping[str, Sequence[Any]]
+
+
+def write(
+    instances: Sequence[Instance],
+    path: StrPath | None = None,
+    predictions: Sequence[Prediction] | None = None,
+    *,
+    columns: Columns | None = None,
+) -> None:
+    """Write a row for each instance, keeping the other columns that it was read with.
+
+    The file is replaced whole or not at all, and never if it holds labels that the output lacks.
+
+    Parameters
+    ----------
+    path : path, optional
+        A ``.csv``, ``.tsv``, ``.xlsx``, ``.jsonl`` or ``.key`` file. Without one, stdout gets a
+        table on a terminal and JSON Lines in a pipe.
+    predictions : sequence of Prediction, optional
+        One for each instance. They fill ``sense`` and add ``predicted``, ``score`` and ``source``.
+        A key then holds the predicted instances only.
+    columns : mapping, optional
+        More columns by name, each with a value for each instance.
+    """
+    original = check_output(path, instances)
+    if path is None:
+        print_rows(instances, to_rows(instances, predictions, columns))
+        return
+    if Path(path).suffix.lower() == ".key":
+        content = format_key(instances, predictions)
+    else:
+        content = format_table(to_rows(instances, predictions, columns), path, original)
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def check_output(path: StrPath | None, instances: Sequence[Instance]) -> Original | None:
+    """Raise what `write` would, so that a bad path is refused before any slow work."""
+    if path is None:
+        return None
+    check_format(path)
+    check_writable(path)
+    return check_nothing_is_lost(path, instances)
+
+
+def check_format(path: StrPath, formats: Sequence[str] = FORMATS) -> None:
+    if Path(path).suffix.lower() not in formats:
+        raise InputError(f"Cannot write {path}: end its name with one of {', '.join(formats)}.")
+
+
+def to_rows(
+    instances: Sequence[Instance],
+    predictions: Sequence[Prediction] | None = None,
+    columns: Columns | None = None,
+) -> list[Row]:
+    """The rows that `write` writes, as dicts. ``pandas.DataFrame`` takes them as they are."""
+    for name, values in {"predictions": predictions, **(columns or {})}.items():
+        if values is not None and len(values) != len(instances):
+            raise InputError(f"Got {len(values)} {name} for {len(instances)} instances.")
+    rows = [current_cells(instance) for instance in instances]
+    if predictions is not None:
+        rows = [with_prediction(*each) for each in zip(rows, instances, predictions, strict=True)]
+    for name, values in (columns or {}).items():
+        for row, value in zip(rows, values, strict=True):
+            row[name] = value
+    return rows
+
+
+def current_cells(instance: Instance) -> Row:
+    row = instance.cells()
+    if instance.senses:
+        row["sense"] = SENSE_SEPARATOR.join(instance.senses)
+    if isinstance(row.get("id"), float):
+        row["id"] = instance.id
+    return row
+
+
+def with_prediction(row: Row, instance: Instance, prediction: Prediction) -> Row:
+    if "predicted" not in row:  # Then a score or source column is the user's own: keep it.
+        taken = {name for name in row if name.strip().lower() in PREDICTION_COLUMNS}
+        row = {f"input_{name}" if name in taken else name: cell for name, cell in row.items()}
+    sense, predicted, score, source = prediction
+    if instance.senses:
+        sense, source = row["sense"], "given"
+    score = None if score is None or score != score else round(float(score), 4)
+    return row | {
+        "sense": str(sense),
+        "predicted": str(predicted),
+        "score": score,
+        "source": source,
+    }
+
+
+def format_table(rows: list[Row], path: StrPath, original: Original | None = None) -> bytes:
+    """The bytes of a table file, laid out like the `original` that it replaces."""
+    suffix = Path(path).suffix.lower()
+    try:
+        if suffix == ".xlsx":
+            from fastwsd.corpora.workbook import format_workbook, update_workbook
+
+            if original:
+                return update_workbook(original.data, str(path), original.sheet, rows)
+            return format_workbook(rows)
+        if suffix == ".jsonl":
+            return "".join(json_lines(rows)).encode()
+        if original and original.sheet.separator:
+            return format_delimited(rows, original.sheet)
+        return format_delimited(rows, Sheet({}, separator="\t" if suffix == ".tsv" else ","))
+    except UnicodeEncodeError as error:
+        raise InputError(f"Cannot write {path}: a cell is not valid Unicode ({error}).") from None
+
+
+def format_key(instances: Sequence[Instance], predictions: Sequence[Prediction] | None) -> bytes:
+    """``item id sense`` lines. A row without an id goes by its number."""
+    lines = []
+    for index, instance in enumerate(instances):
+        senses = instance.senses
+        if predictions is not None:
+            senses = () if senses or not predictions[index].sense else (predictions[index].sense,)
+        if senses:
+            fields = (instance.word, instance.id or index + 1, *senses)
+            lines.append(" ".join(key_field(as_text(field)) for field in fields) + "\n")
+    return "".join(lines).encode()
+
+
+def print_rows(instances: Sequence[Instance], rows: list[Row]) -> None:
+    if sys.stdout.isatty():
+        from fastwsd.corpora.terminal import concordance
+
+        sys.stdout.writelines(concordance(instances, rows, all_columns(rows)))
+    else:
+        is_utf8 = (getattr(sys.stdout, "encoding", None) or "utf-8").lower() == "utf-8"
+        sys.stdout.writelines(json_lines(rows, ascii_only=not is_utf8))
+    sys.stdout.flush()  # A closed pipe or a full disk must show here, not at exit.

@@ -12,6 +12,8 @@ from fastwsd.errors import FastWSDError
 
 # In the order of the help. `fastwsd/cli/NAME.py` defines NAME: a function, or a Typer group.
 COMMANDS = [
+    "score",
+    "cache",
     "info",
 ]
 

@@ -1,6 +1,7 @@
 """Key files: ``item id sense…`` for a lexical sample, ``id sense…`` for an all-words task."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,21 @@ def key_field(value: str) -> str:
     return "_".join(value.split())
 
 
-def key_address(item: str, name: str) -> tuple[str, str]:
-    """What identifies an instance in a key. Senseval-2's has ``art`` for the item ``art.n``."""
-    return split_item(key_field(item))[0], key_field(name)
+def finder(addresses: Iterable[tuple[str, str]]) -> Callable[[str, str], int | None]:
+    """A function from an item and an id to their first position in `addresses`.
+
+    Either side may leave out the part of speech: Senseval-2's keys have ``art`` for ``art.n``.
+    """
+    spellings = cache(lambda item: [key_field(s).casefold() for s in (item, split_item(item)[0])])
+    by_item: dict[tuple[str, str], int] = {}
+    by_lemma: dict[tuple[str, str], int] = {}
+    for position, (item, name) in enumerate(addresses):
+        full, lemma = spellings(item)
+        by_item.setdefault((full, key_field(name)), position)
+        by_lemma.setdefault((lemma, key_field(name)), position)
+
+    def find(item: str, name: str) -> int | None:
+        (full, lemma), name = spellings(item), key_field(name)
+        return by_item.get((full, name), by_item.get((lemma, name), by_lemma.get((full, name))))
+
+    return find

@@ -9,7 +9,7 @@ from fastwsd.corpora.decoding import read_bytes, read_text
 from fastwsd.corpora.instance import IN_MEMORY, Instance, drop_proper_name_tag
 from fastwsd.corpora.inventory import Inventory
 from fastwsd.corpora.jsonlines import sheet_of_records
-from fastwsd.corpora.keys import is_key, key_address, key_lines
+from fastwsd.corpora.keys import finder, is_key, key_lines
 from fastwsd.corpora.merging import merge, unify_spellings
 from fastwsd.corpora.sheets import build_sheet, is_header, missing_column
 from fastwsd.corpora.tables import REQUIRED_COLUMNS, read_instances, read_sheet
@@ -91,14 +91,14 @@ def read_file(data: bytes, file: str) -> list[Instance]:
 
 def labelled_by_key(instances: list[Instance], key: StrPath) -> list[Instance]:
     """Those of `instances` that the key labels, with its labels."""
-    by_address = {key_address(instance.word, instance.id): instance for instance in instances}
+    find = finder((instance.word, instance.id) for instance in instances)
     labelled = []
     for line, fields in key_lines(read_text(key)):
         if len(fields) < 3:
             raise InputError(f"{key}, line {line}: expected an item, an id and a sense.")
-        if instance := by_address.get(key_address(*fields[:2])):
+        if (position := find(*fields[:2])) is not None:
             senses = drop_proper_name_tag(fields[2:])
-            labelled.append(replace(instance, senses=senses, file=str(key), line=line))
+            labelled.append(replace(instances[position], senses=senses, file=str(key), line=line))
     if not labelled:
         raise InputError(f"{key} labels none of the instances. Name the files that it belongs to.")
     return labelled

@@ -65,3 +65,14 @@ def concordance(
 
 def show(cell: object) -> str:
     return f"{cell:.2f}" if type(cell) is float else as_text(cell)
+
+
+def aligned(rows: list[Row]) -> list[str]:
+    """The lines of a small table: text to the left of its column, and numbers to the right."""
+    columns = []
+    for name, first in rows[0].items():
+        cells = [name, *(printable(str(row[name])) for row in rows)]
+        width = max(map(cell_len, cells))
+        is_text = isinstance(first, str)
+        columns.append([set_cell_size(c, width) if is_text else c.rjust(width) for c in cells])
+    return ["  ".join(cells) for cells in zip(*columns, strict=True)]

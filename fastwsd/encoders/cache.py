@@ -1,0 +1,184 @@
+"""A bounded store on disk for vectors and prepared models.
+
+Everything is a row of one SQLite file, whose transactions make it safe under concurrent processes
+and kills. The cache only ever saves time: whatever goes wrong with it is reported, and the work
+is done again.
+"""
+
+import hashlib
+import json
+import logging
+import math
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+
+from fastwsd.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+Kind = Literal["vectors", "models"]
+
+DEFAULT_GIGABYTES = 4
+LOCK_WAIT_SECONDS = 30
+KEYS_PER_QUERY = 500
+SCHEMA = """
+    PRAGMA page_size = 16384;
+    PRAGMA auto_vacuum = FULL;
+    BEGIN IMMEDIATE;
+    CREATE TABLE IF NOT EXISTS entries (
+        key BLOB PRIMARY KEY, kind TEXT, day_used INTEGER, checksum INTEGER, value BLOB
+    );
+    CREATE INDEX IF NOT EXISTS by_age ON entries (day_used);
+    COMMIT;
+"""
+
+
+def cache_folder() -> Path:
+    """The folder that FASTWSD_CACHE names, or else the platform's usual one."""
+    named = os.environ.get("FASTWSD_CACHE")
+    return Path(named).expanduser() if named else platformdirs.user_cache_path("fastwsd", False)
+
+
+def size_limit() -> int:
+    """The most bytes the cache may hold, from FASTWSD_CACHE_GB."""
+    setting = os.environ.get("FASTWSD_CACHE_GB") or DEFAULT_GIGABYTES
+    with suppress(ValueError):
+        if 0 <= float(setting) < math.inf:
+            return int(float(setting) * 1e9)
+    raise InputError(
+        f"FASTWSD_CACHE_GB is {setting!r}. Set it to a number of gigabytes, or 0 for no cache."
+    )
+
+
+def usage() -> dict[str, int]:
+    """The bytes held, by kind."""
+    sizes = {"vectors": 0, "models": 0}
+    cache = Cache()
+    if cache.path.exists():
+        with cache.surviving_errors(), cache.transaction() as database:
+            sizes.update(
+                database.execute("SELECT kind, SUM(LENGTH(value)) FROM entries GROUP BY 1")
+            )
+    return sizes
+
+
+def clear() -> None:
+    """Delete every stored vector and prepared model."""
+    Cache().delete()
+
+
+def make_key(*parts: object) -> bytes:
+    """A key for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts).encode()).digest()[:16]
+
+
+class Cache:
+    """Bytes by key. When full, it drops the entries that have gone unused for longest."""
+
+    def __init__(self, *, enabled: bool = True) -> None:
+        self.path = cache_folder() / "encoders-1.sqlite"
+        self.limit = size_limit()
+        self.enabled = enabled and self.limit > 0
+
+    def get(self, key: bytes) -> bytes | None:
+        return dict(self.get_many([key])).get(key)
+
+    def get_many(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
+        """Yield the key and value of each entry that is present and intact."""
+        damaged = 0
+        for first in range(0, len(keys), KEYS_PER_QUERY):
+            for key, checksum, value in self._read(keys[first : first + KEYS_PER_QUERY]):
+                if checksum == _checksum(key, value):
+                    yield key, value
+                else:
+                    damaged += 1
+        if damaged:
+            logger.warning("Recomputing %d damaged entries of %s.", damaged, self.path)
+
+    def put(self, kind: Kind, entries: Mapping[bytes, bytes]) -> None:
+        """Store all of `entries` or none."""
+        if not self.enabled or not entries:
+            return
+        rows = [
+            (key, kind, _today(), _checksum(key, value), value)
+            for key, value in entries.items()
+            if len(value) < self.limit
+        ]
+        with self.surviving_errors(), self.transaction() as database:
+            database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
+            self._trim(database)
+
+    def delete(self) -> None:
+        for suffix in ("", "-journal"):
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        # A connection per transaction: nothing is held across a fork, or while the model runs.
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if not self.path.exists():
+            self.path.touch(mode=0o600)  # Vectors say much about the text they came from.
+        with closing(sqlite3.connect(self.path, timeout=LOCK_WAIT_SECONDS)) as database, database:
+            database.execute("PRAGMA synchronous = OFF")  # Checksums catch what a power cut does.
+            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                database.executescript(SCHEMA)
+            yield database
+
+    @contextmanager
+    def surviving_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                logger.warning("The cache %s is damaged; starting a new one.", self.path)
+                with suppress(OSError):
+                    self.delete()
+                    return
+            self.enabled = False
+            logger.warning(
+                "Going on without the cache %s: %s. Free some space, or set FASTWSD_CACHE to "
+                "another folder.",
+                self.path,
+                error,
+            )
+
+    def _read(self, keys: Sequence[bytes]) -> list[tuple[bytes, int, bytes]]:
+        rows = []
+        if self.enabled and self.path.exists():
+            wanted = f"key IN ({','.join('?' * len(keys))})"
+            with self.surviving_errors(), self.transaction() as database:
+                query = (
+                    "SELECT key, checksum, CAST(IFNULL(value, '') AS BLOB), day_used FROM entries"
+                )
+                rows = database.execute(f"{query} WHERE {wanted}", keys).fetchall()
+                # Marking an entry rewrites it, so that is done once a day at most.
+                if any(row[3] != _today() for row in rows):
+                    update = f"UPDATE entries SET day_used = ? WHERE {wanted}"
+                    database.execute(update, (_today(), *keys))
+        return [row[:3] for row in rows]
+
+    def _trim(self, database: sqlite3.Connection) -> None:
+        size = """SELECT (page_count - freelist_count) * page_size
+                  FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+        drop_oldest = """DELETE FROM entries WHERE rowid IN
+                         (SELECT rowid FROM entries ORDER BY day_used, rowid LIMIT 16)"""
+        while database.execute(size).fetchone()[0] > self.limit:
+            if not database.execute(drop_oldest).rowcount:
+                break
+
+
+def _checksum(key: bytes, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(key))
+
+
+def _today() -> int:
+    return int(time.time() // 86_400)

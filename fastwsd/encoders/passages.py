@@ -1,0 +1,107 @@
+"""Chooses the context of each target and turns it into word pieces.
+
+A target's context depends on its own text and position alone, never on other rows, so a vector
+is the same in any batch. Contexts start on a grid, so that nearby targets get the same one and
+share a pass through the model.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tokenizers import Encoding, Tokenizer
+
+# Scripts written without spaces count a typical word's length as a word.
+_CJK = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+WORD = re.compile(
+    rf"([^\s{_CJK}{_SOUTHEAST_ASIAN}]{{1,32}}|[{_CJK}]{{1,2}}|[{_SOUTHEAST_ASIAN}]{{1,5}})"
+)
+CONTEXTS_AT_ONCE = 4096
+
+
+class Target(NamedTuple):
+    """The characters or pieces from `start` to `end`, whose vector is row `row` of the output."""
+
+    row: int
+    start: int
+    end: int
+
+
+class Passage(NamedTuple):
+    """One pass through the model: its pieces, and the targets among them."""
+
+    ids: list[int]
+    targets: list[Target]
+
+
+def surround(first: int, last: int, count: int, reach: int) -> tuple[int, int]:
+    """Choose about `reach` items on each side of ``items[first:last]``, out of `count`."""
+    block = max(1, reach // 2)
+    margin = reach - block // 2
+    start = first - first % block
+    return max(0, start - margin), min(count, max(start + block + margin, last + margin))
+
+
+def crop(texts: Mapping[str, list[Target]], window: int) -> dict[str, list[Target]]:
+    """Regroup targets by context: about `window` words on each side, or all of a short text."""
+    contexts = defaultdict(list)
+    for text, targets in texts.items():
+        starts = [word.start() for word in WORD.finditer(text)]
+        if len(starts) <= 3 * window:
+            contexts[text] += targets
+            continue
+        for row, start, end in targets:
+            first, last = max(0, bisect_right(starts, start) - 1), bisect_left(starts, end)
+            first, last = surround(first, last, len(starts), window)
+            context = text[starts[first] : starts[last] if last < len(starts) else None].rstrip()
+            contexts[context].append(Target(row, start - starts[first], end - starts[first]))
+    return contexts
+
+
+class Splitter(NamedTuple):
+    """A tokenizer, and the most pieces that its model takes at once."""
+
+    tokenizer: "Tokenizer"
+    limit: int
+
+    def tokenize(self, texts: Iterable[str]) -> list["Encoding"]:
+        # A lone surrogate, which the tokenizer refuses, becomes "?" and keeps its place.
+        return self.tokenizer.encode_batch(
+            [text.encode(errors="replace").decode() for text in texts]
+        )
+
+    def passages(self, contexts: Mapping[str, list[Target]]) -> Iterator[list[Passage]]:
+        """Yield the passages a few thousand at a time, which bounds the memory they take."""
+        remaining = iter(contexts)
+        while chunk := list(islice(remaining, CONTEXTS_AT_ONCE)):
+            yield [
+                passage
+                for context, encoding in zip(chunk, self.tokenize(chunk), strict=True)
+                for passage in self._align(encoding, contexts[context])
+            ]
+
+    def _align(self, encoding: "Encoding", targets: list[Target]) -> list[Passage]:
+        """Find the pieces that overlap each target, and cut what the model has no room for."""
+        ids, added = encoding.ids, encoding.special_tokens_mask
+        if 0 not in added:  # The tokenizer dropped every character.
+            return [Passage(ids or [0], [Target(target.row, 0, 1) for target in targets])]
+        head, tail = added.index(0), len(ids) - added[::-1].index(0)
+        starts, ends = zip(*encoding.offsets[head:tail], strict=True)
+        count, room = tail - head, self.limit - (len(ids) - (tail - head))
+        spans = defaultdict(list)
+        for row, start, end in targets:
+            # A target without pieces of its own takes the next piece, or else the last.
+            first = min(bisect_right(ends, start), count - 1)
+            last = max(bisect_left(starts, end), first + 1)
+            low, high = (0, count) if count <= room else surround(first, last, count, room // 2)
+            high = min(high, low + room)
+            spans[low, high].append(Target(row, head + first - low, head + min(last, high) - low))
+        return [
+            Passage(ids[:head] + ids[head + low : head + high] + ids[tail:], inside)
+            for (low, high), inside in spans.items()
+        ]

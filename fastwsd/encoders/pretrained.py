@@ -1,0 +1,78 @@
+"""Opens any tokenizer or encoder through transformers, which only this module imports."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from fastwsd.encoders.network import Layers, Network, split_by_length
+from fastwsd.encoders.passages import Splitter
+
+SAFELY = {"local_files_only": True, "trust_remote_code": False}
+USUAL_POSITIONS = 512
+
+
+def load_splitter(folder: Path) -> Splitter:
+    with _quietly():
+        config = transformers.AutoConfig.from_pretrained(folder, **SAFELY)
+        wrapper = transformers.AutoTokenizer.from_pretrained(folder, **SAFELY)
+    if not hasattr(wrapper, "backend_tokenizer"):
+        raise ValueError("its tokenizer gives no character offsets")
+    tokenizer = wrapper.backend_tokenizer
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    positions = getattr(config, "max_position_embeddings", 0)
+    # RoBERTa and its kin reserve two positions.
+    limit = min(wrapper.model_max_length, positions - 2 if positions > 0 else USUAL_POSITIONS)
+    return Splitter(tokenizer, int(limit))
+
+
+class Pretrained(Network):
+    """Any architecture. Equally long passages run together, so none is padded."""
+
+    def __init__(self, folder: Path, layers: Layers) -> None:
+        with _quietly():
+            model, report = transformers.AutoModel.from_pretrained(
+                folder,
+                dtype=torch.float32,
+                use_safetensors=True,
+                output_loading_info=True,
+                **SAFELY,
+            )
+        # transformers fills absent weights with random numbers.
+        unused = ("pooler.", "decoder.")
+        if absent := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
+            raise ValueError(f"{len(absent)} weights are missing, such as {absent[0]}")
+        depth = model.config.num_hidden_layers
+        super().__init__(layers, depth, model.config.hidden_size)
+        self.model = model.get_encoder() if model.config.is_encoder_decoder else model
+        stacks = [m for m in self.modules() if isinstance(m, nn.ModuleList) and len(m) == depth]
+        if len(stacks) == 1:
+            # One spare layer stays, since some models normalise whichever state comes last.
+            del stacks[0][self.layers[-1] + 1 :]
+
+    def forward(self, ids: Tensor, lengths: list[int], wanted: Tensor) -> Tensor:
+        runs = []
+        for run in split_by_length(ids, lengths):
+            states = self.model(input_ids=run, output_hidden_states=True).hidden_states
+            runs.append(torch.stack([states[layer] for layer in self.layers]).flatten(1, 2))
+        return torch.cat(runs, dim=1)[:, wanted]
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hide the progress bar and the report on unused heads, which say nothing to our users."""
+    settings = transformers.logging
+    level, had_bars = settings.get_verbosity(), settings.is_progress_bar_enabled()
+    settings.set_verbosity(logging.ERROR)
+    settings.disable_progress_bar()
+    try:
+        yield
+    finally:
+        settings.set_verbosity(level)
+        if had_bars:
+            settings.enable_progress_bar()

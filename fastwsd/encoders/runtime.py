@@ -1,0 +1,159 @@
+"""Loads a model on a device, in the fastest precision that keeps its float32 vectors."""
+
+import json
+import logging
+from functools import lru_cache
+from importlib import resources
+from typing import NamedTuple
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from fastwsd.encoders import batches, int8
+from fastwsd.encoders.bert import load_bert
+from fastwsd.encoders.cache import Cache, make_key
+from fastwsd.encoders.checkpoints import Checkpoint, summary
+from fastwsd.encoders.network import Layers, Network
+from fastwsd.encoders.passages import Passage, Splitter, Target
+from fastwsd.errors import FastWSDError, InputError, ModelError
+
+logger = logging.getLogger(__name__)
+
+PREPARATION_VERSION = 1  # Raise it when the samples, the quantisation or the check change.
+LEAST_MEAN_COSINE = 0.995
+LEAST_WORST_COSINE = 0.97  # The mean of the worst 1%.
+
+
+class Runtime(NamedTuple):
+    splitter: Splitter
+    network: Network
+    precision: str
+    device: str
+
+
+def choose_device(device: str, precision: str) -> str:
+    present = {
+        "cuda": torch.cuda.is_available,
+        "mps": torch.backends.mps.is_available,
+        "cpu": lambda: True,
+    }
+    if device == "auto":
+        return "cpu" if precision == "int8" else next(name for name in present if present[name]())
+    kind, _, number = device.partition(":")
+    if not present[kind]() or (number and int(number) >= torch.cuda.device_count()):
+        raise InputError(f"torch finds no device {device!r} here. Use 'auto' or 'cpu'.")
+    return device
+
+
+@lru_cache(maxsize=2)
+def load(checkpoint: Checkpoint, layers: Layers, precision: str, device: str) -> Runtime:
+    """The models last used stay loaded, so that a second call to `encode` starts at once."""
+    if precision == "int8" and not int8.is_fast_here():
+        raise InputError("int8 needs an x86-64 processor with AVX2. Use precision 'auto'.")
+    try:
+        splitter = _load_splitter(checkpoint)
+        network = _load_network(checkpoint, layers, device)
+        fast = precision
+        if precision == "auto":
+            fast = "float16" if device != "cpu" else "int8" if int8.is_fast_here() else "float32"
+        runtime = Runtime(splitter, network, fast, device)
+        if fast == "float32" or _speed_up(runtime, checkpoint):
+            return runtime
+        problem = f"{checkpoint.name} does not keep its float32 vectors in {fast}"
+        if precision != "auto":
+            raise ModelError(f"{problem}. Use precision 'auto' or 'float32'.")
+        logger.warning("%s, so it runs in float32, which is slower.", problem)
+        return Runtime(splitter, _load_network(checkpoint, layers, device), "float32", device)
+    except FastWSDError:
+        raise
+    except Exception as error:  # Damaged and foreign models fail in too many ways to list.
+        if batches.is_out_of_memory(error):
+            raise ModelError(
+                f"Out of memory while loading {checkpoint.name} on {device}. Close other "
+                "programs, or use another device or a smaller model."
+            ) from error
+        raise ModelError(
+            f"Cannot use {checkpoint.name} as a text encoder: {summary(error)} If its files are "
+            f"damaged, replace those in {checkpoint.folder}; otherwise choose another model."
+        ) from error
+
+
+def _load_splitter(checkpoint: Checkpoint) -> Splitter:
+    """Only transformers knows every way to store a tokenizer, so what it builds is kept."""
+    cache, key = Cache(), make_key("tokenizer", PREPARATION_VERSION, checkpoint.revision)
+    if stored := cache.get(key):
+        definition, limit = json.loads(stored)
+        return Splitter(Tokenizer.from_str(definition), limit)
+    from fastwsd.encoders.pretrained import load_splitter
+
+    splitter = load_splitter(checkpoint.folder)
+    cache.put("models", {key: json.dumps([splitter.tokenizer.to_str(), splitter.limit]).encode()})
+    return splitter
+
+
+def _load_network(checkpoint: Checkpoint, layers: Layers, device: str) -> Network:
+    network: Network | None = load_bert(checkpoint.folder, layers)
+    if network is None:
+        from fastwsd.encoders.pretrained import Pretrained
+
+        network = Pretrained(checkpoint.folder, layers)
+        batches.run_batch(network, [Passage([0] * 8, [Target(0, 0, 1)])])  # Does it take text?
+    return network.to(device)
+
+
+def _speed_up(runtime: Runtime, checkpoint: Checkpoint) -> bool:
+    """Convert the network to its precision. False means it failed the check and is spoilt."""
+    _, network, precision, device = runtime
+    cache = Cache()
+    key = make_key(PREPARATION_VERSION, checkpoint.revision, network.layers, precision, device)
+    if stored := cache.get(key):
+        tensors = safetensors.torch.load(stored)
+        if passed := bool(tensors["passed"]):
+            _convert(runtime, tensors)
+        return passed
+
+    logger.info("Preparing %s for %s on %s; this happens once.", checkpoint.name, precision, device)
+    samples = _samples(runtime.splitter)
+    calibration, held_out = samples[::2], samples[1::2]
+    reference = _vectors(network, held_out)
+    tensors = {}
+    if precision == "int8":
+        with batches.torch_threads(1):  # The same rounding, and so the same weights, every time.
+            tensors = int8.calibrate(network, lambda: batches.run_batch(network, calibration))
+    _convert(runtime, tensors)
+    mean, worst = agreement(_vectors(network, held_out), reference)
+    logger.info("Cosine to float32 on sample text: mean %.4f, worst 1%% %.4f.", mean, worst)
+    passed = mean >= LEAST_MEAN_COSINE and worst >= LEAST_WORST_COSINE
+    stored = safetensors.torch.save({"passed": torch.tensor(passed), **(tensors if passed else {})})
+    cache.put("models", {key: stored})
+    return passed
+
+
+def _convert(runtime: Runtime, tensors: dict[str, Tensor]) -> None:
+    if runtime.precision == "int8":
+        int8.install(runtime.network, tensors)
+    else:
+        runtime.network.half()
+
+
+def _samples(splitter: Splitter) -> list[Passage]:
+    """The bundled sentences, with every piece a target. Users' text never shapes a model."""
+    text = resources.files(__package__).joinpath("calibration.txt").read_text(encoding="utf-8")
+    pieces = [encoding.ids[: splitter.limit] for encoding in splitter.tokenize(text.splitlines())]
+    return [Passage(ids, [Target(0, n, n + 1) for n in range(len(ids))]) for ids in pieces if ids]
+
+
+def _vectors(network: Network, passages: list[Passage]) -> NDArray[np.float32]:
+    results = batches.run(network, passages, torch.get_num_threads())
+    return np.concatenate([vectors for _, vectors in results])
+
+
+def agreement(vectors: NDArray[np.float32], reference: NDArray[np.float32]) -> tuple[float, float]:
+    """The mean cosine between matching rows, and the mean of the worst 1%."""
+    cosines = torch.cosine_similarity(torch.from_numpy(vectors), torch.from_numpy(reference))
+    worst = cosines.sort().values[: max(1, len(cosines) // 100)]
+    return cosines.mean().item(), worst.mean().item()

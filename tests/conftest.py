@@ -50,3 +50,12 @@ def cli(capsys):
     yield run
     logging.getLogger("fastwsd").handlers.clear()
     logging.getLogger("fastwsd").setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    """Keep the user's cache out of the tests, and prepare each model once a session."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FASTWSD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("FASTWSD_CACHE_GB", raising=False)
+        yield

@@ -28,22 +28,26 @@ Result = tuple[list[int], NDArray[np.float32]]
 def run(network: Network, passages: list[Passage], threads: int) -> Iterator[Result]:
     """Yield the targets' row numbers and vectors, a batch at a time."""
     on_cpu = _device(network).type == "cpu"
-    batches = make_batches(passages, *((CPU_PIECES, threads) if on_cpu else (GPU_PIECES, 1)))
-    work = partial(run_batch, network)
-    if not on_cpu or threads == 1 or len(batches) == 1:
-        with torch_threads(threads), nullcontext() if on_cpu else sdpa_kernel(GPU_ATTENTION):
-            yield from map(work, batches)
-        return
+    size, workers = (CPU_PIECES, threads) if on_cpu else (GPU_PIECES, 1)
+    batches = make_batches(passages, size, workers)
     # A batch per thread beats all threads on one batch: nobody waits, and every step is parallel.
-    workers = min(threads, len(batches))
+    # Even a lone batch leaves the caller's thread, since an OpenMP team there would hang a fork.
+    workers = min(workers, len(batches))
     with (
-        torch_threads(threads // workers),  # New threads start with this count.
-        ThreadPoolExecutor(workers) as pool,
+        torch_threads(threads // workers),
+        nullcontext() if on_cpu else sdpa_kernel(GPU_ATTENTION),
+        ThreadPoolExecutor(workers, initializer=_start_worker) as pool,
     ):
         try:
-            yield from pool.map(work, batches)
+            yield from pool.map(partial(run_batch, network), batches)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    torch.get_num_threads()  # Makes a new thread adopt the count that was last set.
+    # Once glibc has seen a large block freed, it reuses smaller ones instead of mapping new pages.
+    np.empty(30 << 20, np.uint8)
 
 
 def make_batches(passages: list[Passage], size: int, workers: int) -> list[list[Passage]]:

@@ -33,6 +33,7 @@ class Runtime(NamedTuple):
     network: Network
     precision: str
     device: str
+    threads: int
 
 
 def choose_device(device: str, precision: str) -> str:
@@ -50,7 +51,10 @@ def choose_device(device: str, precision: str) -> str:
 
 
 @lru_cache(maxsize=2)
-def load(checkpoint: Checkpoint, layers: Layers, precision: str, device: str) -> Runtime:
+@batches.torch_threads(1)  # The same rounding, and so the same int8 weights, every time.
+def load(
+    checkpoint: Checkpoint, layers: Layers, precision: str, device: str, threads: int
+) -> Runtime:
     """The models last used stay loaded, so that a second call to `encode` starts at once."""
     if precision == "int8" and not int8.is_fast_here():
         raise InputError("int8 needs an x86-64 processor with AVX2. Use precision 'auto'.")
@@ -60,14 +64,15 @@ def load(checkpoint: Checkpoint, layers: Layers, precision: str, device: str) ->
         fast = precision
         if precision == "auto":
             fast = "float16" if device != "cpu" else "int8" if int8.is_fast_here() else "float32"
-        runtime = Runtime(splitter, network, fast, device)
+        runtime = Runtime(splitter, network, fast, device, threads)
         if fast == "float32" or _speed_up(runtime, checkpoint):
             return runtime
         problem = f"{checkpoint.name} does not keep its float32 vectors in {fast}"
         if precision != "auto":
             raise ModelError(f"{problem}. Use precision 'auto' or 'float32'.")
         logger.warning("%s, so it runs in float32, which is slower.", problem)
-        return Runtime(splitter, _load_network(checkpoint, layers, device), "float32", device)
+        network = _load_network(checkpoint, layers, device)
+        return Runtime(splitter, network, "float32", device, threads)
     except FastWSDError:
         raise
     except Exception as error:  # Damaged and foreign models fail in too many ways to list.
@@ -107,7 +112,7 @@ def _load_network(checkpoint: Checkpoint, layers: Layers, device: str) -> Networ
 
 def _speed_up(runtime: Runtime, checkpoint: Checkpoint) -> bool:
     """Convert the network to its precision. False means it failed the check and is spoilt."""
-    _, network, precision, device = runtime
+    splitter, network, precision, device, _ = runtime
     cache = Cache()
     key = make_key(PREPARATION_VERSION, checkpoint.revision, network.layers, precision, device)
     if stored := cache.get(key):
@@ -117,15 +122,14 @@ def _speed_up(runtime: Runtime, checkpoint: Checkpoint) -> bool:
         return passed
 
     logger.info("Preparing %s for %s on %s; this happens once.", checkpoint.name, precision, device)
-    samples = _samples(runtime.splitter)
+    samples = _samples(splitter)
     calibration, held_out = samples[::2], samples[1::2]
-    reference = _vectors(network, held_out)
+    reference = _vectors(runtime, held_out)
     tensors = {}
     if precision == "int8":
-        with batches.torch_threads(1):  # The same rounding, and so the same weights, every time.
-            tensors = int8.calibrate(network, lambda: batches.run_batch(network, calibration))
+        tensors = int8.calibrate(network, lambda: batches.run_batch(network, calibration))
     _convert(runtime, tensors)
-    mean, worst = agreement(_vectors(network, held_out), reference)
+    mean, worst = agreement(_vectors(runtime, held_out), reference)
     logger.info("Cosine to float32 on sample text: mean %.4f, worst 1%% %.4f.", mean, worst)
     passed = mean >= LEAST_MEAN_COSINE and worst >= LEAST_WORST_COSINE
     stored = safetensors.torch.save({"passed": torch.tensor(passed), **(tensors if passed else {})})
@@ -147,8 +151,8 @@ def _samples(splitter: Splitter) -> list[Passage]:
     return [Passage(ids, [Target(0, n, n + 1) for n in range(len(ids))]) for ids in pieces if ids]
 
 
-def _vectors(network: Network, passages: list[Passage]) -> NDArray[np.float32]:
-    results = batches.run(network, passages, torch.get_num_threads())
+def _vectors(runtime: Runtime, passages: list[Passage]) -> NDArray[np.float32]:
+    results = batches.run(runtime.network, passages, runtime.threads)
     return np.concatenate([vectors for _, vectors in results])
 
 

@@ -186,7 +186,7 @@ class TransformerEncoder:
         from fastwsd.encoders.runtime import choose_device, load
 
         device = choose_device(self.device, self.precision)
-        return load(checkpoint, self.layers, self.precision, device)
+        return load(checkpoint, self.layers, self.precision, device, thread_count(self.n_jobs))
 
     def _compute(
         self, runtime: "Runtime", texts: Mapping[str, list[Target]], vectors: Vectors
@@ -194,11 +194,11 @@ class TransformerEncoder:
         """Fill in the targets' rows of `vectors`, and yield the row numbers as they are done."""
         from fastwsd.encoders.batches import run
 
-        threads, total = thread_count(self.n_jobs), sum(map(len, texts.values()))
+        total = sum(map(len, texts.values()))
         description = f"Encoding ({runtime.precision}, {runtime.device})"
         with progress(description, total, show=self.progress) as advance:
             for passages in runtime.splitter.passages(crop(texts, self.window)):
-                with closing(run(runtime.network, passages, threads)) as results:
+                with closing(run(runtime.network, passages, runtime.threads)) as results:
                     for rows, found in results:
                         if not np.isfinite(found).all():
                             raise ModelError(

@@ -1,0 +1,39 @@
+"""Distances, nearest neighbours and propagation. Callers validate; see kernels.pyi."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.time cimport monotonic
+from libc.math cimport INFINITY, NAN, fabs, fabsf, frexp, ldexp, sqrt, sqrtf
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+from libcpp.algorithm cimport nth_element
+from libcpp.atomic cimport atomic
+from libcpp.vector cimport vector
+
+import numpy as np
+
+ctypedef fused real:
+    float
+    double
+
+include "simd.pxi"
+include "team.pxi"
+include "arena.pxi"
+include "groups.pxi"
+
+include "tiles.pxi"
+include "points.pxi"
+include "pairwise.pxi"
+include "screen.pxi"
+include "shortlist.pxi"
+include "search.pxi"
+include "neighbours.pxi"
+
+include "sparse.pxi"
+include "passes.pxi"
+include "descent.pxi"
+include "solver.pxi"
+include "decide.pxi"
+
+include "quantize.pxi"

@@ -1,0 +1,210 @@
+# Screens: cheap copies of the rows whose distances bound the true ones from below.
+#
+# Row i's copy lies within error[i] of it in the metric's own norm, so by the triangle inequality
+#     distance(i, j) ≥ estimate(i, j) − error[i] − error[j].
+# docs/kernels.md accounts for each rounding.
+
+cdef enum Screen:
+    ADAPTIVE  # bytes where a trial shows that they prune, else floats
+    BYTES
+    FLOATS
+
+SCREENS = ("adaptive", "bytes", "floats")
+
+cdef enum:
+    MOST_BYTE_DIMS = 65_536  # keeps the 32-bit sums from overflowing
+    FINE = 256  # quantisation errors are counted in 1/FINE of a step
+
+
+cdef struct Copy:
+    Points points
+    char* panels
+    # By position:
+    float* error  # NaN in padding, which then fails every comparison
+    float* base  # the row's own share of a squared Euclidean estimate
+    float* step  # what one unit of its bytes is worth
+    int32_t* bias  # what add_dots adds to its products
+
+
+cdef Copy room_for_copy(X, Py_ssize_t most, Arena arena):
+    cdef Py_ssize_t room = pieces(most, PANEL) * PANEL
+    cdef Copy copy
+    copy.points = as_points(X, most, arena)
+    copy.panels = <char*>arena.take(room * max(X.shape[1], 2), sizeof(float))
+    copy.error = <float*>arena.take(4 * room, sizeof(float))
+    copy.base, copy.step = copy.error + room, copy.error + 2 * room
+    copy.bias = <int32_t*>(copy.error + 3 * room)
+    return copy
+
+
+cdef inline Py_ssize_t row_bytes(const Frame* frame, Screen screen) noexcept nogil:
+    if screen == FLOATS:
+        return 4 * frame.dim
+    return 8 * pieces(frame.dim, 8) if frame.metric == MANHATTAN else 4 * pieces(frame.dim, 4)
+
+
+cdef inline double slack(const Frame* frame) noexcept nogil:
+    """Covers the relative error of a float32 sum over a row, and of the comparisons after it."""
+    return (1 + ldexp(1, -23)) ** <double>(frame.dim + 32)
+
+
+cdef void fit_shared_step(Frame* frame, const Points* points) noexcept nogil:
+    """Make one unit the step of all rows' bytes, as sums of gaps need.
+
+    Coordinates beyond ±127 steps are clipped, which can only shorten a distance.
+    """
+    cdef Py_ssize_t positions[SAMPLE]
+    cdef Py_ssize_t size = sample_positions(points, positions), i
+    cdef double largest = 0, squares = 0
+    for i in range(size):
+        largest = max(largest, fold_with(<LargestGap*>NULL, frame.centre, points, positions[i], 1))
+        squares += fold_with(<SquaredGaps*>NULL, frame.centre, points, positions[i], 1)
+    if frame.metric == MANHATTAN:
+        largest = min(largest, 4 * sqrt(squares / (size * frame.dim)))
+    else:
+        largest *= 1.25  # Gaps over 127 steps saturate.
+    frame.unit = 127 / max(largest, ldexp(frame.longest, -50))
+
+
+cdef void copy_panel(Copy* copy, Py_ssize_t panel, const Frame* frame, Screen screen,
+                     float* scratch) noexcept nogil:
+    """Write a panel and its rows' terms. `scratch` holds PANEL + 1 padded rows."""
+    cdef Py_ssize_t dim = frame.dim, stride = padded(dim), size = row_bytes(frame, screen), r, i
+    cdef char* out = copy.panels + panel * PANEL * size
+    cdef float* row
+    cdef float* unrounded = scratch + PANEL * stride
+    cdef double error, inflate = slack(frame)
+    # The norm of a row of ones, to turn an error per coordinate into one per row.
+    cdef double ones = 1 if frame.metric == CHEBYSHEV else dim
+    if frame.metric <= EUCLIDEAN:
+        ones = sqrt(ones)
+    memset(unrounded + dim, 0, (stride - dim) * sizeof(float))
+    for r in range(PANEL):
+        i, row = panel * PANEL + r, scratch + r * stride
+        copy.error[i], copy.base[i], copy.step[i], copy.bias[i] = NAN, 0, 0, 0
+        if i >= copy.points.count:
+            memset(row, 0, size)
+            continue
+        if screen == FLOATS:
+            reframe(&copy.points, i, frame, row)
+            error = ldexp(1, -23) * largest_magnitude(row, dim) * ones
+        else:
+            reframe(&copy.points, i, frame, unrounded)
+            error = quantise(copy, i, unrounded, size, frame.metric, ones, <int8_t*>row)
+        if lacks_direction(&copy.points, i, frame.metric):
+            copy.base[i] += frame.unit * frame.unit * (1 - ldexp(1, -19))
+        # float64 rounding on the way into the frame, and float32 underflow after it.
+        error += ldexp(1, -48) * frame.longest * frame.unit * ones
+        copy.error[i] = error * inflate
+    if screen == BYTES and frame.metric == MANHATTAN:
+        interleave(<int64_t*>scratch, stride // 2, size // 8, <int64_t*>out)
+    else:
+        interleave(<int32_t*>scratch, stride, size // 4, <int32_t*>out)
+
+
+cdef double quantise(Copy* copy, Py_ssize_t i, const float* row, Py_ssize_t size, Metric metric,
+                     double ones, int8_t* out) noexcept nogil:
+    """Round a zero-padded row to `size` bytes; returns how far that moved it."""
+    cdef float step = 1, limit = 127 * FINE
+    cdef int32_t offset = 128 if metric == MANHATTAN else 0  # sum_gaps takes unsigned bytes
+    cdef int32_t fine, byte, miss, total = 0, squares = 0, misses = 0, squared_misses = 0
+    cdef Py_ssize_t c
+    if metric <= EUCLIDEAN:  # Products allow each row a step of its own.
+        step = largest_pair(row, size) if DOT_SATURATES else largest_magnitude(row, size)
+        step = max(step, <float>1e-18) / 127
+    cdef float factor = FINE / step
+    for c in range(size):
+        fine = <int32_t>max(min(row[c] * factor, limit), -limit)
+        byte = (fine + FINE // 2) >> 8
+        miss = fine - byte * FINE
+        out[c] = <int8_t>(byte + offset)
+        total += byte
+        squares += byte * byte
+        misses += miss if miss > 0 else -miss
+        squared_misses += miss * miss
+    copy.step[i], copy.bias[i] = step, DOT_BIAS * total
+    # Shrunk, to outweigh the rounding of base + base − 2·product.
+    copy.base[i] = <double>step * step * squares * (1 - ldexp(1, -19))
+    cdef double moved = FINE // 2
+    if metric != CHEBYSHEV:
+        moved = misses if metric == MANHATTAN else sqrt(squared_misses)
+    return (moved + 1.02 * ones) * step / <double>FINE  # `fine` itself is off by up to 1.02
+
+
+cdef inline float largest_magnitude(const float* row, Py_ssize_t size) noexcept nogil:
+    # Non-negative floats order as their bits do, and compilers vectorise an integer maximum.
+    cdef int32_t largest = 0
+    cdef Py_ssize_t c
+    for c in range(size):
+        largest = max(largest, bits_of(fabsf(row[c])))
+    return float_of(largest)
+
+
+cdef inline float largest_pair(const float* row, Py_ssize_t size) noexcept nogil:
+    cdef int32_t largest = 0
+    cdef Py_ssize_t c
+    for c in range(size // 2):
+        largest = max(largest, bits_of(fabsf(row[2 * c]) + fabsf(row[2 * c + 1])))
+    return float_of(largest)
+
+
+cdef inline int32_t bits_of(float value) noexcept nogil:
+    cdef int32_t bits
+    memcpy(&bits, &value, 4)
+    return bits
+
+
+cdef inline float float_of(int32_t bits) noexcept nogil:
+    cdef float value
+    memcpy(&value, &bits, 4)
+    return value
+
+
+cdef void estimate_tile(const Copy* rows, Py_ssize_t top, const Copy* columns, Py_ssize_t left,
+                        const Frame* frame, Screen screen, float* out) noexcept nogil:
+    """Distances between the copies in two panels; squared for cosine and Euclidean."""
+    cdef Py_ssize_t size = row_bytes(frame, screen), r, c
+    cdef const char* a = rows.panels + top * size
+    cdef const char* b = columns.panels + left * size
+    cdef int64_t sums[TILE]
+    cdef int32_t* products = <int32_t*>sums
+    cdef uint32_t* gaps = <uint32_t*>sums
+    cdef uint32_t gap
+    cdef float base[PANEL]
+    cdef float step[PANEL]
+    cdef float row_base, row_step
+    cdef int32_t bias
+    if frame.metric == MANHATTAN:
+        if screen == FLOATS:
+            fold_panels(<Gaps*>NULL, <const float*>a, <const float*>b, size // 4, out)
+            return
+        fold_panels(<Gaps*>NULL, <const int64_t*>a, <const int64_t*>b, size // 8, &sums[0])
+        for c in range(TILE):
+            out[c] = <int32_t>sums[c]
+    elif frame.metric == CHEBYSHEV:
+        if screen == FLOATS:
+            fold_panels(<LargestGap*>NULL, <const float*>a, <const float*>b, size // 4, out)
+            return
+        fold_panels(<LargestGap*>NULL, <const uint32_t*>a, <const uint32_t*>b, size // 4, gaps)
+        for c in range(TILE):
+            gap = gaps[c]
+            out[c] = <int32_t>max(gap & 255, gap >> 8 & 255, gap >> 16 & 255, gap >> 24)
+    elif screen == FLOATS:
+        # Differences, not products: near-duplicates then keep their digits.
+        fold_panels(<SquaredGaps*>NULL, <const float*>a, <const float*>b, size // 4, out)
+        memcpy(base, columns.base + left, sizeof(base))
+        for r in range(PANEL):
+            row_base = rows.base[top + r]
+            for c in range(PANEL):
+                out[r * PANEL + c] += row_base + base[c]
+    else:
+        fold_panels(<Products*>NULL, <const int32_t*>a, <const int32_t*>b, size // 4, products)
+        memcpy(base, columns.base + left, sizeof(base))
+        memcpy(step, columns.step + left, sizeof(step))
+        for r in range(PANEL):
+            row_base, bias = rows.base[top + r], rows.bias[top + r]
+            row_step = 2 * rows.step[top + r]
+            for c in range(PANEL):
+                out[r * PANEL + c] = (
+                    row_base + base[c] - row_step * (step[c] * (products[r * PANEL + c] - bias))
+                )

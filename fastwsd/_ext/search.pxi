@@ -1,0 +1,257 @@
+# Exact k-NN: tiles of lower bounds feed the shortlists directly, so no n × n matrix exists.
+# Without separate queries each tile serves its rows and its columns, which halves the work.
+# The result is decided by exact distances alone, so neither screen nor threads can change it.
+
+cdef enum:
+    WHOLE_LISTS = 512  # up to this many points, a shortlist has room for them all
+    HIT_WORDS = TILE >> 6  # a bit for each pair of a tile
+
+
+cdef Py_ssize_t shortlist_capacity(Py_ssize_t points, Py_ssize_t dim, Py_ssize_t k) noexcept nogil:
+    # Otherwise half the size of a row of input, plus that of a row of output.
+    return points + 1 if points <= WHOLE_LISTS else min(points + 1, max(8, dim // 4 + 2 * k))
+
+
+@cython.final
+cdef class Search:
+    """Working memory for one group at a time, and the steps of its search."""
+
+    cdef Arena arena
+    cdef Team team
+    cdef int thread  # the one that runs this search, or EVERY_THREAD
+    cdef Copy queries, points
+    cdef bint symmetric
+    cdef Frame frame
+    cdef Screen wanted, screen
+    cdef Shortlists lists
+    cdef Py_ssize_t query_panels, point_panels, query_block, point_block
+    cdef vector[atomic[bint]]* busy  # whether a thread is filling a block's shortlists
+    cdef double* origin
+    cdef float* scratch
+
+    def __cinit__(self, X, Q, Metric metric, Screen screen, distances, neighbours, Team team,
+                  int thread, const int64_t[::1] point_counts, const int64_t[::1] query_counts):
+        cdef Py_ssize_t dim = X.shape[1], k = distances.shape[1], group
+        cdef Py_ssize_t most_points = 0, most_queries = 0, places = 0
+        for group in range(len(point_counts)):
+            most_points = max(most_points, point_counts[group])
+            most_queries = max(most_queries, query_counts[group])
+            places = max(
+                places, query_counts[group] * shortlist_capacity(point_counts[group], dim, k)
+            )
+        cdef Arena arena = Arena()
+        self.arena, self.team, self.thread, self.wanted = arena, team, thread, screen
+        self.symmetric = Q is None
+        self.points = room_for_copy(X, most_points, arena)
+        self.queries = self.points if self.symmetric else room_for_copy(Q, most_queries, arena)
+        self.frame = Frame(metric, dim, <double*>arena.take(dim, 8), 0, 0)
+        self.origin = <double*>memset(arena.take(dim, 8), 0, dim * 8)
+        threads = team.size if thread == EVERY_THREAD else 1
+        self.scratch = <float*>arena.take(threads * (PANEL + 1) * padded(dim), 4)
+        self.busy = new vector[atomic[bint]](pieces(most_queries, PANEL))
+        self.lists = Shortlists(
+            &self.queries.points, &self.points.points, &self.frame, 0, k, 0,
+            <float*>arena.take(most_queries + PANEL, 4),
+            <int32_t*>arena.take(most_queries + PANEL, 4),
+            <float*>arena.take(places, 4),
+            <int32_t*>arena.take(places, 4),
+            <double*>address(distances),
+            <int64_t*>address(neighbours),
+        )
+
+    def __dealloc__(self):
+        del self.busy
+
+    cdef bint find(self, int64_t* points, Py_ssize_t n_points, int64_t* queries,
+                   Py_ssize_t n_queries) noexcept nogil:
+        """Search one group, given by its rows' ids. False if a vector is not finite."""
+        cdef Py_ssize_t i, spaced
+        for i in range(PANEL if n_queries > PANEL else 0):  # The first panel is a fair trial.
+            spaced = i * (n_queries // PANEL)
+            queries[i], queries[spaced] = queries[spaced], queries[i]
+        self.points.points.ids, self.points.points.count = points, n_points
+        self.queries.points.ids, self.queries.points.count = queries, n_queries
+        self.point_panels, self.query_panels = pieces(n_points, PANEL), pieces(n_queries, PANEL)
+        self.lists.capacity = shortlist_capacity(n_points, self.frame.dim, self.lists.k)
+
+        self.run(measure_task, self.all_panels())
+        if self.team.stopped.load() or not fit_frame(
+            &self.frame, &self.queries.points, &self.points.points
+        ):
+            return False
+        if n_points == 0 or n_queries == 0:
+            for i in range(self.query_panels):
+                clear_shortlists(&self.lists, i)
+            return True
+        centre_frame(&self.frame, &self.points.points, <double*>self.scratch)
+        if not (self.bytes_may_pay() and self.start(BYTES)):
+            self.start(FLOATS)
+        self.run(scan_task, self.plan_blocks())
+        self.run(finish_task, self.query_panels - 1)
+        return True
+
+    cdef bint bytes_may_pay(self) noexcept nogil:
+        if self.wanted == FLOATS or self.frame.dim > MOST_BYTE_DIMS:
+            return False
+        return self.wanted == BYTES or (
+            self.frame.dim >= 16 and self.points.points.count >= 64 + 4 * self.lists.k
+        )
+
+    cdef bint start(self, Screen screen) noexcept nogil:
+        """Copy the rows and search for the first panel. False if the screen prunes too little."""
+        cdef Py_ssize_t trial = min(self.queries.points.count, PANEL), scored = 0, i
+        cdef double allowed = INFINITY
+        self.screen = screen
+        fit_frame(&self.frame, &self.queries.points, &self.points.points)
+        if screen == BYTES and self.frame.metric >= MANHATTAN:
+            fit_shared_step(&self.frame, &self.points.points)
+        self.lists.to_limit = self.frame.unit * slack(&self.frame)
+        self.run(copy_task, self.all_panels())
+        if screen == BYTES and self.wanted == ADAPTIVE:
+            # Past this, exact distances cost more than the bytes save.
+            allowed = trial * (
+                self.points.points.count / (16.0 if self.symmetric else 8.0) + 6 * self.lists.k
+            )
+        cdef int thread = max(self.thread, 0)
+        for i in range(self.point_panels):
+            if scored > allowed or (i % 64 == 0 and self.team.must_stop(thread)):
+                return False
+            scored += self.scan_tile(0, i * PANEL, thread)
+        for i in range(trial):
+            if scored > allowed:
+                return False
+            scored += shorten(&self.lists, i, 0, <double*>self.scratch_of(thread))
+        return True
+
+    cdef Py_ssize_t plan_blocks(self) noexcept nogil:
+        """Split the panels after the first into blocks; returns the number of scan tasks."""
+        cdef Py_ssize_t size = PANEL * row_bytes(&self.frame, self.screen)
+        cdef int threads = self.team.size if self.thread == EVERY_THREAD else 1
+        self.query_block = block_size(self.query_panels - 1, size, threads)
+        self.point_block = block_size(self.point_panels, size, 1)
+        cdef Py_ssize_t blocks = pieces(self.query_panels - 1, self.query_block)
+        if self.symmetric:
+            return blocks * (blocks + 1)
+        return blocks * pieces(self.point_panels, self.point_block)
+
+    cdef void scan_blocks(self, Py_ssize_t number, int thread) noexcept nogil:
+        cdef Py_ssize_t blocks = pieces(self.query_panels - 1, self.query_block)
+        cdef Py_ssize_t turn = number // blocks, first = number % blocks, second = first, a, b
+        cdef Py_ssize_t left = turn * self.point_block, width = self.point_block
+        if self.symmetric:
+            # Each block meets itself, then the others in turns in which none plays twice.
+            if turn > 0:
+                second = (turn + blocks - first) % blocks
+                if second <= first:
+                    return
+            left, width = 1 + second * self.query_block, self.query_block
+        self.lock(first)
+        if second != first:
+            self.lock(second)
+        cdef Py_ssize_t top = 1 + first * self.query_block
+        for a in range(top, min(top + self.query_block, self.query_panels)):
+            for b in range(left, min(left + width, self.point_panels)):
+                if b >= a or not self.symmetric:
+                    self.scan_tile(a * PANEL, b * PANEL, thread)
+        self.busy[0][first].store(False)
+        if second != first:
+            self.busy[0][second].store(False)
+
+    cdef void lock(self, Py_ssize_t block) noexcept nogil:
+        while self.busy[0][block].exchange(True):
+            yield_core()
+
+    cdef Py_ssize_t scan_tile(self, Py_ssize_t top, Py_ssize_t left, int thread) noexcept nogil:
+        """Offer each pair that its bound cannot rule out. Returns how many it had to score."""
+        cdef float estimates[TILE]
+        cdef uint64_t hits[HIT_WORDS]
+        cdef Shortlists lists = self.lists  # a local copy stays in registers
+        cdef const float* query_error = self.queries.error
+        cdef const float* point_error = self.points.error
+        cdef bint squared = self.frame.metric <= EUCLIDEAN, symmetric = self.symmetric
+        cdef double* x = <double*>self.scratch_of(thread)
+        cdef Py_ssize_t scored = 0, roomy = lists.capacity * 2 // 3, word, i, j
+        cdef size_t entry
+        cdef uint64_t bits
+        cdef float bound, zero = 0
+        estimate_tile(&self.queries, top, &self.points, left, &self.frame, self.screen, estimates)
+        self.mark_hits(top, left, estimates, hits)
+        for word in range(HIT_WORDS):
+            bits = hits[word]
+            while bits:
+                entry = word * 64 + lowest_bit(bits)
+                bits &= bits - 1
+                i, j = top + entry // PANEL, left + entry % PANEL
+                if symmetric and j <= i:
+                    continue
+                bound = sqrtf(fabsf(max(estimates[entry], zero))) if squared else estimates[entry]
+                bound = float_of(max(bits_of(bound - query_error[i] - point_error[j]), 0))
+                if offer(&lists, i, j, bound):
+                    scored += shorten(&self.lists, i, roomy, x)
+                if symmetric and offer(&lists, j, i, bound):
+                    shorten(&self.lists, j, roomy, x)
+        return scored
+
+    cdef inline void mark_hits(self, Py_ssize_t top, Py_ssize_t left, const float* estimates,
+                               uint64_t* hits) noexcept nogil:
+        """A bit for each pair with estimate ≤ limit + error + error, for either row's limit."""
+        cdef const float* limits = self.lists.limit
+        cdef Vec[float] reach
+        cdef size_t entry, i, j, part, word
+        cdef uint64_t bits
+        for word in range(HIT_WORDS):
+            bits = 0
+            for part in range(64 // LANES):
+                entry = word * 64 + part * LANES
+                i, j = top + entry // PANEL, left + part * LANES % PANEL
+                reach = Vec[float].splat(limits[i])
+                if self.symmetric:
+                    reach = reach.max(Vec[float].load(limits + j))
+                reach = reach + Vec[float].splat(self.queries.error[i])
+                reach = reach + Vec[float].load(self.points.error + j)
+                if self.frame.metric <= EUCLIDEAN:
+                    reach = reach * reach
+                bits |= Vec[float].load(estimates + entry).at_most(reach) << part * LANES
+            hits[word] = bits
+
+    cdef void run(self, Task task, Py_ssize_t count) noexcept nogil:
+        self.team.run(task, <void*>self, count, self.thread)
+
+    cdef Py_ssize_t all_panels(self) noexcept nogil:
+        return self.query_panels + (0 if self.symmetric else self.point_panels)
+
+    cdef Copy* owner(self, Py_ssize_t* panel) noexcept nogil:
+        """Panels are numbered through the queries, then the points."""
+        if panel[0] < self.query_panels:
+            return &self.queries
+        panel[0] -= self.query_panels
+        return &self.points
+
+    cdef inline float* scratch_of(self, int thread) noexcept nogil:
+        if self.thread != EVERY_THREAD:
+            return self.scratch
+        return self.scratch + thread * (PANEL + 1) * padded(self.frame.dim)
+
+
+cdef void measure_task(void* job, Py_ssize_t panel, int thread) noexcept nogil:
+    cdef Copy* copy = (<Search>job).owner(&panel)
+    measure_panel(&copy.points, panel, (<Search>job).origin)
+
+
+cdef void copy_task(void* job, Py_ssize_t panel, int thread) noexcept nogil:
+    if panel < (<Search>job).query_panels:
+        clear_shortlists(&(<Search>job).lists, panel)
+    cdef Copy* copy = (<Search>job).owner(&panel)
+    cdef float* scratch = (<Search>job).scratch_of(thread)
+    copy_panel(copy, panel, &(<Search>job).frame, (<Search>job).screen, scratch)
+
+
+cdef void scan_task(void* job, Py_ssize_t number, int thread) noexcept nogil:
+    (<Search>job).scan_blocks(number, thread)
+
+
+cdef void finish_task(void* job, Py_ssize_t number, int thread) noexcept nogil:
+    cdef Shortlists* lists = &(<Search>job).lists
+    cdef Py_ssize_t query
+    for query in range((number + 1) * PANEL, min((number + 2) * PANEL, lists.queries.count)):
+        shorten(lists, query, 0, <double*>(<Search>job).scratch_of(thread))

@@ -1,0 +1,137 @@
+// Vector primitives: Vec<T> is one register of T, on SSE2, AVX2, AVX-512 (with VNNI) or NEON.
+// Integer registers hold packed bytes; simd.pxi says what each operation returns.
+#pragma once
+#include <cstdint>
+
+#ifdef _MSC_VER
+#include <intrin.h>
+static inline int lowest_bit(uint64_t bits) { unsigned long i; _BitScanForward64(&i, bits); return i; }
+#else
+static inline int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+#endif
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <immintrin.h>
+
+#if defined(__AVX512F__)
+enum { VECTOR_BYTES = 64, TILE_ROWS = 8, DOT_BIAS = 128, DOT_SATURATES = 0 };
+#define X(op) _mm512_##op
+#define WHOLE(op) _mm512_##op##_si512
+#define REGISTER(kind) __m512##kind
+#define SPLAT64 _mm512_set1_epi64
+#define WIDEN(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
+#define AT_MOST(s, a, b) _mm512_cmp_##s##_mask(a, b, _CMP_LE_OQ)
+#define FMA(s, a, b, c) _mm512_fmadd_##s(a, b, c)
+#define DOT(sum, u, s) _mm512_dpbusd_epi32(sum, u, s)
+#define ABS8 _mm512_abs_epi8
+#elif defined(__AVX2__)
+enum { VECTOR_BYTES = 32, TILE_ROWS = 4, DOT_BIAS = 128, DOT_SATURATES = 1 };
+#define X(op) _mm256_##op
+#define WHOLE(op) _mm256_##op##_si256
+#define REGISTER(kind) __m256##kind
+#define SPLAT64 _mm256_set1_epi64x
+#define WIDEN(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
+#define AT_MOST(s, a, b) _mm256_movemask_##s(_mm256_cmp_##s(a, b, _CMP_LE_OQ))
+#define FMA(s, a, b, c) _mm256_fmadd_##s(a, b, c)
+#define DOT(sum, u, s) X(add_epi32)(sum, X(madd_epi16)(X(maddubs_epi16)(u, s), X(set1_epi16)(1)))
+#define ABS8 _mm256_abs_epi8
+#else
+enum { VECTOR_BYTES = 16, TILE_ROWS = 4, DOT_BIAS = 0, DOT_SATURATES = 0 };
+#define X(op) _mm_##op
+#define WHOLE(op) _mm_##op##_si128
+#define REGISTER(kind) __m128##kind
+#define SPLAT64 _mm_set1_epi64x
+#define WIDEN(p) _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const __m128i*)(p))))
+#define AT_MOST(s, a, b) _mm_movemask_##s(_mm_cmple_##s(a, b))
+#define FMA(s, a, b, c) _mm_add_##s(_mm_mul_##s(a, b), c)
+#define ODD(a) _mm_srai_epi16(a, 8)
+#define EVEN(a) ODD(_mm_slli_epi16(a, 8))
+#define DOT(sum, a, b) \
+    X(add_epi32)(sum, X(add_epi32)(X(madd_epi16)(ODD(a), ODD(b)), X(madd_epi16)(EVEN(a), EVEN(b))))
+#define ABS8(a) _mm_min_epu8(a, _mm_sub_epi8(_mm_setzero_si128(), a))
+#endif
+
+template <class T> struct Vec {
+    REGISTER(i) v;
+    static Vec load(const T* p) { return {WHOLE(loadu)((const REGISTER(i)*)p)}; }
+    static Vec splat(T x) { return {sizeof(T) == 8 ? SPLAT64(x) : X(set1_epi32)((int)x)}; }
+    void store(T* p) const { WHOLE(storeu)((REGISTER(i)*)p, v); }
+    Vec operator+(Vec b) const { return {X(add_epi32)(v, b.v)}; }
+    Vec max(Vec b) const { return {X(max_epu8)(v, b.v)}; }
+    Vec add_dots(Vec a, Vec b) const { return {DOT(v, WHOLE(xor)(b.v, X(set1_epi8)((char)DOT_BIAS)), a.v)}; }
+    Vec sum_gaps(Vec b) const { return {X(sad_epu8)(v, b.v)}; }
+    Vec gaps(Vec b) const { return {ABS8(X(subs_epi8)(v, b.v))}; }
+};
+
+#define REAL_VECTOR(T, kind, s, from_floats)                                      \
+    template <> struct Vec<T> {                                                   \
+        REGISTER(kind) v;                                                         \
+        static Vec load(const T* p) { return {X(loadu_##s)(p)}; }                 \
+        static Vec load_floats(const float* p) { return {from_floats(p)}; }       \
+        static Vec splat(T x) { return {X(set1_##s)(x)}; }                        \
+        void store(T* p) const { X(storeu_##s)(p, v); }                           \
+        Vec operator+(Vec b) const { return {X(add_##s)(v, b.v)}; }               \
+        Vec operator-(Vec b) const { return {X(sub_##s)(v, b.v)}; }               \
+        Vec operator*(Vec b) const { return {X(mul_##s)(v, b.v)}; }               \
+        Vec max(Vec b) const { return {X(max_##s)(v, b.v)}; }                     \
+        Vec abs() const { return {X(andnot_##s)(X(set1_##s)(-0.0), v)}; }         \
+        Vec add_product(Vec a, Vec b) const { return {FMA(s, a.v, b.v, v)}; }     \
+        uint64_t at_most(Vec b) const { return AT_MOST(s, v, b.v); }              \
+    };
+REAL_VECTOR(float, , ps, X(loadu_ps))
+REAL_VECTOR(double, d, pd, WIDEN)
+#undef X
+
+#else
+#include <arm_neon.h>
+enum { VECTOR_BYTES = 16, TILE_ROWS = 4, DOT_BIAS = 0, DOT_SATURATES = 0 };
+
+template <class T> struct Vec {
+    uint8x16_t v;
+    int8x16_t s8() const { return vreinterpretq_s8_u8(v); }
+    int32x4_t s32() const { return vreinterpretq_s32_u8(v); }
+    static Vec load(const T* p) { return {vld1q_u8((const uint8_t*)p)}; }
+    static Vec splat(T x) {
+        return {sizeof(T) == 8 ? vreinterpretq_u8_u64(vdupq_n_u64(x)) : vreinterpretq_u8_u32(vdupq_n_u32(x))};
+    }
+    void store(T* p) const { vst1q_u8((uint8_t*)p, v); }
+    Vec operator+(Vec b) const { return {vreinterpretq_u8_s32(vaddq_s32(s32(), b.s32()))}; }
+    Vec max(Vec b) const { return {vmaxq_u8(v, b.v)}; }
+    Vec add_dots(Vec a, Vec b) const {
+#ifdef __ARM_FEATURE_DOTPROD
+        return {vreinterpretq_u8_s32(vdotq_s32(s32(), a.s8(), b.s8()))};
+#else
+        int16x8_t low = vmull_s8(vget_low_s8(a.s8()), vget_low_s8(b.s8()));
+        return {vreinterpretq_u8_s32(vpadalq_s16(s32(), vpaddq_s16(low, vmull_high_s8(a.s8(), b.s8()))))};
+#endif
+    }
+    Vec sum_gaps(Vec b) const { return {vreinterpretq_u8_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(vabdq_u8(v, b.v)))))}; }
+    Vec gaps(Vec b) const { return {vreinterpretq_u8_s8(vabdq_s8(s8(), b.s8()))}; }
+};
+
+static const uint32_t LANE_BITS32[] = {1, 2, 4, 8};
+static const uint64_t LANE_BITS64[] = {1, 2};
+#define WIDEN(p) vcvt_f64_f32(vld1_f32(p))
+#define REAL_VECTOR(T, type, n, from_floats)                                      \
+    template <> struct Vec<T> {                                                   \
+        type v;                                                                   \
+        static Vec load(const T* p) { return {vld1q_f##n(p)}; }                   \
+        static Vec load_floats(const float* p) { return {from_floats(p)}; }       \
+        static Vec splat(T x) { return {vdupq_n_f##n(x)}; }                       \
+        void store(T* p) const { vst1q_f##n(p, v); }                              \
+        Vec operator+(Vec b) const { return {vaddq_f##n(v, b.v)}; }               \
+        Vec operator-(Vec b) const { return {vsubq_f##n(v, b.v)}; }               \
+        Vec operator*(Vec b) const { return {vmulq_f##n(v, b.v)}; }               \
+        Vec max(Vec b) const { return {vmaxq_f##n(v, b.v)}; }                     \
+        Vec abs() const { return {vabsq_f##n(v)}; }                               \
+        Vec add_product(Vec a, Vec b) const { return {vfmaq_f##n(v, a.v, b.v)}; } \
+        uint64_t at_most(Vec b) const {                                           \
+            return vaddvq_u##n(vandq_u##n(vcleq_f##n(v, b.v), vld1q_u##n(LANE_BITS##n))); \
+        }                                                                         \
+    };
+REAL_VECTOR(float, float32x4_t, 32, vld1q_f32)
+REAL_VECTOR(double, float64x2_t, 64, WIDEN)
+#endif
+
+// A panel of rows is two registers wide.
+enum { LANES = VECTOR_BYTES / 4, PANEL = 2 * LANES };

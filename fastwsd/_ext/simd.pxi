@@ -1,0 +1,38 @@
+# The vector primitives of simd.h.
+
+cdef extern from "simd.h" nogil:
+    enum:
+        VECTOR_BYTES
+        LANES  # float32 values in a register
+        PANEL  # rows in a panel
+        TILE_ROWS  # rows whose sums stay in registers together
+        DOT_BIAS  # what add_dots adds to each byte of its second operand
+        DOT_SATURATES  # whether add_dots needs |a₀| + |a₁| ≤ 128 for each pair of bytes
+
+    int lowest_bit(uint64_t bits)
+
+    cdef cppclass Vec[T]:
+        @staticmethod
+        Vec[T] load(const T* values)
+
+        @staticmethod
+        Vec[T] load_floats(const float* values)
+
+        @staticmethod
+        Vec[T] splat(T value)
+
+        void store(T* values)
+        Vec[T] operator+(Vec[T] b)
+        Vec[T] max(Vec[T] b)  # byte by byte, for integer T
+
+        # For real T.
+        Vec[T] operator-(Vec[T] b)
+        Vec[T] operator*(Vec[T] b)
+        Vec[T] abs()
+        Vec[T] add_product(Vec[T] a, Vec[T] b)
+        uint64_t at_most(Vec[T] b)  # a bit for each lane; NaN gives 0
+
+        # For integer T, whose lanes are packed bytes.
+        Vec[T] add_dots(Vec[T] a, Vec[T] b)  # + Σ a·(b + DOT_BIAS), four signed bytes to a lane
+        Vec[T] sum_gaps(Vec[T] b)  # Σ |self − b|, eight unsigned bytes to a lane
+        Vec[T] gaps(Vec[T] b)  # |self − b| for signed bytes; may saturate at 127

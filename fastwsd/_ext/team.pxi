@@ -1,0 +1,107 @@
+# Ordinary threads that share numbered tasks. They live for one call, so `fork` leaves none behind.
+
+cdef extern from "<thread>" namespace "std" nogil:
+    cdef cppclass Thread "std::thread":
+        void join()
+
+    cdef cppclass Threads "std::vector<std::thread>":
+        void emplace_back(void (*body)(void*, int) noexcept nogil, void* team, int thread) except +
+        size_t size()
+        Thread& operator[](size_t index)
+
+    void yield_core "std::this_thread::yield"()
+
+ctypedef void (*Task)(void* job, Py_ssize_t number, int thread) noexcept nogil
+
+cdef enum:
+    EVERY_THREAD = -1
+    CYCLES_PER_THREAD = 300_000  # less work than this does not repay starting a thread
+
+cdef double SIGNAL_SECONDS = 0.05
+
+
+@cython.final
+cdef class Team:
+    """The calling thread (number 0) and its helpers. Use it in a `with` block.
+
+    A signal such as Ctrl-C turns the remaining tasks into no-ops and is raised on leaving.
+    """
+
+    cdef int size
+    cdef Threads helpers
+    cdef Task task
+    cdef void* job
+    cdef int64_t first
+    cdef double next_signal_check
+    # Tickets only ever grow, so a helper that wakes late cannot claim a task of an earlier run.
+    cdef atomic[int64_t] published, claimed, finished
+    cdef atomic[bint] stopped, closed
+    cdef object error
+
+    def __cinit__(self, int n_threads, double cycles):
+        self.size = <int>max(1, min(n_threads, cycles / <double>CYCLES_PER_THREAD))
+        self.next_signal_check = monotonic() + SIGNAL_SECONDS
+
+    def __enter__(self):
+        try:
+            for thread in range(1, self.size):
+                self.helpers.emplace_back(serve, <void*>self, thread)
+        except RuntimeError:
+            pass  # The system has no more threads; those we have take every task.
+        return self
+
+    def __exit__(self, *_):
+        cdef size_t helper
+        with nogil:
+            self.closed.store(True)
+            for helper in range(self.helpers.size()):
+                self.helpers[helper].join()
+        if self.error is not None:
+            raise self.error
+
+    cdef void run(self, Task task, void* job, Py_ssize_t count, int thread) noexcept nogil:
+        """Do tasks 0 to count − 1: on `thread` alone from inside a task, or on EVERY_THREAD."""
+        cdef Py_ssize_t number
+        if thread != EVERY_THREAD or self.size == 1 or count == 1:
+            thread = max(thread, 0)
+            for number in range(count):
+                if not self.must_stop(thread):
+                    task(job, number, thread)
+            return
+        self.task, self.job, self.first = task, job, self.published.load()
+        self.published.store(self.first + count)
+        while self.finished.load() < self.first + count:
+            self.take_task(0)
+
+    cdef void take_task(self, int thread) noexcept nogil:
+        cdef int64_t ticket = self.claimed.load()
+        cdef bint stop = self.must_stop(thread)
+        if ticket >= self.published.load():
+            yield_core()
+        elif self.claimed.compare_exchange_strong(ticket, ticket + 1):
+            if not stop:
+                self.task(self.job, ticket - self.first, thread)
+            self.finished.fetch_add(1)
+
+    cdef bint must_stop(self, int thread) noexcept nogil:
+        if thread == 0 and monotonic() >= self.next_signal_check:
+            self.check_signals()
+        return self.stopped.load()
+
+    cdef void check_signals(self) noexcept with gil:
+        try:
+            PyErr_CheckSignals()
+        except BaseException as error:
+            self.error = error
+            self.stopped.store(True)
+        self.next_signal_check = monotonic() + SIGNAL_SECONDS
+
+
+cdef void serve(void* team, int thread) noexcept nogil:
+    while not (<Team>team).closed.load():
+        (<Team>team).take_task(thread)
+
+
+cdef inline Py_ssize_t pieces(Py_ssize_t total, Py_ssize_t size) noexcept nogil:
+    """How many pieces of `size` cover `total`."""
+    return (total + size - 1) // size

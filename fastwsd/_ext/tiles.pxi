@@ -1,0 +1,115 @@
+# The register tile: every pair of rows from two panels, folded over their coordinates.
+#
+# A panel holds PANEL rows coordinate by coordinate: panel[step * PANEL + row]. One layout serves
+# both operands, so the data is packed once. A lane is a real number or several packed bytes.
+
+ctypedef fused lane:
+    float
+    double
+    int32_t  # four signed bytes, for Products
+    int64_t  # eight unsigned bytes, for Gaps
+    uint32_t  # four signed bytes, for LargestGap
+
+# Empty types that pick a fold at compile time; a NULL pointer carries the choice.
+cdef struct Products:
+    char unused
+cdef struct SquaredGaps:
+    char unused
+cdef struct Gaps:
+    char unused
+cdef struct LargestGap:
+    char unused
+
+ctypedef fused Fold:
+    Products
+    SquaredGaps
+    Gaps
+    LargestGap
+
+cdef enum:
+    TILE = PANEL * PANEL
+    L1_BYTES = 12_288  # of each panel at a time
+    L2_BYTES = 131_072  # of each block of panels
+
+
+cdef inline Vec[lane] fold(Fold* how, Vec[lane] total, Vec[lane] a, Vec[lane] b,
+                           lane* kind) noexcept nogil:
+    if lane is int32_t:
+        return total.add_dots(a, b)
+    elif lane is int64_t:
+        return total + a.sum_gaps(b)
+    elif lane is uint32_t:
+        return total.max(a.gaps(b))
+    elif Fold is Products:
+        return total.add_product(a, b)
+    elif Fold is SquaredGaps:
+        return total.add_product(a - b, a - b)
+    else:
+        return merge(how, total, (a - b).abs(), kind)
+
+
+cdef inline Vec[lane] merge(Fold* how, Vec[lane] a, Vec[lane] b, lane* kind) noexcept nogil:
+    if Fold is LargestGap:
+        return a.max(b)
+    else:
+        return a + b
+
+
+cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* columns,
+                                   Py_ssize_t steps, bint resume, lane* out) noexcept nogil:
+    """TILE_ROWS rows against two registers of columns."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(lane), _step, r
+    cdef Vec[lane] left[TILE_ROWS]
+    cdef Vec[lane] right[TILE_ROWS]
+    cdef Vec[lane] row, left_columns, right_columns
+    for r in range(TILE_ROWS):
+        left[r] = right[r] = Vec[lane].splat(0)
+    for _step in range(steps):
+        left_columns = Vec[lane].load(columns)
+        right_columns = Vec[lane].load(columns + lanes)
+        for r in range(TILE_ROWS):
+            row = Vec[lane].splat(rows[r])
+            left[r] = fold(how, left[r], row, left_columns, out)
+            right[r] = fold(how, right[r], row, right_columns, out)
+        rows += PANEL
+        columns += PANEL
+    for r in range(TILE_ROWS):
+        if resume:
+            left[r] = merge(how, left[r], Vec[lane].load(out + r * PANEL), out)
+            right[r] = merge(how, right[r], Vec[lane].load(out + r * PANEL + lanes), out)
+        left[r].store(out + r * PANEL)
+        right[r].store(out + r * PANEL + lanes)
+
+
+cdef void fold_panels(Fold* how, const lane* rows, const lane* columns, Py_ssize_t steps,
+                      lane* out) noexcept nogil:
+    """out[r * PANEL + c] = row r of one panel folded with row c of the other."""
+    cdef Py_ssize_t stretch = L1_BYTES // (PANEL * sizeof(lane))
+    cdef Py_ssize_t width = 2 * VECTOR_BYTES // sizeof(lane), start = 0, across, down
+    while start < steps:
+        for across in range(PANEL // width):
+            for down in range(PANEL // TILE_ROWS):
+                fold_in_registers(
+                    how,
+                    rows + start * PANEL + down * TILE_ROWS,
+                    columns + start * PANEL + across * width,
+                    min(stretch, steps - start),
+                    start > 0,
+                    out + down * TILE_ROWS * PANEL + across * width,
+                )
+        start += stretch
+
+
+cdef void interleave(const lane* rows, Py_ssize_t stride, Py_ssize_t steps,
+                     lane* panel) noexcept nogil:
+    """Turn PANEL rows, `stride` lanes apart, into a panel."""
+    cdef Py_ssize_t step, r
+    for step in range(steps):
+        for r in range(PANEL):
+            panel[step * PANEL + r] = rows[r * stride + step]
+
+
+cdef inline Py_ssize_t block_size(Py_ssize_t panels, Py_ssize_t panel_bytes,
+                                  int threads) noexcept nogil:
+    """Panels to a block: two blocks fit the L2 cache, and every thread gets several."""
+    return max(1, min(L2_BYTES // panel_bytes, 512 // PANEL, pieces(panels, 4 * threads)))

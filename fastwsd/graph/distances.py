@@ -1,0 +1,43 @@
+"""The full matrix of distances."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastwsd._ext import kernels
+from fastwsd.graph.threads import thread_count
+from fastwsd.graph.vectors import Metric, Vectors, as_pair, metric_number, not_finite
+
+
+def pairwise_distances(
+    X: ArrayLike,
+    Y: ArrayLike | None = None,
+    *,
+    metric: Metric = "cosine",
+    n_jobs: int | None = None,
+) -> Vectors:
+    """Distances between all rows of X and all rows of Y, as SciPy's ``cdist`` defines them.
+
+    Parameters
+    ----------
+    X : array of shape (n, d)
+    Y : array of shape (m, d), optional
+        By default X itself; the result is then exactly symmetric with a zero diagonal.
+    metric : {"cosine", "euclidean", "manhattan", "chebyshev"}
+        A zero vector is at cosine distance 1 from all other rows.
+    n_jobs : int, optional
+        Threads; by default one for each core that the process may use.
+
+    Returns
+    -------
+    array of shape (n, m)
+        float32 for float32 input, otherwise float64.
+    """
+    number, threads = metric_number(metric), thread_count(n_jobs)
+    rows, columns = as_pair(X, Y, "Y")
+    shape = len(rows), len(rows if columns is None else columns)
+    if 0 in shape:
+        return np.empty(shape, rows.dtype)
+    try:
+        return kernels.pairwise(rows, columns, number, threads)
+    except kernels.NotFinite:
+        raise not_finite(X=rows, Y=columns) from None

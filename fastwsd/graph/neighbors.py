@@ -1,0 +1,86 @@
+"""Exact nearest neighbours."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastwsd._ext import kernels
+from fastwsd.errors import InputError
+from fastwsd.graph.groups import Indices, Partition, as_groups, number_groups
+from fastwsd.graph.threads import thread_count
+from fastwsd.graph.vectors import Metric, as_pair, metric_number, not_finite
+
+MOST_ROWS = 2**31 - 1  # Rows times dimensions has no limit.
+
+
+def kneighbors(
+    X: ArrayLike,
+    k: int,
+    *,
+    metric: Metric = "cosine",
+    queries: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    query_groups: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    screen: Literal["adaptive", "bytes", "floats"] = "adaptive",
+) -> tuple[NDArray[np.float64], Indices]:
+    """The k rows of X nearest to each query, exactly as a float64 computation finds them.
+
+    Parameters
+    ----------
+    X : array of shape (n, d)
+    k : int
+    metric : {"cosine", "euclidean", "manhattan", "chebyshev"}
+        A zero vector is at cosine distance 1 from all other rows.
+    queries : array of shape (m, d), optional
+        By default the rows of X, and then no row is its own neighbour.
+    groups : array of shape (n,), optional
+        Neighbours come from the query's own group only.
+    query_groups : array of shape (m,), optional
+        Needed when both `queries` and `groups` are given.
+    n_jobs : int, optional
+        Threads; by default one for each core that the process may use.
+    screen : {"adaptive", "bytes", "floats"}
+        How hopeless candidates are ruled out. It changes the time taken, never the result.
+
+    Returns
+    -------
+    distances : float64 array of shape (m, k)
+    indices : int64 array of shape (m, k)
+        Sorted by distance, then index. Places beyond the last neighbour hold ``inf`` and -1.
+    """
+    number, threads = metric_number(metric), thread_count(n_jobs)
+    check_k(k)
+    if screen not in kernels.SCREENS:
+        raise InputError(f"Unknown screen {screen!r}; choose from {', '.join(kernels.SCREENS)}.")
+    points, others = as_pair(X, queries, "queries")
+    n_points, n_queries = len(points), 0 if others is None else len(others)
+    if n_points > MOST_ROWS:
+        raise InputError(f"X has {n_points:,} rows, and the limit is {MOST_ROWS:,}; split it.")
+    if (query_groups is not None) != (groups is not None and others is not None):
+        raise InputError("Give query_groups if, and only if, you give both queries and groups.")
+
+    if groups is not None and query_groups is not None:
+        query_groups = as_groups(query_groups, n_queries, "query_groups")
+        groups = np.concatenate([as_groups(groups, n_points), query_groups])
+    names, numbers = number_groups(groups, n_points + n_queries)
+    own, theirs = (None, None) if numbers is None else (numbers[:n_points], numbers[n_points:])
+    try:
+        return kernels.kneighbors(
+            points,
+            others,
+            k,
+            number,
+            kernels.SCREENS.index(screen),
+            Partition.of(own, n_points, len(names)),
+            None if others is None else Partition.of(theirs, n_queries, len(names)),
+            threads,
+        )
+    except kernels.NotFinite:
+        raise not_finite(X=points, queries=others) from None
+
+
+def check_k(k: object) -> None:
+    if not isinstance(k, int | np.integer) or k < 1:
+        raise InputError(f"The number of neighbours must be a whole number from 1 up, not {k!r}.")

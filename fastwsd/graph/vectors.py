@@ -1,0 +1,68 @@
+"""Checks arrays of vectors and brings them into the form that the kernels read."""
+
+import sys
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastwsd._ext import kernels
+from fastwsd.errors import InputError
+
+Metric = Literal["cosine", "euclidean", "manhattan", "chebyshev"]
+Vectors = NDArray[np.floating[Any]]
+
+
+def metric_number(metric: str) -> int:
+    if metric not in kernels.METRICS:
+        raise InputError(f"Unknown metric {metric!r}; choose from {', '.join(kernels.METRICS)}.")
+    return kernels.METRICS.index(metric)
+
+
+def is_sparse(X: object) -> bool:
+    """Whether X is a SciPy sparse array, without paying for SciPy's import."""
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def as_vectors(X: ArrayLike, name: str) -> Vectors:
+    """X as contiguous rows: float32 if it has that precision or less, otherwise float64."""
+    if is_sparse(X):
+        raise InputError(f"{name} is sparse, but vectors must be dense; pass {name}.toarray().")
+    try:
+        array = np.asarray(X)
+        dtype = np.float32 if array.dtype.char in "ef" else np.float64
+        array = array.astype(dtype, order="C", casting="same_kind", copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be rows of real numbers, all one length: {error}") from None
+    if array.ndim != 2 or array.shape[1] == 0:
+        raise InputError(
+            f"{name} has shape {array.shape}, but must be (rows, dimensions) with at least one "
+            "dimension. For a single vector, use reshape(1, -1)."
+        )
+    return array if array.flags.aligned else array.copy()
+
+
+def as_pair(X: ArrayLike, other: ArrayLike | None, name: str) -> tuple[Vectors, Vectors | None]:
+    """X and an optional second array, with the same dimensions and type."""
+    first = as_vectors(X, "X")
+    if other is None:
+        return first, None
+    second = as_vectors(other, name)
+    if first.shape[1] != second.shape[1]:
+        raise InputError(
+            f"X has {first.shape[1]} dimensions and {name} has {second.shape[1]}; "
+            "both must come from the same encoder."
+        )
+    dtype = np.result_type(first, second)
+    return first.astype(dtype, copy=False), second.astype(dtype, copy=False)
+
+
+def not_finite(**arrays: Vectors | None) -> InputError:
+    """The error for vectors that a kernel refused, naming the first bad row."""
+    for name, array in arrays.items():
+        if array is not None and len(rows := np.flatnonzero(~np.isfinite(array).all(axis=1))):
+            return InputError(
+                f"{name} holds NaN or infinity in row {rows[0]} ({len(rows)} such in all); "
+                "drop those rows or compute them again."
+            )
+    return InputError("A vector is longer than 1e150, too long to square; scale the data down.")

@@ -1,0 +1,233 @@
+"""What the four propagation methods share: the scikit-learn interface around one linear system."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastwsd._ext import kernels
+from fastwsd.errors import InputError
+from fastwsd.graph.adjacency import Adjacency, as_adjacency, as_sparse, check_weights
+from fastwsd.graph.groups import Indices, Partition, as_groups, number_groups
+from fastwsd.graph.neighbors import kneighbors
+from fastwsd.graph.threads import thread_count
+from fastwsd.graph.vectors import Metric, Vectors
+from fastwsd.graph.weights import Weights, directed_edges, knn_graph
+from fastwsd.methods.labels import Labels, as_labels
+from fastwsd.methods.solve import Floats, System, solve
+
+Affinity = Literal["knn", "precomputed"]
+
+
+class Propagation(ClassifierMixin, BaseEstimator):
+    """Base of `LP`, `LGC`, `GRF` and `OMNI`.
+
+    Parameters
+    ----------
+    n_neighbors, metric, weights
+        The graph, as for `knn_graph`.
+    affinity : {"knn", "precomputed"}
+        With "precomputed", `fit` takes the symmetric weight matrix as X, and `predict` the
+        weights from new points (rows) to the fitted ones (columns).
+    tol : float
+        The relative residual to which each class is solved.
+    max_iter : int, optional
+        Give up, with a warning, after this many iterations.
+    n_steps : int, optional
+        Do not solve: take exactly this many steps of the paper's update, starting from zero.
+    n_jobs : int, optional
+        Threads; by default one for each core that the process may use.
+
+    Attributes
+    ----------
+    classes_ : array of shape (C,)
+    transduction_ : array of shape (n,)
+        Each row's class. Ties and unreached rows get the most frequent labelled class.
+    label_distributions_ : array of shape (n, C)
+        Scores divided by their sum. An unreached row is zero (LGC, GRF) or uniform (LP, OMNI).
+    reached_ : bool array of shape (n,)
+        Whether any label's evidence arrived.
+    n_iter_ : int
+    converged_ : bool
+    """
+
+    # A uniform prior adds the same to each class, so it is left out of the system and added to
+    # the solution: scores far below 1/C then still decide the class.
+    _has_prior: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        n_neighbors: int,
+        metric: Metric,
+        weights: Weights,
+        affinity: Affinity,
+        tol: float,
+        max_iter: int | None,
+        n_steps: int | None,
+        n_jobs: int | None,
+    ) -> None:
+        self.n_neighbors, self.metric, self.weights = n_neighbors, metric, weights
+        self.affinity, self.n_jobs = affinity, n_jobs
+        self.tol, self.max_iter, self.n_steps = tol, max_iter, n_steps
+
+    def _system(self, graph: Adjacency, labels: Labels) -> System:
+        raise NotImplementedError
+
+    def _prior_source(self, graph: Adjacency, labels: Labels) -> Floats:
+        """How much of the prior each node receives in B."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Give every row a class.
+
+        Parameters
+        ----------
+        X : array of shape (n, d), or the weight matrix (n, n)
+        y : array of shape (n,) or (n, C)
+            Classes with -1 for unlabelled rows, or soft labels with zero rows for them.
+        groups : array of shape (n,), optional
+            Solves each group on its own graph, with only the classes that it uses.
+        """
+        self._check_parameters()
+        threads = thread_count(self.n_jobs)
+        if y is None:
+            raise InputError("fit requires y to be passed, but the target y is None.")
+        if getattr(y, "shape", ())[1:] == (1,):
+            y = column_or_1d(y, warn=True)
+        if self.affinity == "knn":
+            self.X_ = self._vectors(X, reset=True)
+            labels = as_labels(y, len(self.X_))
+            X = knn_graph(
+                self.X_,
+                self.n_neighbors,
+                metric=self.metric,
+                groups=groups,
+                weights=self.weights,
+                n_jobs=threads,
+            )
+        else:
+            X = as_sparse(X)
+            self.n_features_in_ = X.shape[1]
+            labels = as_labels(y, X.shape[0])
+        self.groups_, self._group_of = number_groups(groups, X.shape[0])
+        graph = as_adjacency(X, self._group_of, threads)
+        self.classes_ = labels.classes
+        self._counts = labels.counts(self._group_of, len(self.groups_))
+        self._counts[~self._counts.any(axis=1)] = self._counts.sum(axis=0)
+        self._propagate(graph, labels, threads)
+        if not self.converged_ and self.n_steps is None:
+            warnings.warn(
+                f"{type(self).__name__} stopped after {self.n_iter_} iterations, short of "
+                f"tol={self.tol:g}; raise max_iter or tol.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def _propagate(self, graph: Adjacency, labels: Labels, threads: int) -> None:
+        system, present = self._system(graph, labels), self._counts > 0
+        used_columns, background = present.shape[1] - present[:, ::-1].argmax(axis=1), None
+        if self._has_prior and self.n_steps is not None:
+            # Before convergence rows do not sum to 1, so the prior needs a column of its own.
+            system.values = np.pad(system.values, ((0, 0), (0, 1)))
+            used_columns, background = None, self._prior_source(graph, labels)
+        scores, self.n_iter_, self.converged_ = solve(
+            graph,
+            system,
+            Partition.of(self._group_of, len(graph.degrees), len(self.groups_)),
+            tol=self.tol,
+            threads=threads,
+            used_columns=used_columns,
+            max_iter=self.max_iter,
+            n_steps=self.n_steps,
+            background=background,
+        )
+        if background is not None:
+            totals = scores.sum(axis=1, keepdims=True)
+            scores = scores[:, :-1] / np.where(totals > 0, totals, 1)
+        self._evidence = scores
+        self.transduction_, self.label_distributions_, self.reached_ = self._decide(
+            scores, self._group_of
+        )
+
+    def _decide(self, scores: Floats, groups: Indices | None) -> tuple[np.ndarray, Floats, Any]:
+        """Classes, distributions and reached rows. Without a prior, `scores` is overwritten."""
+        distributions = np.empty_like(scores) if self._has_prior else scores
+        best, reached = kernels.decide(
+            scores, groups, self._counts, distributions, self._has_prior, thread_count(self.n_jobs)
+        )
+        return self.classes_[best], distributions, reached
+
+    def predict(self, X: Any, groups: ArrayLike | None = None) -> np.ndarray:
+        """Classes for new points, from their fitted neighbours; nothing is solved again."""
+        return self._decide(*self._neighbour_scores(X, groups))[0]
+
+    def predict_proba(self, X: Any, groups: ArrayLike | None = None) -> Floats:
+        """The mean distribution of each point's neighbours; label frequencies if none has any."""
+        scores, numbers = self._neighbour_scores(X, groups)
+        _, distributions, reached = self._decide(scores, numbers)
+        counts = self._counts if numbers is None else self._counts[numbers[~reached]]
+        distributions[~reached] = counts / counts.sum(axis=1, keepdims=True)
+        return distributions
+
+    def _neighbour_scores(self, X: Any, groups: ArrayLike | None) -> tuple[Floats, Indices | None]:
+        check_is_fitted(self, "transduction_")
+        X = self._vectors(X, reset=False) if self.affinity == "knn" else as_sparse(X)
+        numbers, n_fitted = self._group_numbers(groups, X.shape[0]), len(self._evidence)
+        if self.affinity == "knn":
+            found = kneighbors(
+                self.X_,
+                min(self.n_neighbors, n_fitted),
+                metric=self.metric,
+                queries=X,
+                groups=self._group_of,
+                query_groups=numbers,
+                n_jobs=self.n_jobs,
+            )
+            X = directed_edges(*found, n_fitted, self.weights)
+        elif X.shape[1] != n_fitted:
+            raise InputError(f"X has {X.shape[1]} columns; give one to each of {n_fitted} nodes.")
+        check_weights(X)
+        totals = X @ np.ones((n_fitted, 1))
+        return X @ self._evidence / np.where(totals > 0, totals, 1), numbers
+
+    def _group_numbers(self, groups: ArrayLike | None, n_rows: int) -> Indices | None:
+        if (groups is None) != (self._group_of is None):
+            raise InputError("Give groups for new points if, and only if, fit had groups.")
+        if groups is None:
+            return None
+        groups = as_groups(groups, n_rows)
+        for unknown in np.setdiff1d(groups, self.groups_)[:1]:
+            raise InputError(f"Group {unknown} was not among those given to fit.")
+        return np.searchsorted(self.groups_, groups)
+
+    def _vectors(self, X: Any, *, reset: bool) -> Vectors:
+        # The kernels look for NaN themselves, in a pass that they make anyway.
+        dtypes = [np.float64, np.float32]
+        return validate_data(self, X, reset=reset, dtype=dtypes, order="C", ensure_all_finite=False)
+
+    def _check_parameters(self) -> None:
+        if self.affinity not in ("knn", "precomputed"):
+            raise InputError(f"Unknown affinity {self.affinity!r}; choose from knn, precomputed.")
+        check_range("tol", self.tol, below=1)
+        for name, count in ("max_iter", self.max_iter), ("n_steps", self.n_steps):
+            if count is not None and (not isinstance(count, Integral) or count < 1):
+                raise InputError(f"{name} must be None or a whole number from 1 up, not {count!r}.")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        precomputed = self.affinity == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.sparse = precomputed
+        tags.input_tags.positive_only = precomputed
+        return tags
+
+
+def check_range(name: str, value: Any, *, below: float = np.inf) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < below:
+        raise InputError(f"{name} must lie strictly between 0 and {below:g}, not {value!r}.")

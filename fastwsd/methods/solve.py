@@ -1,0 +1,112 @@
+"""The linear system behind every propagation method: (M − A) X = B for a diagonal M."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastwsd._ext import kernels
+from fastwsd.errors import InputError
+from fastwsd.graph.adjacency import Adjacency, as_adjacency
+from fastwsd.graph.groups import Indices, Partition, number_groups
+from fastwsd.graph.threads import thread_count
+
+Floats = NDArray[np.float64]
+
+LOCAL_TOL = 1000  # times `tol`: a node's residual beside its own scores
+
+
+@dataclass(slots=True)
+class System:
+    """X is `values` on `rows` if they are `clamped`; otherwise B is `values` there, else zero."""
+
+    diagonal: Floats
+    rows: Indices
+    values: Floats
+    clamped: bool = False
+    two_hops: bool = False  # A M⁻¹ A takes the place of A
+    scaled_norm: bool = False  # the method's own residual is M^(-1/2) times this system's
+
+
+class Solution(NamedTuple):
+    x: Floats
+    n_iter: int  # of the group that needed most
+    converged: bool
+
+
+def solve(
+    graph: Adjacency,
+    system: System,
+    groups: Partition,
+    *,
+    tol: float,
+    threads: int,
+    used_columns: Indices | None = None,
+    resolve_far_nodes: bool = True,
+    max_iter: int | None = None,
+    n_steps: int | None = None,
+    background: Floats | None = None,
+) -> Solution:
+    """Solve each group to a relative residual of `tol`, or take `n_steps` plain steps from zero.
+
+    `used_columns` counts each group's leading columns that are not all zero. `resolve_far_nodes`
+    needs non-negative values. `background` is added to the last column of B.
+    """
+    size, n_columns = len(system.diagonal), system.values.shape[1]
+    inverse = np.divide(1, system.diagonal, out=np.zeros(size), where=system.diagonal > 1e-290)
+    x = np.zeros((size, n_columns))
+    source_rows, sources = np.full(size, -1, np.int64), system.values
+    if system.clamped:
+        inverse[system.rows] = 0
+    else:
+        source_rows[system.rows] = np.arange(len(system.rows))
+    if background is not None:
+        sources = np.where(source_rows[:, None] >= 0, sources[source_rows], 0)
+        sources[:, -1] += background
+        source_rows = np.arange(size)
+    if n_steps is not None:  # The first step, which sees zeros even where X is clamped.
+        fed = source_rows >= 0
+        x[fed] = sources[source_rows[fed]] * inverse[fed, None]
+    if system.clamped:
+        x[system.rows] = system.values
+    steps, converged = kernels.solve(
+        *graph[:3],
+        system.diagonal,
+        inverse,
+        source_rows,
+        sources,
+        x,
+        *groups,
+        np.full(len(groups.starts) - 1, n_columns) if used_columns is None else used_columns,
+        from_zero=n_steps is None and not system.clamped,
+        two_hops=system.two_hops,
+        scaled_norm=system.scaled_norm,
+        tol=tol,
+        local_tol=min(max(LOCAL_TOL * tol, 1e-12), 0.01) if resolve_far_nodes else np.inf,
+        max_steps=1000 + 20 * size if max_iter is None else max_iter,
+        fixed_steps=-1 if n_steps is None else n_steps - 1,
+        n_threads=threads,
+    )
+    return Solution(x, n_steps or int(steps.max(initial=1)), bool(converged.all()))
+
+
+def solve_shifted(
+    A: Any,
+    diagonal: ArrayLike,
+    B: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    tol: float = 1e-6,
+    n_jobs: int | None = None,
+) -> Floats:
+    """Solve (diag(diagonal) − A) X = B, for a graph A and a diagonal above its degrees."""
+    threads = thread_count(n_jobs)
+    diagonal, B = np.ascontiguousarray(diagonal, np.float64), np.ascontiguousarray(B, np.float64)
+    names, numbers = number_groups(groups, A.shape[0])
+    graph = as_adjacency(A, numbers, threads)
+    if B.ndim != 2 or diagonal.shape != graph.degrees.shape or len(B) != len(diagonal):
+        raise InputError("diagonal and B need one row for each node of the graph.")
+    system = System(diagonal, np.arange(len(B)), B)
+    partition = Partition.of(numbers, len(B), len(names))
+    return solve(graph, system, partition, tol=tol, threads=threads, resolve_far_nodes=False).x

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fastwsd.graph.distances import pairwise_distances as pairwise_distances
     from fastwsd.graph.neighbors import kneighbors as kneighbors
     from fastwsd.graph.weights import knn_graph as knn_graph
+    from fastwsd.labelling.finding import find as find
     from fastwsd.methods.propagation import GRF as GRF
     from fastwsd.methods.propagation import LGC as LGC
     from fastwsd.methods.propagation import LP as LP
@@ -31,6 +32,7 @@ _HOMES = {
     "LP": "methods.propagation",
     "OMNI": "methods.propagation",
     "encode": "encoders",
+    "find": "labelling.finding",
     "kneighbors": "graph.neighbors",
     "knn_graph": "graph.weights",
     "pairwise_distances": "graph.distances",

@@ -1,0 +1,1 @@
+"""Your own senses: finds occurrences, asks for labels, and reports on the result."""

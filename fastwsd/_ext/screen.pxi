@@ -1,7 +1,8 @@
 # Screens: cheap copies of the rows whose distances bound the true ones from below.
 #
 # Row i's copy lies within error[i] of it in the metric's own norm, so by the triangle inequality
-#     distance(i, j) ≥ estimate(i, j) − error[i] − error[j].
+#     |distance(i, j) − estimate(i, j)| ≤ error[i] + error[j].
+# Bytes for Manhattan and Chebyshev are clipped, so for them only the lower bound holds.
 # docs/kernels.md accounts for each rounding.
 
 cdef enum Screen:
@@ -13,7 +14,6 @@ SCREENS = ("adaptive", "bytes", "floats")
 
 cdef enum:
     MOST_BYTE_DIMS = 65_536  # keeps the 32-bit sums from overflowing
-    FINE = 256  # quantisation errors are counted in 1/FINE of a step
 
 
 cdef struct Copy:
@@ -23,7 +23,6 @@ cdef struct Copy:
     float* error  # NaN in padding, which then fails every comparison
     float* base  # the row's own share of a squared Euclidean estimate
     float* step  # what one unit of its bytes is worth
-    int32_t* bias  # what add_dots adds to its products
 
 
 cdef Copy room_for_copy(X, Py_ssize_t most, Arena arena):
@@ -31,16 +30,17 @@ cdef Copy room_for_copy(X, Py_ssize_t most, Arena arena):
     cdef Copy copy
     copy.points = as_points(X, most, arena)
     copy.panels = <char*>arena.take(room * max(X.shape[1], 2), sizeof(float))
-    copy.error = <float*>arena.take(4 * room, sizeof(float))
+    copy.error = <float*>arena.take(3 * room, sizeof(float))
     copy.base, copy.step = copy.error + room, copy.error + 2 * room
-    copy.bias = <int32_t*>(copy.error + 3 * room)
     return copy
 
 
 cdef inline Py_ssize_t row_bytes(const Frame* frame, Screen screen) noexcept nogil:
     if screen == FLOATS:
         return 4 * frame.dim
-    return 8 * pieces(frame.dim, 8) if frame.metric == MANHATTAN else 4 * pieces(frame.dim, 4)
+    if frame.metric >= MANHATTAN:
+        return 8 * pieces(frame.dim, 8)
+    return 4 * (pieces(frame.dim, 4) + pieces(frame.dim, 4 * DOT_STEPS))
 
 
 cdef inline double slack(const Frame* frame) noexcept nogil:
@@ -81,7 +81,7 @@ cdef void copy_panel(Copy* copy, Py_ssize_t panel, const Frame* frame, Screen sc
     memset(unrounded + dim, 0, (stride - dim) * sizeof(float))
     for r in range(PANEL):
         i, row = panel * PANEL + r, scratch + r * stride
-        copy.error[i], copy.base[i], copy.step[i], copy.bias[i] = NAN, 0, 0, 0
+        copy.error[i], copy.base[i], copy.step[i] = NAN, 0, 0
         if i >= copy.points.count:
             memset(row, 0, size)
             continue
@@ -90,9 +90,10 @@ cdef void copy_panel(Copy* copy, Py_ssize_t panel, const Frame* frame, Screen sc
             error = ldexp(1, -23) * largest_magnitude(row, dim) * ones
         else:
             reframe(&copy.points, i, frame, unrounded)
-            error = quantise(copy, i, unrounded, size, frame.metric, ones, <int8_t*>row)
+            error = byte_copy(copy, i, unrounded, frame, ones, <int8_t*>row)
         if lacks_direction(&copy.points, i, frame.metric):
-            copy.base[i] += frame.unit * frame.unit * (1 - ldexp(1, -19))
+            copy.base[i] += frame.unit * frame.unit
+            error += ldexp(frame.unit, -10)
         # float64 rounding on the way into the frame, and float32 underflow after it.
         error += ldexp(1, -48) * frame.longest * frame.unit * ones
         copy.error[i] = error * inflate
@@ -102,62 +103,24 @@ cdef void copy_panel(Copy* copy, Py_ssize_t panel, const Frame* frame, Screen sc
         interleave(<int32_t*>scratch, stride, size // 4, <int32_t*>out)
 
 
-cdef double quantise(Copy* copy, Py_ssize_t i, const float* row, Py_ssize_t size, Metric metric,
-                     double ones, int8_t* out) noexcept nogil:
-    """Round a zero-padded row to `size` bytes; returns how far that moved it."""
-    cdef float step = 1, limit = 127 * FINE
-    cdef int32_t offset = 128 if metric == MANHATTAN else 0  # sum_gaps takes unsigned bytes
-    cdef int32_t fine, byte, miss, total = 0, squares = 0, misses = 0, squared_misses = 0
-    cdef Py_ssize_t c
-    if metric <= EUCLIDEAN:  # Products allow each row a step of its own.
-        step = largest_pair(row, size) if DOT_SATURATES else largest_magnitude(row, size)
-        step = max(step, <float>1e-18) / 127
-    cdef float factor = FINE / step
-    for c in range(size):
-        fine = <int32_t>max(min(row[c] * factor, limit), -limit)
-        byte = (fine + FINE // 2) >> 8
-        miss = fine - byte * FINE
-        out[c] = <int8_t>(byte + offset)
-        total += byte
-        squares += byte * byte
-        misses += miss if miss > 0 else -miss
-        squared_misses += miss * miss
-    copy.step[i], copy.bias[i] = step, DOT_BIAS * total
-    # Shrunk, to outweigh the rounding of base + base − 2·product.
-    copy.base[i] = <double>step * step * squares * (1 - ldexp(1, -19))
-    cdef double moved = FINE // 2
-    if metric != CHEBYSHEV:
-        moved = misses if metric == MANHATTAN else sqrt(squared_misses)
-    return (moved + 1.02 * ones) * step / <double>FINE  # `fine` itself is off by up to 1.02
-
-
-cdef inline float largest_magnitude(const float* row, Py_ssize_t size) noexcept nogil:
-    # Non-negative floats order as their bits do, and compilers vectorise an integer maximum.
-    cdef int32_t largest = 0
-    cdef Py_ssize_t c
-    for c in range(size):
-        largest = max(largest, bits_of(fabsf(row[c])))
-    return float_of(largest)
-
-
-cdef inline float largest_pair(const float* row, Py_ssize_t size) noexcept nogil:
-    cdef int32_t largest = 0
-    cdef Py_ssize_t c
-    for c in range(size // 2):
-        largest = max(largest, bits_of(fabsf(row[2 * c]) + fabsf(row[2 * c + 1])))
-    return float_of(largest)
-
-
-cdef inline int32_t bits_of(float value) noexcept nogil:
-    cdef int32_t bits
-    memcpy(&bits, &value, 4)
-    return bits
-
-
-cdef inline float float_of(int32_t bits) noexcept nogil:
-    cdef float value
-    memcpy(&value, &bits, 4)
-    return value
+cdef double byte_copy(Copy* copy, Py_ssize_t i, const float* row, const Frame* frame, double ones,
+                      int8_t* out) noexcept nogil:
+    """Write a zero-padded row as bytes; returns how far that moved it."""
+    cdef Py_ssize_t size = 8 * pieces(frame.dim, 8)
+    cdef Rounding rounding
+    if frame.metric == CHEBYSHEV:
+        round_to_steps(row, size, 1, 0, out)
+        return 0.5 + UNCOUNTED
+    if frame.metric == MANHATTAN:  # sum_gaps takes unsigned bytes
+        return round_to_steps(row, size, 1, 128, out).misses + UNCOUNTED * ones
+    # Products allow each row a step of its own.
+    cdef int8_t* plain = out + 2 * padded(frame.dim)
+    cdef float step = finest_step(row, size)
+    rounding = round_to_steps(row, size, step, 0, plain)
+    add_seeds(plain, 4 * pieces(frame.dim, 4), out)
+    copy.step[i], copy.base[i] = step, rounding.squares * step * step
+    # The last term is the most that cancellation in base + base − 2·product can cost.
+    return step * (sqrt(rounding.squared_misses) + UNCOUNTED * ones + sqrt(rounding.squares) / 1700)
 
 
 cdef void estimate_tile(const Copy* rows, Py_ssize_t top, const Copy* columns, Py_ssize_t left,
@@ -173,7 +136,6 @@ cdef void estimate_tile(const Copy* rows, Py_ssize_t top, const Copy* columns, P
     cdef float base[PANEL]
     cdef float step[PANEL]
     cdef float row_base, row_step
-    cdef int32_t bias
     if frame.metric == MANHATTAN:
         if screen == FLOATS:
             fold_panels(<Gaps*>NULL, <const float*>a, <const float*>b, size // 4, out)
@@ -202,9 +164,8 @@ cdef void estimate_tile(const Copy* rows, Py_ssize_t top, const Copy* columns, P
         memcpy(base, columns.base + left, sizeof(base))
         memcpy(step, columns.step + left, sizeof(step))
         for r in range(PANEL):
-            row_base, bias = rows.base[top + r], rows.bias[top + r]
-            row_step = 2 * rows.step[top + r]
+            row_base, row_step = rows.base[top + r], 2 * rows.step[top + r]
             for c in range(PANEL):
                 out[r * PANEL + c] = (
-                    row_base + base[c] - row_step * (step[c] * (products[r * PANEL + c] - bias))
+                    row_base + base[c] - row_step * (step[c] * products[r * PANEL + c])
                 )

@@ -50,8 +50,9 @@ cdef class Search:
         self.scratch = <float*>arena.take(threads * (PANEL + 1) * padded(dim), 4)
         self.busy = new vector[atomic[bint]](pieces(most_queries, PANEL))
         self.lists = Shortlists(
-            &self.queries.points, &self.points.points, &self.frame, 0, k, 0,
+            &self.queries, &self.points, &self.frame, slack(&self.frame), False, k, 0,
             <float*>arena.take(most_queries + PANEL, 4),
+            <int32_t*>arena.take(most_queries + PANEL, 4),
             <int32_t*>arena.take(most_queries + PANEL, 4),
             <float*>arena.take(places, 4),
             <int32_t*>arena.take(places, 4),
@@ -105,7 +106,7 @@ cdef class Search:
         fit_frame(&self.frame, &self.queries.points, &self.points.points)
         if screen == BYTES and self.frame.metric >= MANHATTAN:
             fit_shared_step(&self.frame, &self.points.points)
-        self.lists.to_limit = self.frame.unit * slack(&self.frame)
+        self.lists.two_sided = screen == FLOATS or self.frame.metric <= EUCLIDEAN
         self.run(copy_task, self.all_panels())
         if screen == BYTES and self.wanted == ADAPTIVE:
             # Past this, exact distances cost more than the bytes save.
@@ -170,7 +171,7 @@ cdef class Search:
         cdef const float* point_error = self.points.error
         cdef bint squared = self.frame.metric <= EUCLIDEAN, symmetric = self.symmetric
         cdef double* x = <double*>self.scratch_of(thread)
-        cdef Py_ssize_t scored = 0, roomy = lists.capacity * 2 // 3, word, i, j
+        cdef Py_ssize_t scored = 0, word, i, j
         cdef size_t entry
         cdef uint64_t bits
         cdef float bound, zero = 0
@@ -187,9 +188,9 @@ cdef class Search:
                 bound = sqrtf(fabsf(max(estimates[entry], zero))) if squared else estimates[entry]
                 bound = float_of(max(bits_of(bound - query_error[i] - point_error[j]), 0))
                 if offer(&lists, i, j, bound):
-                    scored += shorten(&self.lists, i, roomy, x)
+                    scored += make_room(&self.lists, i, x)
                 if symmetric and offer(&lists, j, i, bound):
-                    shorten(&self.lists, j, roomy, x)
+                    make_room(&self.lists, j, x)
         return scored
 
     cdef inline void mark_hits(self, Py_ssize_t top, Py_ssize_t left, const float* estimates,
@@ -253,5 +254,5 @@ cdef void scan_task(void* job, Py_ssize_t number, int thread) noexcept nogil:
 cdef void finish_task(void* job, Py_ssize_t number, int thread) noexcept nogil:
     cdef Shortlists* lists = &(<Search>job).lists
     cdef Py_ssize_t query
-    for query in range((number + 1) * PANEL, min((number + 2) * PANEL, lists.queries.count)):
+    for query in range((number + 1) * PANEL, min((number + 2) * PANEL, lists.queries.points.count)):
         shorten(lists, query, 0, <double*>(<Search>job).scratch_of(thread))

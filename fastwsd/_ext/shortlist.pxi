@@ -3,14 +3,16 @@
 # are dropped unscored.
 
 cdef struct Shortlists:
-    const Points* queries
-    const Points* points
+    const Copy* queries
+    const Copy* points
     const Frame* frame
-    double to_limit  # from a true distance to the screen's units, rounding upwards
+    double slack
+    bint two_sided  # whether the screen also bounds distances from above
     Py_ssize_t k, capacity
     # By the query's position:
     float* limit  # a candidate whose bound exceeds this cannot be a neighbour
     int32_t* count
+    int32_t* full  # the count at which to tighten the limit again
     float* bounds  # `capacity` for each query
     int32_t* candidates
     # The result, k for each query, by its id:
@@ -22,10 +24,11 @@ cdef void clear_shortlists(Shortlists* lists, Py_ssize_t panel) noexcept nogil:
     cdef Py_ssize_t query, place
     for query in range(panel * PANEL, (panel + 1) * PANEL):
         lists.limit[query], lists.count[query] = INFINITY, 0
-        if query >= lists.queries.count:
+        lists.full[query] = next_full(lists, lists.k)
+        if query >= lists.queries.points.count:
             continue
-        for place in range(lists.queries.ids[query] * lists.k,
-                           (lists.queries.ids[query] + 1) * lists.k):
+        for place in range(lists.queries.points.ids[query] * lists.k,
+                           (lists.queries.points.ids[query] + 1) * lists.k):
             lists.distances[place], lists.neighbours[place] = INFINITY, -1
 
 
@@ -37,31 +40,73 @@ cdef inline bint offer(Shortlists* lists, Py_ssize_t query, Py_ssize_t candidate
     lists.candidates[query * lists.capacity + count] = <int32_t>candidate
     count += bound <= lists.limit[query]
     lists.count[query] = count
-    return count == lists.capacity
+    return count == lists.full[query]
+
+
+cdef inline int32_t next_full(const Shortlists* lists, Py_ssize_t count) noexcept nogil:
+    return <int32_t>min(lists.capacity, 2 * count + 40 if lists.two_sided else lists.capacity)
+
+
+cdef Py_ssize_t make_room(Shortlists* lists, Py_ssize_t query, double* x) noexcept nogil:
+    """Shorten a full list, by bounds alone if they suffice. Returns how many it scored."""
+    cdef const float* bounds = lists.bounds + query * lists.capacity
+    cdef const int32_t* candidates = lists.candidates + query * lists.capacity
+    cdef Py_ssize_t count = lists.count[query], scored, i
+    cdef int32_t error = 0
+    cdef float cut
+    cdef double farthest
+    if lists.two_sided:
+        # k candidates have bounds up to `cut`, and none is more than two errors farther.
+        cut = cut_near_rank(bounds, count, lists.k)
+        for i in range(count):
+            error = max(error, bits_of(lists.points.error[candidates[i]]) * (bounds[i] <= cut))
+        farthest = cut + 2.0 * (lists.queries.error[query] + float_of(error))
+        lists.limit[query] = min(lists.limit[query], farthest * lists.slack * lists.slack)
+        keep_above(lists, query, -1)
+    scored = shorten(lists, query, lists.capacity * 2 // 3, x)
+    lists.full[query] = next_full(lists, lists.count[query])
+    return scored
 
 
 cdef Py_ssize_t shorten(Shortlists* lists, Py_ssize_t query, Py_ssize_t most,
                         double* x) noexcept nogil:
     """Score the best candidates until at most `most` are left. Returns how many it scored."""
-    cdef float* bounds = lists.bounds + query * lists.capacity
-    cdef int32_t* candidates = lists.candidates + query * lists.capacity
-    cdef Py_ssize_t count = lists.count[query], batch = lists.k, scored = 0, kept, i
-    cdef float cut, limit
-    if count > most:
-        widen(lists.queries, query, lists.frame.metric, x)
-    while count > most:
-        cut = cut_near_rank(bounds, count, batch)
-        for i in range(count):
-            if bounds[i] <= cut and bounds[i] <= lists.limit[query]:
-                scored += score(lists, query, candidates[i], x)
-        kept, limit = 0, lists.limit[query]
-        for i in range(count):
-            bounds[kept], candidates[kept] = bounds[i], candidates[i]
-            kept += (bounds[i] > cut) & (bounds[i] <= limit)
-        count = kept
-        batch *= 2
-    lists.count[query] = <int32_t>count
+    cdef const float* bounds = lists.bounds + query * lists.capacity
+    cdef const int32_t* candidates = lists.candidates + query * lists.capacity
+    cdef Py_ssize_t batch = lists.k, scored = 0, start, i
+    cdef uint64_t chosen
+    cdef float cut
+    if lists.count[query] > most:
+        widen(&lists.queries.points, query, lists.frame.metric, x)
+    while lists.count[query] > most:
+        cut = cut_near_rank(bounds, lists.count[query], batch)
+        start = 0
+        while start < lists.count[query]:
+            chosen = 0  # as bits, which spares a mispredicted branch for each
+            for i in range(min(64, lists.count[query] - start)):
+                chosen |= <uint64_t>(bounds[start + i] <= cut) << i
+            while chosen:
+                i = start + lowest_bit(chosen)
+                chosen &= chosen - 1
+                if bounds[i] <= lists.limit[query]:
+                    scored += score(lists, query, candidates[i], x)
+            start += 64
+        keep_above(lists, query, cut)
+        batch += batch // 2 + 1
     return scored
+
+
+cdef void keep_above(Shortlists* lists, Py_ssize_t query, float cut) noexcept nogil:
+    """Keep the candidates with cut < bound ≤ limit."""
+    cdef int32_t* bounds = <int32_t*>lists.bounds + query * lists.capacity
+    cdef int32_t* candidates = lists.candidates + query * lists.capacity
+    cdef int32_t low = bits_of(cut), high = bits_of(lists.limit[query]), bound
+    cdef Py_ssize_t kept = 0, i
+    for i in range(lists.count[query]):
+        bound = bounds[i]
+        bounds[kept], candidates[kept] = bound, candidates[i]
+        kept += (bound > low) & (bound <= high)
+    lists.count[query] = <int32_t>kept
 
 
 cdef float cut_near_rank(const float* bounds, Py_ssize_t count, Py_ssize_t rank) noexcept nogil:
@@ -92,16 +137,16 @@ cdef float cut_near_rank(const float* bounds, Py_ssize_t count, Py_ssize_t rank)
 cdef bint score(Shortlists* lists, Py_ssize_t query, Py_ssize_t candidate,
                 const double* x) noexcept nogil:
     """Put a candidate in its place among the neighbours. True if that took a distance."""
-    cdef double* distances = lists.distances + lists.queries.ids[query] * lists.k
-    cdef int64_t* neighbours = lists.neighbours + lists.queries.ids[query] * lists.k
-    cdef int64_t neighbour = lists.points.ids[candidate]
+    cdef double* distances = lists.distances + lists.queries.points.ids[query] * lists.k
+    cdef int64_t* neighbours = lists.neighbours + lists.queries.points.ids[query] * lists.k
+    cdef int64_t neighbour = lists.points.points.ids[candidate]
     cdef Py_ssize_t last = lists.k - 1, place = last
     cdef Metric metric = lists.frame.metric
     cdef double distance = 1
     if distances[last] == 0 and neighbour > neighbours[last]:
         return False  # Among many duplicates, only the index can still decide.
-    if not lacks_direction(lists.queries, query, metric):
-        distance = exact_distance(x, lists.points, candidate, metric)
+    if not lacks_direction(&lists.queries.points, query, metric):
+        distance = exact_distance(x, &lists.points.points, candidate, metric)
     if not precedes(distance, neighbour, distances[last], neighbours[last]):
         return True
     while place > 0 and precedes(distance, neighbour, distances[place - 1], neighbours[place - 1]):
@@ -109,7 +154,7 @@ cdef bint score(Shortlists* lists, Py_ssize_t query, Py_ssize_t candidate,
         place -= 1
     distances[place], neighbours[place] = distance, neighbour
     distance = sqrt(2 * distances[last]) if metric == COSINE else distances[last]
-    lists.limit[query] = distance * lists.to_limit
+    lists.limit[query] = min(lists.limit[query], distance * lists.frame.unit * lists.slack)
     return True
 
 

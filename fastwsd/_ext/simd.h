@@ -14,7 +14,7 @@ static inline int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 #include <immintrin.h>
 
 #if defined(__AVX512F__)
-enum { VECTOR_BYTES = 64, TILE_ROWS = 8, DOT_BIAS = 128, DOT_SATURATES = 0 };
+enum { VECTOR_BYTES = 64, TILE_ROWS = 8, DOT_BIAS = 128, DOT_STEPS = 96, NARROW_DOTS = 0 };
 #define X(op) _mm512_##op
 #define WHOLE(op) _mm512_##op##_si512
 #define REGISTER(kind) __m512##kind
@@ -25,7 +25,7 @@ enum { VECTOR_BYTES = 64, TILE_ROWS = 8, DOT_BIAS = 128, DOT_SATURATES = 0 };
 #define DOT(sum, u, s) _mm512_dpbusd_epi32(sum, u, s)
 #define ABS8 _mm512_abs_epi8
 #elif defined(__AVX2__)
-enum { VECTOR_BYTES = 32, TILE_ROWS = 4, DOT_BIAS = 128, DOT_SATURATES = 1 };
+enum { VECTOR_BYTES = 32, TILE_ROWS = 4, DOT_BIAS = 128, DOT_STEPS = 16, NARROW_DOTS = 1 };
 #define X(op) _mm256_##op
 #define WHOLE(op) _mm256_##op##_si256
 #define REGISTER(kind) __m256##kind
@@ -33,10 +33,10 @@ enum { VECTOR_BYTES = 32, TILE_ROWS = 4, DOT_BIAS = 128, DOT_SATURATES = 1 };
 #define WIDEN(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
 #define AT_MOST(s, a, b) _mm256_movemask_##s(_mm256_cmp_##s(a, b, _CMP_LE_OQ))
 #define FMA(s, a, b, c) _mm256_fmadd_##s(a, b, c)
-#define DOT(sum, u, s) X(add_epi32)(sum, X(madd_epi16)(X(maddubs_epi16)(u, s), X(set1_epi16)(1)))
+#define DOT(sum, u, s) _mm256_add_epi16(sum, _mm256_maddubs_epi16(u, s))
 #define ABS8 _mm256_abs_epi8
 #else
-enum { VECTOR_BYTES = 16, TILE_ROWS = 4, DOT_BIAS = 0, DOT_SATURATES = 0 };
+enum { VECTOR_BYTES = 16, TILE_ROWS = 4, DOT_BIAS = 0, DOT_STEPS = 384, NARROW_DOTS = 0 };
 #define X(op) _mm_##op
 #define WHOLE(op) _mm_##op##_si128
 #define REGISTER(kind) __m128##kind
@@ -59,6 +59,7 @@ template <class T> struct Vec {
     Vec operator+(Vec b) const { return {X(add_epi32)(v, b.v)}; }
     Vec max(Vec b) const { return {X(max_epu8)(v, b.v)}; }
     Vec add_dots(Vec a, Vec b) const { return {DOT(v, WHOLE(xor)(b.v, X(set1_epi8)((char)DOT_BIAS)), a.v)}; }
+    Vec total_dots() const { return {NARROW_DOTS ? X(madd_epi16)(v, X(set1_epi16)(1)) : v}; }
     Vec sum_gaps(Vec b) const { return {X(sad_epu8)(v, b.v)}; }
     Vec gaps(Vec b) const { return {ABS8(X(subs_epi8)(v, b.v))}; }
 };
@@ -84,7 +85,7 @@ REAL_VECTOR(double, d, pd, WIDEN)
 
 #else
 #include <arm_neon.h>
-enum { VECTOR_BYTES = 16, TILE_ROWS = 4, DOT_BIAS = 0, DOT_SATURATES = 0 };
+enum { VECTOR_BYTES = 16, TILE_ROWS = 4, DOT_BIAS = 0, DOT_STEPS = 384, NARROW_DOTS = 0 };
 
 template <class T> struct Vec {
     uint8x16_t v;
@@ -105,6 +106,7 @@ template <class T> struct Vec {
         return {vreinterpretq_u8_s32(vpadalq_s16(s32(), vpaddq_s16(low, vmull_high_s8(a.s8(), b.s8()))))};
 #endif
     }
+    Vec total_dots() const { return *this; }
     Vec sum_gaps(Vec b) const { return {vreinterpretq_u8_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(vabdq_u8(v, b.v)))))}; }
     Vec gaps(Vec b) const { return {vreinterpretq_u8_s8(vabdq_s8(s8(), b.s8()))}; }
 };

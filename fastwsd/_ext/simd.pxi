@@ -7,7 +7,8 @@ cdef extern from "simd.h" nogil:
         PANEL  # rows in a panel
         TILE_ROWS  # rows whose sums stay in registers together
         DOT_BIAS  # what add_dots adds to each byte of its second operand
-        DOT_SATURATES  # whether add_dots needs |a₀| + |a₁| ≤ 128 for each pair of bytes
+        DOT_STEPS  # calls of add_dots to one of total_dots
+        NARROW_DOTS  # whether add_dots keeps two wrapping 16-bit sums in a lane
 
     int lowest_bit(uint64_t bits)
 
@@ -34,5 +35,6 @@ cdef extern from "simd.h" nogil:
 
         # For integer T, whose lanes are packed bytes.
         Vec[T] add_dots(Vec[T] a, Vec[T] b)  # + Σ a·(b + DOT_BIAS), four signed bytes to a lane
+        Vec[T] total_dots()  # the lanes of add_dots as 32-bit sums
         Vec[T] sum_gaps(Vec[T] b)  # Σ |self − b|, eight unsigned bytes to a lane
         Vec[T] gaps(Vec[T] b)  # |self − b| for signed bytes; may saturate at 127

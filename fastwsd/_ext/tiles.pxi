@@ -2,6 +2,7 @@
 #
 # A panel holds PANEL rows coordinate by coordinate: panel[step * PANEL + row]. One layout serves
 # both operands, so the data is packed once. A lane is a real number or several packed bytes.
+# Rows of bytes for Products come in stretches: a seed that cancels DOT_BIAS, then DOT_STEPS lanes.
 
 ctypedef fused lane:
     float
@@ -63,7 +64,9 @@ cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* colu
     cdef Vec[lane] right[TILE_ROWS]
     cdef Vec[lane] row, left_columns, right_columns
     for r in range(TILE_ROWS):
-        left[r] = right[r] = Vec[lane].splat(0)
+        left[r] = right[r] = Vec[lane].splat(rows[r] if lane is int32_t else 0)
+    if lane is int32_t:
+        rows, columns, steps = rows + PANEL, columns + PANEL, steps - 1
     for _step in range(steps):
         left_columns = Vec[lane].load(columns)
         right_columns = Vec[lane].load(columns + lanes)
@@ -74,6 +77,8 @@ cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* colu
         rows += PANEL
         columns += PANEL
     for r in range(TILE_ROWS):
+        if lane is int32_t:
+            left[r], right[r] = left[r].total_dots(), right[r].total_dots()
         if resume:
             left[r] = merge(how, left[r], Vec[lane].load(out + r * PANEL), out)
             right[r] = merge(how, right[r], Vec[lane].load(out + r * PANEL + lanes), out)
@@ -84,7 +89,7 @@ cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* colu
 cdef void fold_panels(Fold* how, const lane* rows, const lane* columns, Py_ssize_t steps,
                       lane* out) noexcept nogil:
     """out[r * PANEL + c] = row r of one panel folded with row c of the other."""
-    cdef Py_ssize_t stretch = L1_BYTES // (PANEL * sizeof(lane))
+    cdef Py_ssize_t stretch = DOT_STEPS + 1 if lane is int32_t else L1_BYTES // (PANEL * sizeof(lane))
     cdef Py_ssize_t width = 2 * VECTOR_BYTES // sizeof(lane), start = 0, across, down
     while start < steps:
         for across in range(PANEL // width):

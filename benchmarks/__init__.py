@@ -1,0 +1,1 @@
+"""asv benchmarks, and commands that print ratios to peers."""

@@ -1,0 +1,95 @@
+# Rounds rows of floats to signed bytes, and counts what that loses.
+
+cdef enum:
+    FINE = 256  # Misses are counted in 1/FINE of a step, as integers, so that their sums vectorise.
+    STRETCH = 4 * DOT_STEPS  # bytes
+
+cdef double UNCOUNTED = 1.02 / 256  # of a step in each coordinate: truncation, and float32 rounding
+
+
+cdef struct Rounding:
+    # Sums over a row, in steps.
+    double squares
+    double misses
+    double squared_misses
+
+
+cdef inline Rounding round_to_steps(const float* row, Py_ssize_t size, float step, int32_t offset,
+                                    int8_t* out) noexcept nogil:
+    """out = offset + row / step, clipped to ±127. Clipping does not count as a miss."""
+    cdef float factor = FINE / step, limit = 127 * FINE
+    cdef int32_t fine, byte, miss, squares = 0, misses = 0, squared_misses = 0
+    cdef Py_ssize_t c
+    for c in range(size):
+        fine = <int32_t>max(min(row[c] * factor, limit), -limit)
+        byte = (fine + FINE // 2) >> 8
+        miss = fine - byte * FINE
+        out[c] = <int8_t>(byte + offset)
+        squares += byte * byte
+        misses += miss if miss > 0 else -miss
+        squared_misses += miss * miss
+    return Rounding(squares, misses / <double>FINE, squared_misses / <double>(FINE * FINE))
+
+
+cdef float finest_step(const float* row, Py_ssize_t size) noexcept nogil:
+    """The smallest step at which add_dots is exact for any two rows."""
+    cdef int32_t pair = 0
+    cdef float squares[8]
+    cdef float longest = 0, tiny = 1e-18
+    cdef Py_ssize_t stretch, eighth, c
+    if not NARROW_DOTS:
+        return max(largest_magnitude(row, size) / 127, tiny)
+    # Two products, of bytes up to 255, are added with saturation: so |a₀| + |a₁| ≤ 128.
+    for c in range(size // 2):
+        pair = max(pair, bits_of(fabsf(row[2 * c]) + fabsf(row[2 * c + 1])))
+    # A 16-bit sum takes every other pair of a stretch. It may wrap on the way, but it ends within
+    # 181² < 2¹⁵ if those 32 bytes are no longer than 181, or 178 before rounding.
+    for stretch in range(pieces(size, STRETCH)):
+        memset(squares, 0, sizeof(squares))
+        for eighth in range(stretch * STRETCH // 8, min((stretch + 1) * STRETCH, size) // 8):
+            for c in range(8):
+                squares[c] += row[8 * eighth + c] * row[8 * eighth + c]
+        longest = max(longest, (squares[0] + squares[1]) + (squares[4] + squares[5]))
+        longest = max(longest, (squares[2] + squares[3]) + (squares[6] + squares[7]))
+    return max(float_of(pair) / 127, sqrtf(longest) / 178, tiny)
+
+
+cdef void add_seeds(const int8_t* plain, Py_ssize_t size, int8_t* out) noexcept nogil:
+    """Copy `size` bytes, putting before each stretch what cancels its share of DOT_BIAS."""
+    cdef Py_ssize_t stretch, length, c
+    cdef int32_t low, high, word
+    cdef uint32_t seed
+    for stretch in range(pieces(size, STRETCH)):
+        length = min(STRETCH, size - stretch * STRETCH)
+        low = high = 0
+        for c in range(length // 4):
+            word = (<const int32_t*>plain)[c]
+            (<int32_t*>out)[c + 1] = word
+            low -= <int8_t>word + <int8_t>(word >> 8)
+            high -= <int8_t>(word >> 16) + (word >> 24)
+        seed = DOT_BIAS * (low + high)
+        if NARROW_DOTS:
+            seed = <uint32_t>(DOT_BIAS * low) & 0xFFFF | <uint32_t>(DOT_BIAS * high) << 16
+        memcpy(out, &seed, 4)
+        plain, out = plain + length, out + length + 4
+
+
+cdef inline float largest_magnitude(const float* row, Py_ssize_t size) noexcept nogil:
+    # Non-negative floats order as their bits do, and compilers vectorise an integer maximum.
+    cdef int32_t largest = 0
+    cdef Py_ssize_t c
+    for c in range(size):
+        largest = max(largest, bits_of(fabsf(row[c])))
+    return float_of(largest)
+
+
+cdef inline int32_t bits_of(float value) noexcept nogil:
+    cdef int32_t bits
+    memcpy(&bits, &value, 4)
+    return bits
+
+
+cdef inline float float_of(int32_t bits) noexcept nogil:
+    cdef float value
+    memcpy(&value, &bits, 4)
+    return value

@@ -86,7 +86,7 @@ def load_baseline(model: str, device: str) -> Encode:
 
 def load_fastwsd(model: str, device: str) -> Encode:
     encoder = TransformerEncoder(model, device=device, cache=False, progress=False)
-    encoder.resolve()
+    encoder.runtime()
     return encoder.encode
 
 
@@ -159,7 +159,8 @@ def main() -> None:
     encoders = [load(args.model, args.device) for load in (load_baseline, load_fastwsd)]
     for encode in encoders:
         encode(make_instances("one sentence"))
-    print(args.model, *TransformerEncoder(args.model, device=args.device).resolve())
+    runtime = TransformerEncoder(args.model, device=args.device).runtime()
+    print(f"{args.model} in {runtime.precision} on {runtime.device}, {runtime.threads} threads")
     print(f"{'':18}{'rows':>6}{'baseline s':>12}{'fastwsd s':>11}{'ratio':>7}  cosine, worst 1%")
     for case, instances in cases.items():
         repeats = 1 if args.corpus else 20 if len(instances) == 1 else 2

@@ -5,6 +5,7 @@ and kills. The cache only ever saves time: whatever goes wrong with it is report
 is done again.
 """
 
+import functools
 import hashlib
 import json
 import logging
@@ -138,18 +139,14 @@ class Cache:
             yield
         except (sqlite3.Error, OSError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            # A plain SQLITE_ERROR means that the table is not as it was made.
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
                 logger.warning("The cache %s is damaged; starting a new one.", self.path)
                 with suppress(OSError):
                     self.delete()
                     return
             self.enabled = False
-            logger.warning(
-                "Going on without the cache %s: %s. Free some space, or set FASTWSD_CACHE to "
-                "another folder.",
-                self.path,
-                error,
-            )
+            _report_unusable(self.path, str(error))
 
     def _read(self, keys: Sequence[bytes]) -> list[tuple[bytes, int, bytes]]:
         rows = []
@@ -163,7 +160,8 @@ class Cache:
                 # Marking an entry rewrites it, so that is done once a day at most.
                 if any(row[3] != _today() for row in rows):
                     update = f"UPDATE entries SET day_used = ? WHERE {wanted}"
-                    database.execute(update, (_today(), *keys))
+                    with suppress(sqlite3.OperationalError):  # A read-only cache still serves.
+                        database.execute(update, (_today(), *keys))
         return [row[:3] for row in rows]
 
     def _trim(self, database: sqlite3.Connection) -> None:
@@ -174,6 +172,12 @@ class Cache:
         while database.execute(size).fetchone()[0] > self.limit:
             if not database.execute(drop_oldest).rowcount:
                 break
+
+
+@functools.cache  # Once is enough.
+def _report_unusable(path: Path, cause: str) -> None:
+    advice = "Free some space, or set FASTWSD_CACHE to another folder."
+    logger.warning("Going on without the cache %s: %s. %s", path, cause, advice)
 
 
 def _checksum(key: bytes, value: bytes) -> int:

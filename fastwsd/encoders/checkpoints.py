@@ -2,8 +2,13 @@
 
 import hashlib
 import logging
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fastwsd.encoders.cache import Cache, make_key
 from fastwsd.errors import ModelError
@@ -23,6 +28,10 @@ SMALL_FILES = [
 WEIGHT_FILES = ["model.safetensors", "model-*.safetensors"]
 
 
+# Pairs (up, down) by the name of a linear layer, whose weight gains up @ down.
+Adapter = Mapping[str, tuple[NDArray[np.float32], NDArray[np.float32]]]
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """A model on disk. `revision` is its commit on the Hub, or a digest of a folder's files."""
@@ -30,6 +39,15 @@ class Checkpoint:
     name: str
     folder: Path
     revision: str
+    adapter: Adapter = field(default_factory=dict, compare=False)
+    adapter_digest: str = ""
+
+    def adapted(self, adapter: Adapter) -> Self:
+        digests = {
+            name: [hashlib.sha256(part.tobytes()).hexdigest() for part in pair]
+            for name, pair in sorted(adapter.items())
+        }
+        return replace(self, adapter=adapter, adapter_digest=make_key(digests).hex())
 
 
 def locate(model: str, revision: str | None = None) -> Checkpoint:

@@ -21,6 +21,7 @@ _SOUTHEAST_ASIAN = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 WORD = re.compile(
     rf"([^\s{_CJK}{_SOUTHEAST_ASIAN}]{{1,32}}|[{_CJK}]{{1,2}}|[{_SOUTHEAST_ASIAN}]{{1,5}})"
 )
+PAGE_CHARACTERS_PER_WORD = 500
 CONTEXTS_AT_ONCE = 4096
 
 
@@ -50,7 +51,7 @@ def surround(first: int, last: int, count: int, reach: int) -> tuple[int, int]:
 def crop(texts: Mapping[str, list[Target]], window: int) -> dict[str, list[Target]]:
     """Regroup targets by context: about `window` words on each side, or all of a short text."""
     contexts = defaultdict(list)
-    for text, targets in texts.items():
+    for text, targets in _pages(texts, window * PAGE_CHARACTERS_PER_WORD):
         starts = [word.start() for word in WORD.finditer(text)]
         if len(starts) <= 3 * window:
             contexts[text] += targets
@@ -58,9 +59,22 @@ def crop(texts: Mapping[str, list[Target]], window: int) -> dict[str, list[Targe
         for row, start, end in targets:
             first, last = max(0, bisect_right(starts, start) - 1), bisect_left(starts, end)
             first, last = surround(first, last, len(starts), window)
-            context = text[starts[first] : starts[last] if last < len(starts) else None].rstrip()
-            contexts[context].append(Target(row, start - starts[first], end - starts[first]))
+            left = min(starts[first], start)
+            right = starts[last] if last < len(starts) else len(text)
+            context = text[left:end] + text[end:right].rstrip()
+            contexts[context].append(Target(row, start - left, end - left))
     return contexts
+
+
+def _pages(texts: Mapping[str, list[Target]], size: int) -> Iterator[tuple[str, list[Target]]]:
+    """Cut long texts into overlapping pages, so that only words near a target are counted."""
+    for text, targets in texts.items():
+        pages = defaultdict(list)
+        for row, start, end in targets:
+            left, right = surround(start, end, len(text), size)
+            pages[left, right].append(Target(row, start - left, end - left))
+        for (left, right), inside in pages.items():
+            yield text[left:right], inside
 
 
 class Splitter(NamedTuple):

@@ -29,6 +29,8 @@ LEAST_WORST_COSINE = 0.97  # All but the worst 1% reach it.
 
 
 class Runtime(NamedTuple):
+    """A model ready to run. It is shared between encoders: copy the network to change it."""
+
     splitter: Splitter
     network: Network
     precision: str
@@ -58,21 +60,24 @@ def load(
     """The models last used stay loaded, so that a second call to `encode` starts at once."""
     if precision == "int8" and not int8.is_fast_here():
         raise InputError("int8 needs an x86-64 processor with AVX2. Use precision 'auto'.")
+    chosen = precision
+    if precision == "auto":
+        chosen = "float16" if device != "cpu" else "int8" if int8.is_fast_here() else "float32"
     try:
         splitter = _load_splitter(checkpoint)
-        network = _load_network(checkpoint, layers, device)
-        fast = precision
-        if precision == "auto":
-            fast = "float16" if device != "cpu" else "int8" if int8.is_fast_here() else "float32"
-        runtime = Runtime(splitter, network, fast, device, threads)
-        if fast == "float32" or _speed_up(runtime, checkpoint):
-            return runtime
-        problem = f"{checkpoint.name} does not keep its float32 vectors in {fast}"
-        if precision != "auto":
-            raise ModelError(f"{problem}. Use precision 'auto' or 'float32'.")
-        logger.warning("%s, so it runs in float32, which is slower.", problem)
-        network = _load_network(checkpoint, layers, device)
-        return Runtime(splitter, network, "float32", device, threads)
+        prepared = {}
+        if chosen != "float32":
+            prepared = _prepare(checkpoint, splitter, layers, chosen, device, threads)
+        if prepared and not prepared["passed"]:
+            problem = f"{checkpoint.name} does not keep its float32 vectors in {chosen}"
+            if precision != "auto":
+                raise ModelError(f"{problem}. Use precision 'auto' or 'float32'.")
+            logger.warning("%s, so it runs in float32, which is slower.", problem)
+            chosen = "float32"
+        # Prepared int8 weights already hold the adapter.
+        network = _load_network(checkpoint, layers, device, adapt=chosen != "int8")
+        _convert(network, chosen, prepared)
+        return Runtime(splitter, network, chosen, device, threads)
     except FastWSDError:
         raise
     except Exception as error:  # Damaged and foreign models fail in too many ways to list.
@@ -100,48 +105,57 @@ def _load_splitter(checkpoint: Checkpoint) -> Splitter:
     return splitter
 
 
-def _load_network(checkpoint: Checkpoint, layers: Layers, device: str) -> Network:
+def _load_network(checkpoint: Checkpoint, layers: Layers, device: str, *, adapt: bool) -> Network:
     network: Network | None = load_bert(checkpoint.folder, layers)
     if network is None:
         from fastwsd.encoders.pretrained import Pretrained
 
         network = Pretrained(checkpoint.folder, layers)
         batches.run_batch(network, [Passage([0] * 8, [Target(0, 0, 1)])])  # Does it take text?
+    if adapt:
+        for name, (up, down) in checkpoint.adapter.items():
+            weight = network.get_parameter(f"{name}.weight")
+            weight.data = weight.data.addmm(torch.tensor(up), torch.tensor(down))
     return network.to(device)
 
 
-def _speed_up(runtime: Runtime, checkpoint: Checkpoint) -> bool:
-    """Convert the network to its precision. False means it failed the check and is spoilt."""
-    splitter, network, precision, device, _ = runtime
+def _prepare(
+    checkpoint: Checkpoint,
+    splitter: Splitter,
+    layers: Layers,
+    precision: str,
+    device: str,
+    threads: int,
+) -> dict[str, Tensor]:
+    """Return whether `precision` "passed" the check against float32, and any weights it needs."""
     cache = Cache()
-    key = make_key(PREPARATION_VERSION, checkpoint.revision, network.layers, precision, device)
+    weights = checkpoint.revision, checkpoint.adapter_digest
+    key = make_key(PREPARATION_VERSION, weights, layers, precision, device)
     if stored := cache.get(key):
-        tensors = safetensors.torch.load(stored)
-        if passed := bool(tensors["passed"]):
-            _convert(runtime, tensors)
-        return passed
+        return safetensors.torch.load(stored)
 
+    network = _load_network(checkpoint, layers, device, adapt=True)
     logger.info("Preparing %s for %s on %s; this happens once.", checkpoint.name, precision, device)
     samples = _samples(splitter)
     calibration, held_out = samples[::2], samples[1::2]
-    reference = _vectors(runtime, held_out)
-    tensors = {}
+    reference = _vectors(network, held_out, threads)
+    prepared = {}
     if precision == "int8":
-        tensors = int8.calibrate(network, lambda: batches.run_batch(network, calibration))
-    _convert(runtime, tensors)
-    mean, worst = agreement(_vectors(runtime, held_out), reference)
+        prepared = int8.calibrate(network, lambda: batches.run_batch(network, calibration))
+    _convert(network, precision, prepared)
+    mean, worst = agreement(_vectors(network, held_out, threads), reference)
     logger.info("Cosine to float32 on sample text: mean %.4f, worst 1%% %.4f.", mean, worst)
     passed = mean >= LEAST_MEAN_COSINE and worst >= LEAST_WORST_COSINE
-    stored = safetensors.torch.save({"passed": torch.tensor(passed), **(tensors if passed else {})})
-    cache.put("models", {key: stored})
-    return passed
+    prepared = {"passed": torch.tensor(passed), **(prepared if passed else {})}
+    cache.put("models", {key: safetensors.torch.save(prepared)})
+    return prepared
 
 
-def _convert(runtime: Runtime, tensors: dict[str, Tensor]) -> None:
-    if runtime.precision == "int8":
-        int8.install(runtime.network, tensors)
-    else:
-        runtime.network.half()
+def _convert(network: Network, precision: str, prepared: dict[str, Tensor]) -> None:
+    if precision == "int8":
+        int8.install(network, prepared)
+    elif precision == "float16":
+        network.half()
 
 
 def _samples(splitter: Splitter) -> list[Passage]:
@@ -151,8 +165,8 @@ def _samples(splitter: Splitter) -> list[Passage]:
     return [Passage(ids, [Target(0, n, n + 1) for n in range(len(ids))]) for ids in pieces if ids]
 
 
-def _vectors(runtime: Runtime, passages: list[Passage]) -> NDArray[np.float32]:
-    results = batches.run(runtime.network, passages, runtime.threads)
+def _vectors(network: Network, passages: list[Passage], threads: int) -> NDArray[np.float32]:
+    results = batches.run(network, passages, threads)
     return np.concatenate([vectors for _, vectors in results])
 
 

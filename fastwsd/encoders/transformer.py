@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from fastwsd.corpora.instance import Instance
 from fastwsd.encoders.cache import Cache, make_key
-from fastwsd.encoders.checkpoints import Checkpoint, locate
+from fastwsd.encoders.checkpoints import Adapter, Checkpoint, locate
 from fastwsd.encoders.passages import Target, crop
 from fastwsd.errors import InputError, ModelError
 from fastwsd.files import StrPath
@@ -115,10 +115,17 @@ class TransformerEncoder:
             "precision": self.precision,
         }
 
-    def resolve(self) -> tuple[str, str]:
-        """Load the model, and return the precision and the device that it runs on."""
-        runtime = self._load()
-        return runtime.precision, runtime.device
+    def runtime(self, adapter: Adapter | None = None) -> "Runtime":
+        """Load and prepare the model. The result names the `precision` and `device` in use.
+
+        A low-rank `adapter` is merged into the returned network only; `encode` never uses one.
+        """
+        # A wrong name is reported before the slow import.
+        checkpoint = self._checkpoint.adapted(adapter) if adapter else self._checkpoint
+        from fastwsd.encoders.runtime import choose_device, load
+
+        device = choose_device(self.device, self.precision)
+        return load(checkpoint, self.layers, self.precision, device, thread_count(self.n_jobs))
 
     def encode(self, instances: Iterable[Instance]) -> Vectors:
         """Return the targets' vectors, shaped (n_instances, width)."""
@@ -133,7 +140,7 @@ class TransformerEncoder:
         vectors, missing = _look_up(cache, scope, texts, count)
         if vectors is not None and not missing:
             return vectors
-        runtime = self._load()
+        runtime = self.runtime()
         if scope != (current := self._key(runtime.precision, runtime.device)):
             cache.put("models", {request: current})
             vectors, missing = _look_up(cache, current, texts, count)
@@ -161,7 +168,7 @@ class TransformerEncoder:
         """
         if isinstance(texts, str):
             raise InputError("encode_tokens takes a list of texts. Put the text in a list.")
-        texts, runtime = list(texts), self._load()
+        texts, runtime = list(texts), self.runtime()
         targets, spans, count = defaultdict(list), [], 0
         for text in texts:
             [encoding] = runtime.splitter.tokenize([text])
@@ -180,13 +187,6 @@ class TransformerEncoder:
 
     def _key(self, *parts: str) -> bytes:
         return make_key(VECTOR_VERSION, self._checkpoint.revision, self.layers, self.window, *parts)
-
-    def _load(self) -> "Runtime":
-        checkpoint = self._checkpoint  # A wrong name is reported before the slow import.
-        from fastwsd.encoders.runtime import choose_device, load
-
-        device = choose_device(self.device, self.precision)
-        return load(checkpoint, self.layers, self.precision, device, thread_count(self.n_jobs))
 
     def _compute(
         self, runtime: "Runtime", texts: Mapping[str, list[Target]], vectors: Vectors

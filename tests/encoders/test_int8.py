@@ -1,0 +1,69 @@
+from importlib import import_module
+
+import numpy as np
+import pytest
+import torch
+from scipy.linalg import hadamard
+from scipy.special import ndtr
+
+from fastwsd._ext import available_paths
+from fastwsd.encoders import int8
+
+
+@pytest.fixture(params=available_paths())
+def kernels(request):
+    return import_module(f"fastwsd._ext.kernels_{request.param}")
+
+
+@pytest.mark.parametrize(("width", "parts"), [(768, 16), (48, 16), (312, 4), (7, 1)])
+def test_quantised_rows_are_within_half_a_step(kernels, width, parts):
+    rng = np.random.default_rng(width)
+    x = rng.standard_t(2, (9, width)).astype(np.float32)
+    mean, gain = rng.uniform(0.5, 2, (2, width)).astype(np.float32)
+    x[0] = mean
+    rotation = np.kron(hadamard(parts), np.eye(width // parts))
+    expected = ((x - mean) * gain) @ rotation
+
+    levels, steps = kernels.quantize_rows(x, mean, gain)
+    np.testing.assert_allclose(steps, np.abs(expected).max(1) / 127, rtol=1e-5, atol=1e-20)
+    assert np.all(np.abs((levels - 128.0) - expected / steps[:, None]) <= 0.501)
+    rotated = x.copy()
+    assert kernels.rotate_rows(rotated) == parts
+    np.testing.assert_allclose(rotated, x @ rotation, atol=1e-4)
+
+
+def test_gelu_matches_the_normal_distribution(kernels):
+    x = np.append(np.linspace(-12, 12, 10_001), [-1e6, 1e6, -1e30]).astype(np.float32)
+    y, zeros = x[None].copy(), np.zeros_like(x)
+    kernels.restore_rows(y, zeros, np.ones(1, np.float32), zeros, True)
+    np.testing.assert_allclose(y[0], x * ndtr(x.astype(float)), rtol=1e-6, atol=2e-6)
+
+
+def quantised(linear, samples):
+    int8.install(linear, int8.calibrate(linear, lambda: linear(samples)))
+    return linear
+
+
+@pytest.mark.usefixtures("needs_int8")
+class TestLinear:
+    @pytest.mark.parametrize(("inputs", "outputs"), [(768, 96), (50, 7), (33, 1)])
+    @torch.no_grad()
+    def test_large_and_shifted_channels_do_not_drown_the_rest(self, inputs, outputs):
+        torch.manual_seed(0)
+        linear = torch.nn.Linear(inputs, outputs, bias=outputs > 1)
+        x = torch.randn(400, inputs)
+        x[:, 3] *= 100
+        x[:, 5] += 300
+        linear.weight[:, 3] /= 100
+        expected = linear(x[200:])
+        error = quantised(linear, x[:200])(x[200:]) - expected
+        assert error.std() < 0.02 * expected.std(0).mean()
+
+    @torch.no_grad()
+    def test_products_never_saturate(self):
+        # After rotation, the weights and the inputs here are all at the top of their range.
+        linear = torch.nn.Linear(256, 32, bias=False)
+        linear.weight.zero_()[:, :16] = 1
+        x = linear.weight[:4].clone()
+        result = quantised(linear, torch.tensor([[1.0], [-1.0]]).expand(2, 256))(x)
+        torch.testing.assert_close(result, torch.full((4, 32), 16.0), rtol=0.01, atol=0)

@@ -1,5 +1,6 @@
 """The ``fastwsd`` command: a thin file per subcommand, which imports what it needs when it runs."""
 
+import io
 import logging
 import sys
 from importlib import import_module
@@ -12,6 +13,7 @@ from fastwsd.errors import FastWSDError
 
 # In the order of the help. `fastwsd/cli/NAME.py` defines NAME: a function, or a Typer group.
 COMMANDS = [
+    "find",
     "score",
     "cache",
     "info",
@@ -24,7 +26,7 @@ def show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def options(
+def program(
     version: Annotated[
         bool, typer.Option("--version", callback=show_version, help="Show the version and exit.")
     ] = False,
@@ -34,7 +36,7 @@ def options(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        callback=options,
+        callback=program,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,  # Rich would double the start-up time and eat [[marks]].
@@ -52,17 +54,32 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Typer itself ends quietly on Ctrl-C and on a closed pipe."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks some characters
     logger = logging.getLogger("fastwsd")
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)
     try:
-        build_app()(arguments, prog_name="fastwsd")
+        build_app()(
+            spread_inputs(sys.argv[1:] if arguments is None else arguments), prog_name="fastwsd"
+        )
     except FastWSDError as error:
         fail(str(error))
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except MemoryError:
         fail("Out of memory. Close other programs, or run fewer words at a time.")
+
+
+def spread_inputs(arguments: list[str]) -> list[str]:
+    """Turn ``-i a b`` into ``-i a -i b``, since Typer gives an option one value only."""
+    spread: list[str] = []
+    for argument in arguments:
+        is_value = argument == "-" or not argument.startswith("-")
+        if is_value and spread[-2:-1] in (["-i"], ["--input"]):
+            spread.append("-i")
+        spread.append(argument)
+    return spread
 
 
 def fail(message: str) -> NoReturn:

@@ -22,6 +22,10 @@ Output = Annotated[
         "JSON Lines in a pipe.",
     ),
 ]
+Inputs = Annotated[
+    list[Path] | None,
+    typer.Option("--input", "-i", metavar="FILE...", help="Text files or folders; - is stdin."),
+]
 SensesTable = Annotated[
     Path | None,
     typer.Option(

@@ -36,11 +36,10 @@ def decode(data: bytes, path: StrPath, legacy: str = "cp1252") -> str:
     from charset_normalizer import from_bytes
 
     encodings = ["utf_8", "utf_16", legacy]
-    # No threshold: text that is full of symbols is still text.
-    text = from_bytes(
-        data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False
-    ).best()
-    if text is None:
+    readings = from_bytes(data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
+    # Not `.best()`: it takes valid UTF-8 that holds, say, "α→β" for Windows-1252.
+    text = min(readings, key=lambda reading: "utf" not in reading.encoding, default=None)
+    if text is None or (text.encoding == "cp1252" and text.chaos > 1):
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or {legacy}. Save it as UTF-8.")
     return str(text)
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -19,10 +20,13 @@ from fastwsd.corpora.sheets import (
 )
 from fastwsd.errors import InputError
 
+Line = tuple[int, list[str]]
+
 SEPARATORS = ",\t;|"
 # A spreadsheet would run these as formulas. They are written after an apostrophe, which reading
 # takes off again. Numbers and a lone sign are harmless.
 FORMULA = re.compile(r"'*[\t\r\n ]*(?:=|[-+@](?![\d.,]*(?:e[-+]?\d+)?\Z))")
+MAX_HEADER_LINES = 10  # A column's name may hold line breaks.
 MAX_CELL_CHARACTERS = 100_000_000
 
 
@@ -32,7 +36,8 @@ def read_delimited(text: str, file: str, required: Collection[str]) -> Sheet:
     candidates = []
     for number, line in enumerate(lines[:MAX_TITLE_ROWS], 1):
         for separator in SEPARATORS:
-            header = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            top = lines[number - 1 : number + MAX_HEADER_LINES]
+            header = next(csv.reader(top, delimiter=separator, skipinitialspace=True))
             candidates.append(header)
             if is_header(header, required) and (len(header) > 1 or separator == SEPARATORS[-1]):
                 body = read_body(lines[number - 1 :], number, separator, file)
@@ -43,23 +48,13 @@ def read_delimited(text: str, file: str, required: Collection[str]) -> Sheet:
     raise missing_column(file, candidates, required)
 
 
-def read_body(
-    lines: list[str], header_line: int, separator: str, file: str
-) -> list[tuple[int, list[str]]]:
+def read_body(lines: list[str], header_line: int, separator: str, file: str) -> list[Line]:
     """The numbered rows under the header, which is ``lines[0]``."""
     spaced = lines[0].count(separator + " ") == lines[0].count(separator)  # word, text, sense
     parsed = parse(lines, header_line, file, delimiter=separator, skipinitialspace=spaced)
-    plain = [(n, line.rstrip("\r\n").split("\t")) for n, line in enumerate(lines, header_line)]
-    if separator == "\t" and len({len(cells) for _, cells in plain if cells != [""]}) == 1:
-        # Most programs write TSV without quoting. Then a quotation mark is part of the text.
-        try:
-            rows = list(parsed)
-        except InputError:
-            rows = plain
-        rows = rows if len(rows) == len(plain) else plain
-    else:
-        rows = list(parsed)
-    (_, header), *body = rows
+    (_, header), *body = (
+        quoted_or_plain(parsed, lines, header_line) if separator == "\t" else parsed
+    )
     for line, cells in body:
         if any(cell.strip() for cell in cells[len(header) :]):
             raise InputError(
@@ -77,9 +72,18 @@ def read_body(
     return body
 
 
-def parse(
-    lines: list[str], first: int, file: str, **dialect: Any
-) -> Iterator[tuple[int, list[str]]]:
+def quoted_or_plain(parsed: Iterator[Line], lines: list[str], first: int) -> list[Line]:
+    """Most programs write TSV without quoting. Then a quotation mark is part of the text."""
+    plain = [(number, line.rstrip("\r\n").split("\t")) for number, line in enumerate(lines, first)]
+    if len({len(cells) for _, cells in plain if cells != [""]}) > 1:
+        return list(parsed)
+    with suppress(InputError):
+        if len(quoted := list(parsed)) == len(plain):
+            return quoted
+    return plain
+
+
+def parse(lines: list[str], first: int, file: str, **dialect: Any) -> Iterator[Line]:
     reader = csv.reader(lines, strict=True, **dialect)
     line = first
     try:

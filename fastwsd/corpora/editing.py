@@ -29,13 +29,12 @@ class TableFile:
         self._saved = self.path.read_bytes()
         check_format(path, (".csv", ".tsv", ".txt", ".xlsx", ".jsonl"))
         check_writable(path)
-        self._original = Original(self._saved, read_sheet(self._saved, str(path)))
+        self._original = Original(self._saved, read_sheet(self._saved, str(path)), str(path))
         instances = read_instances(self._original.sheet, str(path))
         self.instances: list[Instance] = unify_spellings(
             senses.check(instances) if senses else instances
         )
-        if self.path.suffix.lower() == ".xlsx":
-            self._format()  # Refuse a workbook that cannot be saved before any answer is given.
+        self._format()  # A table that cannot be saved is refused before any answer is given.
 
     def save(self) -> None:
         """Write the file whole, unless another program has changed it since it was read."""

@@ -10,7 +10,8 @@ Span = tuple[int, int]
 
 # Thai, Lao, Burmese, Khmer, Chinese and Japanese have no spaces; Korean attaches its particles.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f])"
+COMBINING = "\u0300-\u036f\u0900-\u0963\u0970-\u0dff"  # accents, and Indic scripts' vowel signs
+LETTER = rf"(?:[^\W_{UNSPACED}]|[{COMBINING}])"
 IS_LETTER = re.compile(LETTER).match
 PHRASE_GAP = r"[\s_\u2010\u2011-]+"
 SHORT_SYLLABLE = re.compile(r"(?:^|[^aeiou]|qu)[aeiou][bdfgklmnprstvz]$")
@@ -20,7 +21,7 @@ CAPITALS = re.compile(r"\b[A-Z]{2,}\W+$|^\W+[A-Z]{2,}\b")
 class WordMatcher:
     """The forms of one word or phrase.
 
-    An abbreviation (two capitals or more, as in ``US`` or ``mAb``) matches in its own case only,
+    An abbreviation (with an inner capital, as ``US`` or ``mAb``) matches in its own case only,
     and an ordinary word does not match an abbreviation: ``us`` finds ``Us`` but not ``the US``.
 
     Parameters
@@ -34,8 +35,8 @@ class WordMatcher:
 
     def __init__(self, word: str, pos: str = "") -> None:
         self.word = word
-        self.is_abbreviation = sum(map(str.isupper, word)) > 1 and not word.istitle()
         tokens = [token for token in re.split(PHRASE_GAP, word) if token] or [word]
+        self.is_abbreviation = any(token[1:] != token[1:].lower() for token in tokens)
         pattern = PHRASE_GAP.join(alternatives(inflections(token, pos)) for token in tokens)
         # The left boundary is checked on a hit: a look-behind would slow the search severalfold.
         self._pattern = re.compile(pattern + (f"(?!{LETTER})" * bool(IS_LETTER(word[-1]))), re.I)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
 
 from fastwsd.errors import InputError
@@ -31,6 +32,8 @@ class Instance:
         The cells of the table row that this was read from, to be written out again.
     file, line
         Where it was read, for messages.
+    all_words : bool
+        Whether it comes from an all-words corpus, whose keys name no item.
     """
 
     word: str
@@ -43,6 +46,7 @@ class Instance:
     row: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     file: str = field(default="", compare=False, repr=False)
     line: int = field(default=0, compare=False, repr=False)
+    all_words: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < self.end <= len(self.text):
@@ -128,6 +132,7 @@ def drop_proper_name_tag(senses: Iterable[str]) -> tuple[str, ...]:
     return tuple(tag for tag in tags if tag != "P") or tags
 
 
+@lru_cache(maxsize=4096)
 def split_item(item: str) -> tuple[str, str]:
     """The lemma and part of speech of ``art.n``. A plain word has no part of speech."""
     parts = ITEM.fullmatch(item)

@@ -1,5 +1,6 @@
 """Key files: ``item id sense…`` for a lexical sample, ``id sense…`` for an all-words task."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import NamedTuple
 
 from fastwsd.corpora.instance import split_item
 from fastwsd.files import StrPath
+
+SENSEVAL2_ID = re.compile(r"([a-z]+)\.\d+")
 
 
 class KeyLine(NamedTuple):
@@ -32,21 +35,36 @@ def key_field(value: str) -> str:
     return "_".join(value.split())
 
 
+def key_item(item: str, name: str) -> str:
+    """The item of the instance `name`, as the official key has it.
+
+    Senseval-2's keys repeat the id's first part: ``colorless`` for the item ``colourless.a``.
+    """
+    stem = SENSEVAL2_ID.fullmatch(name)
+    lemma, pos = split_item(item)
+    return stem[1] if stem and pos and stem[1][:3] == lemma[:3] else item
+
+
 def finder(addresses: Iterable[tuple[str, str]]) -> Callable[[str, str], int | None]:
     """A function from an item and an id to their first position in `addresses`.
 
-    Either side may leave out the part of speech: Senseval-2's keys have ``art`` for ``art.n``.
+    Either side may leave out the item's part of speech.
     """
-    spellings = cache(lambda item: [key_field(s).casefold() for s in (item, split_item(item)[0])])
+    fold = cache(lambda item: key_field(item).casefold())
+
+    def spellings(item: str, name: str) -> list[tuple[str, str]]:
+        lemma = split_item(key_item(item, name))[0]
+        return [(fold(spelling), key_field(name)) for spelling in (item, lemma)]
+
     by_item: dict[tuple[str, str], int] = {}
     by_lemma: dict[tuple[str, str], int] = {}
-    for position, (item, name) in enumerate(addresses):
-        full, lemma = spellings(item)
-        by_item.setdefault((full, key_field(name)), position)
-        by_lemma.setdefault((lemma, key_field(name)), position)
+    for position, address in enumerate(addresses):
+        full, short = spellings(*address)
+        by_item.setdefault(full, position)
+        by_lemma.setdefault(short, position)
 
     def find(item: str, name: str) -> int | None:
-        (full, lemma), name = spellings(item), key_field(name)
-        return by_item.get((full, name), by_item.get((lemma, name), by_lemma.get((full, name))))
+        full, short = spellings(item, name)
+        return by_item.get(full, by_item.get(short, by_lemma.get(full)))
 
     return find

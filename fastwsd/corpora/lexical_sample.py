@@ -7,15 +7,19 @@ parser then refuses any other damage. The parser never sees a DTD, so it has not
 import codecs
 import html
 import re
-import unicodedata
+from collections.abc import Iterator
+from functools import cache
 from html.entities import html5
 
 from lxml import etree
 
 from fastwsd.corpora.decoding import decode
+from fastwsd.corpora.forms import IS_LETTER
 from fastwsd.corpora.instance import Instance, drop_proper_name_tag, split_item
+from fastwsd.corpora.keys import key_field
 from fastwsd.errors import InputError
 
+STRUCTURE = {"lexelt", "instance", "answer", "context", "head"}
 DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 PROLOG = re.compile(
     r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+", re.DOTALL | re.IGNORECASE
@@ -58,8 +62,9 @@ def read_lexical_sample(data: bytes, file: str) -> list[Instance]:
         at_end = (error.lineno or 0) > markup.count("\n")
         cause = "the file is cut short" if at_end else f"broken markup ({error.msg})"
         raise InputError(f"{file}, line {error.lineno}: {cause}. Mend or copy it again.") from None
-    instances = [read_instance(element, file) for element in root.iterfind(".//lexelt//instance")]
-    if not instances or len(instances) != sum(1 for _ in root.iter("instance")):
+    etree.strip_tags(root, *{element.tag for element in root.iter()} - STRUCTURE)
+    instances = [i for lexelt in root.iterchildren("lexelt") for i in read_lexelt(lexelt, file)]
+    if not instances or len(instances) != root.xpath("count(//instance)"):
         raise InputError(
             f"{file} is not a lexical sample, which has every <instance> inside a <lexelt>. "
             "Give a lexical sample, or a table with the columns word and text."
@@ -99,54 +104,48 @@ def repair(markup: str) -> str:
     return markup
 
 
-def read_instance(element: etree._Element, file: str) -> Instance:
-    lexelt = next(element.iterancestors("lexelt"))
-    item, name = lexelt.get("item", "").strip(), element.get("id", "").strip()
-    context = next(element.iter("context"), None)
-    before, target, after = split_at_head(context) if context is not None else ("", "", "")
-    if not (item and name and target):
-        missing = "<head> in its <context>" if item and name else "id, or its <lexelt> no item"
-        raise InputError(f"{file}, line {element.sourceline}: the instance has no {missing}.")
-    # Basque has "A or B" in one answer, and spaces where its key has underscores.
-    senses = [
-        "_".join(sense.split())
-        for answer in element.iter("answer")
-        for sense in answer.get("senseid", "").split(" or ")
-    ]
-    return Instance(
-        word=item,
-        text=before + target + after,
-        start=len(before),
-        end=len(before) + len(target),
-        id=name,
-        senses=drop_proper_name_tag(filter(None, senses)),
-        pos=lexelt.get("pos") or split_item(item)[1],
-        file=file,
-        line=element.sourceline or 0,
-    )
+def read_lexelt(lexelt: etree._Element, file: str) -> Iterator[Instance]:
+    item = lexelt.get("item", "").strip()
+    pos = lexelt.get("pos") or split_item(item)[1]
+    for element in lexelt.iterchildren("instance"):
+        name, line = element.get("id", "").strip(), element.sourceline
+        senses, before, target, after = [], "", "", ""
+        for child in element:
+            if child.tag == "answer":  # Basque has "A or B", and spaces for its key's underscores.
+                senses += map(key_field, child.get("senseid", "").split(" or "))
+            elif child.tag == "context" and len(child):
+                before, target, after = split_at_head(child)
+        if not (item and name and target):
+            missing = "<head> in its <context>" if item and name else "id, or its <lexelt> no item"
+            raise InputError(f"{file}, line {line}: the instance has no {missing}. Add one.")
+        text, start = before + target + after, len(before)
+        labels = drop_proper_name_tag(filter(None, senses)) if senses else ()
+        yield Instance(item, text, start, start + len(target), name, labels, pos, {}, file, line)
 
 
 def split_at_head(context: etree._Element) -> tuple[str, str, str]:
     """The plain text before, in and after the first ``<head>``, with single spaces."""
-    heads = list(context.iter("head"))
-    if not heads:
-        return "", "", ""
-    for head in heads:
-        # Senseval-2 lost the space after most heads.
-        if head.tail and needs_space(head.tail[0]) and needs_space((head.text or " ")[-1]):
-            head.tail = " " + head.tail
-    # A noncharacter, which no text holds, finds the head again in the flattened text.
-    heads[0].text = "\ufdd0" + (heads[0].text or "")
-    heads[0].tail = "\ufdd0" + (heads[0].tail or "")
-    text = etree.tostring(context, method="text", encoding="unicode", with_tail=False)
-    before, target, after = BNC_MARK.sub(" ", text).split("\ufdd0", 2)
-    gap_before = " " * (before[-1:].isspace() or target[:1].isspace())
-    gap_after = " " * (after[:1].isspace() or target[-1:].isspace())
-    before, target, after = (" ".join(part.split()) for part in (before, target, after))
-    return before and before + gap_before, target, after and gap_after + after
+    pieces = []
+    for head in context:
+        word, tail = head.text or " ", head.tail or " "
+        lost_a_space = needs_space(tail[0]) and needs_space(word[-1])  # as Senseval-2's did
+        pieces += [word, " " + tail if lost_a_space else tail]
+    word, *rest = pieces
+    before = (context.text or "") + " " * word[0].isspace()
+    after = " " * word[-1].isspace() + "".join(rest)
+    return tidy(before).lstrip(), " ".join(word.split()), tidy(after).rstrip()
 
 
+def tidy(text: str) -> str:
+    if "[" in text:
+        text = BNC_MARK.sub(" ", text)
+    text = text.replace("\n", " ").replace("\t", " ")
+    while "  " in text:  # several times as fast as splitting into words
+        text = text.replace("  ", " ")
+    return text
+
+
+@cache
 def needs_space(character: str) -> bool:
     """Whether this belongs to a word of a script that puts spaces between words."""
-    wordlike = character.isalnum() or character in "(“"
-    return wordlike and unicodedata.east_asian_width(character) not in "WF"
+    return bool(IS_LETTER(character)) or character in "(“"

@@ -2,26 +2,39 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from fastwsd.corpora.decoding import decode
 from fastwsd.corpora.instance import Instance
-from fastwsd.corpora.keys import key_lines
+from fastwsd.corpora.keys import finder, key_lines
 from fastwsd.corpora.merging import describe, label
 from fastwsd.corpora.sheets import MissingColumnError, Sheet, as_text
 from fastwsd.corpora.tables import read_instances, read_sheet, some
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 
-INSTEAD = "Write to another file, or delete this one first."
+if TYPE_CHECKING:
+    from fastwsd.corpora.workbook_writer import WorksheetEditor
+
+INSTEAD = "Choose another output, or delete this file first."
 
 
-class Original(NamedTuple):
+@dataclass
+class Original:
     """A file that is about to be replaced, and whose layout is to be kept."""
 
     data: bytes
     sheet: Sheet
+    file: str
+
+    @cached_property
+    def editor(self) -> "WorksheetEditor":
+        from fastwsd.corpora.workbook_writer import WorksheetEditor
+
+        return WorksheetEditor(self.data, self.sheet, self.file)
 
 
 def check_nothing_is_lost(path: StrPath, instances: Sequence[Instance]) -> Original | None:
@@ -44,15 +57,16 @@ def check_nothing_is_lost(path: StrPath, instances: Sequence[Instance]) -> Origi
     if labelled := [instance for instance in existing if instance.senses]:
         kept = {(instance.identity, label(instance)) for instance in instances if instance.senses}
         if lost := [describe(i) for i in labelled if (i.identity, label(i)) not in kept]:
+            merge = "To keep them, name it as an input too. " * any(i.line for i in instances)
             raise InputError(
-                f"{file} holds labels that the new output lacks, and was not overwritten. Name it "
-                f"as an input too, write to another file, or delete it first.\n" + some(lost, "\n")
+                f"{file} holds labels that the new output lacks, and was not overwritten. "
+                f"{merge}{INSTEAD}\n" + some(lost, "\n")
             )
     inputs = {Path(name) for name in {instance.file for instance in instances} if name}
     is_input = any(source.exists() and source.samefile(target) for source in inputs)
     if is_input and Counter(i.identity for i in existing) - Counter(i.identity for i in instances):
         raise InputError(f"{file} is an input, and would lose rows. Write to another file.")
-    return Original(data, sheet) if is_input or has_more_sheets(data, file) else None
+    return Original(data, sheet, file) if is_input or has_more_sheets(data, file) else None
 
 
 def may_hold_labels(data: bytes, file: str) -> bool:
@@ -73,7 +87,13 @@ def has_more_sheets(data: bytes, file: str) -> bool:
 
 
 def check_key(data: bytes, file: str, instances: Sequence[Instance]) -> None:
-    """A key does not say whether it is gold or an earlier output. Refuse those that show it."""
+    """A key does not say whether it holds labels or earlier predictions. Refuse those that show
+    it: predictions have one sense a line, and are not for labelled instances."""
     lines = [fields for _, fields in key_lines(decode(data, file))]
-    if any(len(fields) != 3 for fields in lines):
-        raise InputError(f"{file} is no earlier output, and may be a gold key. {INSTEAD}")
+    labelled = [instance for instance in instances if instance.senses]
+    find = finder((instance.word, instance.id) for instance in labelled)
+    labels = sum(len(fields) > 2 and find(*fields[:2]) is not None for fields in lines)
+    if {len(fields) for fields in lines} not in ({2}, {3}) or 2 * labels > len(lines):
+        raise InputError(
+            f"{file} holds labels, not predictions, and was not overwritten. {INSTEAD}"
+        )

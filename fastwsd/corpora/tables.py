@@ -5,6 +5,7 @@ import logging
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from fastwsd.corpora.decoding import decode
@@ -92,22 +93,21 @@ def check_row(word: str, text: str) -> None:
 
 def offsets(row: Row) -> Span | None:
     start, end = cell(row, "start"), cell(row, "end")
-    if not start and not end:
+    if {start, end} <= {"", "NA", "NaN", "nan"}:  # as R and NumPy write a missing number
         return None
-    try:
-        return int(start.removesuffix(".0")), int(end.removesuffix(".0"))
-    except ValueError:
-        raise InputError(
-            f"start and end must both be whole numbers, not {start!r} and {end!r}. "
-            "Rename these columns if they do not give the word's place in the text."
-        ) from None
+    with suppress(ValueError):
+        if float(start).is_integer() and float(end).is_integer():
+            return int(float(start)), int(float(end))
+    raise InputError(
+        f"start and end must both be whole numbers, not {start!r} and {end!r}. "
+        "Rename these columns if they do not give the word's place in the text."
+    )
 
 
 def given_senses(row: Row) -> tuple[str, ...]:
     """The row's label. A sense that an earlier run filled in is none."""
     value = row.get("sense")
-    is_list = isinstance(value, list | tuple)
-    typed = SENSE_SEPARATOR.join(map(as_text, value)) if is_list else as_text(value)  # type: ignore[arg-type]
+    typed = SENSE_SEPARATOR.join(map(as_text, value if isinstance(value, list) else [value]))
     senses, source = split_senses(typed), cell(row, "source").lower()
     if not senses or source == "given":
         return senses

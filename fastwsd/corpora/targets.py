@@ -61,11 +61,24 @@ def at_offsets(word: str, text: str, start: int, end: int) -> Target:
         left, right = start - 2 + margin, end + 2 - margin
         if left >= 0 and (mark := MARK.fullmatch(text, left, right)):
             return at_mark(word, text, [mark])
+    if text[start:end].casefold() == word.casefold():
+        return Target(text, start, end)
+    spans = list(matcher(word, "").spans_in_any_case(text))
+    if (start, end) in spans:
+        return Target(text, start, end)
+    # Saving on Windows turns a cell's line breaks into two characters each.
+    shift = text.replace("\r\n", "\n").count("\n", 0, start) if "\r\n" in text else 0
+    if (start + shift, end + shift) in spans:
+        return Target(text, start + shift, end + shift)
     cuts = any(
         edge and IS_LETTER(text, edge - 1) and IS_LETTER(text, edge) for edge in (start, end)
     )
-    misaligned = cuts and text[start:end].casefold() != word.casefold()
-    return Target(text, start, end, MISALIGNED if misaligned else "")
+    if cuts and spans:
+        raise InputError(
+            f"start {start} and end {end} enclose {text[start:end]!r:.60}, but {word!r} is at "
+            f"{spans[0][0]} to {spans[0][1]}. Count from 0, so that text[start:end] is the word."
+        )
+    return Target(text, start, end, MISALIGNED if cuts else "")
 
 
 def at_mark(word: str, text: str, marks: list[re.Match[str]]) -> Target:

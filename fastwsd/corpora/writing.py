@@ -8,9 +8,10 @@ from typing import Any
 from fastwsd.corpora.delimited import format_delimited
 from fastwsd.corpora.instance import SENSE_SEPARATOR, Instance, Prediction
 from fastwsd.corpora.jsonlines import json_lines
-from fastwsd.corpora.keys import key_field
+from fastwsd.corpora.keys import key_field, key_item
 from fastwsd.corpora.overwriting import Original, check_nothing_is_lost
 from fastwsd.corpora.sheets import PREDICTION_COLUMNS, Row, Sheet, all_columns, as_text
+from fastwsd.corpora.tables import given_senses
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath, atomic_write, check_writable
 
@@ -86,8 +87,10 @@ def to_rows(
 
 def current_cells(instance: Instance) -> Row:
     row = instance.cells()
-    if instance.senses:
+    if instance.senses or given_senses(row):  # The instance's label overrules its row's.
         row["sense"] = SENSE_SEPARATOR.join(instance.senses)
+    if instance.senses and "predicted" in row:
+        row["source"] = "given"
     if isinstance(row.get("id"), float):
         row["id"] = instance.id
     return row
@@ -114,11 +117,9 @@ def format_table(rows: list[Row], path: StrPath, original: Original | None = Non
     suffix = Path(path).suffix.lower()
     try:
         if suffix == ".xlsx":
-            from fastwsd.corpora.workbook import format_workbook, update_workbook
+            from fastwsd.corpora.workbook_writer import format_workbook
 
-            if original:
-                return update_workbook(original.data, str(path), original.sheet, rows)
-            return format_workbook(rows)
+            return original.editor.update(rows) if original else format_workbook(rows, str(path))
         if suffix == ".jsonl":
             return "".join(json_lines(rows)).encode()
         if original and original.sheet.separator:
@@ -130,13 +131,15 @@ def format_table(rows: list[Row], path: StrPath, original: Original | None = Non
 
 def format_key(instances: Sequence[Instance], predictions: Sequence[Prediction] | None) -> bytes:
     """``item id sense`` lines. A row without an id goes by its number."""
+    distinct_ids = len({instance.id for instance in instances}) == len(instances)
     lines = []
     for index, instance in enumerate(instances):
         senses = instance.senses
         if predictions is not None:
             senses = () if senses or not predictions[index].sense else (predictions[index].sense,)
         if senses:
-            fields = (instance.word, instance.id or index + 1, *senses)
+            item = key_item(instance.word, instance.id) if distinct_ids else instance.word
+            fields = (item, instance.id or index + 1, *senses)
             lines.append(" ".join(key_field(as_text(field)) for field in fields) + "\n")
     return "".join(lines).encode()
 

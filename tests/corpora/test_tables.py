@@ -1,0 +1,237 @@
+import csv
+import io
+import json
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fastwsd import Instance, read
+from fastwsd.corpora.decoding import decode
+from fastwsd.errors import InputError
+
+ROWS = [
+    ["id", "word", "text", "sense"],
+    ["01", "bank", 'At the café, the "bank"; £5.', "1.10"],
+    ["NA", "bank", "Both banks\nflooded.", "NA"],
+    ["3", "bank", "A [[bank]] by a bank.", ""],
+]
+CLEAN = [
+    Instance("bank", 'At the café, the "bank"; £5.', 18, 22, "01", ("1.10",)),
+    Instance("bank", "Both banks\nflooded.", 5, 10, "NA", ("NA",)),
+    Instance("bank", "A bank by a bank.", 2, 6, "3"),
+]
+
+
+def as_csv(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.fixture
+def table(tmp_path):
+    def save(text, name="table.csv", encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return save
+
+
+def one(**row):
+    [instance] = read([row])
+    return instance
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_separators_and_encodings(table, separator, encoding):
+    assert read(table(as_csv(ROWS, delimiter=separator), encoding=encoding)) == CLEAN
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        as_csv([["My senses, 2nd try"], [], *ROWS]),
+        "sep=;\n" + as_csv(ROWS, delimiter=";"),
+        as_csv([[" ID", "Word ", " TEXT ", "Sense"], *ROWS[1:]]),
+        as_csv([ROWS[0], [], ROWS[1], ["", " ", "", ""], *ROWS[2:], []]),
+        as_csv([["", *row, ""] for row in ROWS]),
+        as_csv([row[::-1] for row in ROWS], quoting=csv.QUOTE_ALL),
+        as_csv([*ROWS[:3], ROWS[3][:3]]),
+        as_csv([["Notes\n(optional)", *ROWS[0]], *[["", *row] for row in ROWS[1:]]]),
+    ],
+    ids=["title", "sep", "header", "empty rows", "empty columns", "order", "short row", "break"],
+)
+def test_tables_as_people_save_them(table, text):
+    assert read(table(text)) == CLEAN
+
+
+def test_spaces_after_separators(table):
+    [bank] = read(table('word, text, sense\nbank, "A bank, closed.", money\n'))
+    assert (bank.text, bank.senses) == ("A bank, closed.", ("money",))
+
+
+@pytest.mark.parametrize(
+    "texts", [['"The bank," she said.', "A bank."], ['"The bank opens', 'and the bank shuts"']]
+)
+def test_quotation_marks_in_unquoted_tsv_are_text(table, texts):
+    path = table("word\ttext\n" + "".join(f"bank\t{text}\n" for text in texts), "table.tsv")
+    assert [instance.text for instance in read(path)] == texts
+
+
+def test_json_lines_arrays_and_frames(table):
+    records = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
+    assert read(table("\n\n".join(map(json.dumps, records)), "table.jsonl")) == CLEAN
+    assert read(table(json.dumps(records, indent=2), "table.json")) == CLEAN
+    assert read(pd.DataFrame(records).replace("", None).rename(columns=str.title)) == CLEAN
+
+
+def test_numbers_stay_as_typed(table):
+    [bank] = read(table('{"id": 7, "word": "bank", "text": "bank", "sense": 1.10}', "t.jsonl"))
+    assert (bank.id, bank.senses) == ("7", ("1.10",))
+    frame = pd.DataFrame(
+        {"word": "bank", "text": "A bank.", "sense": [0, None], "start": [2, None]}
+    )
+    frame["end"] = pd.array([6, pd.NA], dtype="Int64")
+    assert [(i.senses, i.target) for i in read(frame)] == [(("0",), "bank"), ((), "bank")]
+
+
+@given(st.text(st.sampled_from("aé™×\u200b½€😀銀ж\x1b ")))
+def test_valid_utf8_is_never_taken_for_another_encoding(text):
+    assert decode(f"bank α→β {text}".encode(), "file") == f"bank α→β {text}"
+
+
+def test_another_code_page_is_refused(table):
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read(table("word,text\n" + "ключ,Он открыл дверь ключом.\n" * 5, encoding="cp1251"))
+
+
+@pytest.mark.parametrize(
+    ("row", "marked"),
+    [
+        ({"text": "A bank, a bank.", "start": 10, "end": 14}, "A bank, a [[bank]]."),
+        ({"text": "A bank, a [[shore]]."}, "A bank, a [[shore]]."),
+        ({"text": "A [[bank]].", "start": 4, "end": 8}, "A [[bank]]."),
+        ({"text": "A [[bank]].", "start": 2, "end": 10}, "A [[bank]]."),
+        ({"text": "A[[ bank ]]shut."}, "A [[bank]] shut."),
+        ({"text": "[[Wiki]] on [[banks]]."}, "[[Wiki]] on [[banks]]."),
+        ({"text": "Bank staff left the bank."}, "Bank staff left the [[bank]]."),
+        ({"text": "The embankment has BANKS."}, "The embankment has [[BANKS]]."),
+        ({"text": "One\r\nbank.", "start": 4, "end": 8}, "One\r\n[[bank]]."),
+        ({"text": "A bank.", "start": "NA", "end": "NA"}, "A [[bank]]."),
+        ({"word": "bank.n", "text": "Banking with banks."}, "Banking with [[banks]]."),
+        ({"word": "take off", "text": "It took off."}, "It [[took off]]."),
+        ({"word": "hard", "text": "It is harder."}, "It is [[harder]]."),
+        ({"word": "MS", "text": "Ms Lee has MS."}, "Ms Lee has [[MS]]."),
+        ({"word": "Bank", "text": "Die Banken schließen."}, "Die [[Banken]] schließen."),
+        ({"word": "ручка", "text": "Он взял ручку."}, "Он взял [[ручку]]."),
+        ({"word": "银行", "text": "我去银行取钱。"}, "我去[[银行]]取钱。"),
+        ({"word": "café", "text": "A cafe\u0301."}, "A [[cafe\u0301]]."),
+    ],
+)
+def test_target(row, marked):
+    assert one(**{"word": "bank"} | row).marked == marked
+
+
+def test_rows_with_several_occurrences_are_reported(table, caplog):
+    read(table("word,text\nbank,A bank.\nbank,A bank or banks.\nbank,A [[bank]] or banks.\n"))
+    [message] = caplog.messages
+    assert "table.csv, line 3: rows that hold their word several times" in message
+
+
+@pytest.mark.parametrize(
+    ("row", "senses"),
+    [
+        ({"sense": " river  side "}, ("river side",)),
+        ({"sense": "?"}, ()),
+        ({"sense": "a||b"}, ("a", "b")),
+        ({"sense": ["a", 2]}, ("a", "2")),
+        ({"sense": "a", "predicted": "a", "source": "propagated"}, ()),
+        ({"sense": "A ", "predicted": "a", "source": "fallback"}, ()),
+        ({"sense": "b", "predicted": "a", "source": "propagated"}, ("b",)),
+        ({"sense": "a", "Predicted": "a", "Source": "Given"}, ("a",)),
+        ({"sense": "a", "predicted": "", "source": "none"}, ("a",)),
+        ({"sense": "", "predicted": "a", "source": "given"}, ()),
+        ({"sense": "a", "source": "The Times"}, ("a",)),
+    ],
+)
+def test_what_counts_as_a_label(row, senses):
+    assert one(word="bank", text="A bank.", **row).senses == senses
+
+
+def test_spellings_that_differ_by_case_are_one(caplog):
+    words_and_senses = [("bank", "river"), ("Bank", "River"), ("bank", "river"), ("US", "River")]
+    rows = [{"word": w, "text": "[[x]]", "sense": s} for w, s in [*words_and_senses, ("us", "")]]
+    assert [(i.word, *i.senses) for i in read(rows)] == [
+        *[("bank", "river")] * 3,
+        ("US", "River"),
+        ("us",),
+    ]
+    assert caplog.messages == ["Read 'Bank' as 'bank'.", "Read 'River' as 'river'."]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "it is empty"),
+        ("word,text\n", "no rows"),
+        ("word;sentence\nbank;A bank.\n", "no column 'text': its columns are 'word, sentence'"),
+        ("word,text,Text\nbank,a,b\n", "two columns are named 'text'"),
+        ("word,text\nbank,A bank.\nbank,He is bankrupt.\n", "line 3: 'bank' is not in the text"),
+        ("word,text\n,A bank.\nbank,\n", "line 2: the word is empty.*\n.*line 3: the text is"),
+        ("word,text\nbank,A bank, shut.\n", "line 2: 3 cells under a header of 2"),
+        ('word,text\nbank,"A bank, sh', "line 2: .* cut short"),
+        ("word,text,sense\nbank,A bank.,a\nbank,A bank is", "line 3: .* middle of a row"),
+        ("word,text,start,end\nbank,A bank.,2,60\n", "line 2: .* text of 7 characters"),
+        ("word,text,start,end\nbank,A bank.,3,6\n", "enclose 'ank', but 'bank' is at 2 to 6"),
+        ("word,text,start,end\nbank,A bank.,2,\n", "must both be whole numbers"),
+        ("word,text,sense,source\nbank,A bank.,a,propagated\n", "without the column 'predicted'"),
+        ('{"word": "bank", "text": "A bank."}\n{"word": "ba', "line 2: not valid JSON"),
+        ('{"word": "bank", "text": "A bank."}\n3', "line 2: 3 is not an object"),
+        ('{"word": "bank", "text": "A bank \\ud83d"}', "line 1: .* surrogate"),
+    ],
+)
+def test_faults_are_named(table, text, message):
+    with pytest.raises(InputError, match=message):
+        read(table(text))
+
+
+class TestSeveralFiles:
+    FULL = "id,word,text,sense\n1,bank,A bank.,money\n2,bank,Its  banks.,\n3,bank,Its  banks.,\n"
+
+    def test_a_sheet_of_answers_merges_with_the_full_table(self, table):
+        sheet = "id;word;text;sense;note\n3;bank;Its [[banks]].;river;sure\n2;bank;Its banks.;?;\n"
+        merged = read(table(self.FULL), table(sheet, "sheet.csv"))
+        assert [(i.id, i.senses, i.unsure) for i in merged] == [
+            ("1", ("money",), False),
+            ("2", (), True),
+            ("3", ("river",), False),
+        ]
+        assert merged[2].row["note"] == "sure"
+
+    def test_conflicts_are_named(self, table):
+        sheet = table("id,word,text,sense\n1,bank,A bank.,river\n", "sheet.csv")
+        with pytest.raises(InputError, match=r"line 2 \(id 1\) has 'money', but .*sheet.*'river'"):
+            read(table(self.FULL), sheet)
+
+    def test_repeats_and_other_targets_stay_apart(self):
+        rows = [{"word": "a", "text": text} for text in ("[[a]] a", "a [[a]]", "a [[a]]")]
+        assert read(rows, rows[1:]) == read(rows)
+        assert len(read(rows)) == 3
+
+
+def test_an_inventory_catches_slips(table):
+    senses = table("Word;Sense;Gloss\nbank;river;a slope\nbank;money;\n", "senses.csv")
+    row = {"word": "bank", "text": "A bank."}
+    labels = [i.senses for i in read([row | {"sense": "River"}, row], senses=senses)]
+    assert labels == [("river",), ()]
+    with pytest.raises(InputError, match=r"row 1: 'rivre' is no sense .* Did you mean 'river'"):
+        read([row | {"sense": "rivre"}], senses=senses)
+
+
+def test_an_instance_checks_its_offsets():
+    assert Instance("bank", "A bank.", 2, 6, senses="money").senses == ("money",)
+    with pytest.raises(InputError, match="offsets 2 to 8"):
+        Instance("bank", "A bank.", 2, 8)

@@ -1,5 +1,6 @@
 """Instances to vectors."""
 
-from fastwsd.encoders.transformer import DEFAULT_MODEL, TransformerEncoder, encode
+from fastwsd.encoders.choice import Encoder, encode, make_encoder
+from fastwsd.encoders.transformer import DEFAULT_MODEL, TransformerEncoder
 
-__all__ = ["DEFAULT_MODEL", "TransformerEncoder", "encode"]
+__all__ = ["DEFAULT_MODEL", "Encoder", "TransformerEncoder", "encode", "make_encoder"]

@@ -210,13 +210,6 @@ class TransformerEncoder:
                         yield rows
 
 
-def encode(
-    instances: Iterable[Instance], model: StrPath = DEFAULT_MODEL, **options: Any
-) -> Vectors:
-    """Return one float32 vector per instance. `options` are those of `TransformerEncoder`."""
-    return TransformerEncoder(model, **options).encode(instances)
-
-
 def _group_by_text(instances: Iterable[Instance]) -> dict[str, list[Target]]:
     texts = defaultdict(list)
     for row, instance in enumerate(instances):

@@ -1,0 +1,70 @@
+"""Picks the encoder for a model's name or file."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Protocol
+
+from fastwsd.corpora.instance import Instance
+from fastwsd.encoders.transformer import DEFAULT_MODEL, TransformerEncoder, Vectors
+from fastwsd.errors import ModelError
+from fastwsd.files import StrPath
+
+CUES = "cues"
+VECTOR_SUFFIXES = {".bin", ".vec", ".txt", ".gz", ".safetensors"}
+RUNNING_OPTIONS = {"precision", "device", "n_jobs", "cache", "progress"}
+
+
+class Encoder(Protocol):
+    """One that learns from the instances, as cue words do, also has ``fit(instances)``."""
+
+    @property
+    def settings(self) -> dict[str, Any]: ...
+
+    def encode(self, instances: Iterable[Instance]) -> Vectors: ...
+
+
+def make_encoder(model: StrPath = DEFAULT_MODEL, *, pos: bool = False, **options: Any) -> Encoder:
+    """Build an encoder. ``make_encoder(**encoder.settings)`` gives the same one again.
+
+    Parameters
+    ----------
+    model : str or path
+        A Hugging Face encoder's name or folder, a file of word vectors, a file made by
+        ``fastwsd train lstm``, or "cues".
+    pos : bool
+        Join the part-of-speech tags around the target to its vector.
+    **options
+        Those of the encoder's class. The ones that say how a transformer runs are always allowed.
+    """
+    if pos:
+        from fastwsd.encoders.tags import WithTags
+
+        shared = {name: options[name] for name in ("cache", "progress") if name in options}
+        return WithTags(make_encoder(model, **options), **shared)
+    path = Path(model).expanduser()
+    own = {name: value for name, value in options.items() if name not in RUNNING_OPTIONS}
+    if model == CUES:
+        from fastwsd.encoders.cues import CueEncoder
+
+        return CueEncoder(**own)
+    if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
+        if path.suffix.lower() in VECTOR_SUFFIXES and not path.is_dir():
+            raise ModelError(f"There is no file {model}. Check the model's path.")
+        return TransformerEncoder(model, **options)
+    with path.open("rb") as file:
+        is_safetensors = file.read(10)[4:] == b'\0\0\0\0{"'
+    if is_safetensors:
+        from fastwsd.encoders.lstm import LSTMEncoder
+
+        return LSTMEncoder(path, n_jobs=options.get("n_jobs"), **own)
+    from fastwsd.encoders.static import StaticEncoder
+
+    return StaticEncoder(path, **own)
+
+
+def encode(
+    instances: Iterable[Instance], model: StrPath = DEFAULT_MODEL, **options: Any
+) -> Vectors:
+    """Return one float32 vector per instance. The arguments are those of `make_encoder`."""
+    return make_encoder(model, **options).encode(instances)

@@ -1,0 +1,208 @@
+"""A feed-forward network for each word, after Bhadane et al."""
+
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from fastwsd.errors import InputError
+from fastwsd.graph.groups import Indices, Partition, as_groups, number_groups
+from fastwsd.graph.threads import thread_count
+from fastwsd.methods.labels import as_labels
+from fastwsd.methods.network_training import Examples, Floats, Weights, forward, train
+
+BATCH_VALUES = 150_000  # inputs and weights, so that a batch stays in the cache
+INPUT_LENGTH = 4  # Vectors are scaled to about the length of a row of cues.
+
+
+class Network:
+    """One hidden layer and a sigmoid output for each sense, trained on labelled rows only.
+
+    The cost is the outputs' cross-entropy plus (λ / 2m) Σ Θ², over a word's m examples. Words of
+    similar size are trained together. Features other than 0 and 1 are centred and scaled.
+
+    Parameters
+    ----------
+    hidden : int
+        Units in the hidden layer.
+    lam : float
+    epochs : int
+        Steps of full-batch Adam, unless validation stops a word earlier.
+    seed : int
+    n_jobs : int, optional
+        Threads; by default one for each core that the process may use.
+
+    Attributes
+    ----------
+    classes_, groups_ : arrays
+    weights_ : Weights
+    costs_ : array of shape (groups, epochs, 2)
+        The cost, and the cross-entropy of the validation rows, at each epoch.
+    """
+
+    def __init__(
+        self,
+        *,
+        hidden: int = 16,
+        lam: float = 0.3,
+        epochs: int = 60,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        if not all(isinstance(count, int) and count > 0 for count in (hidden, epochs)):
+            raise InputError("hidden and epochs must be whole numbers from 1 up.")
+        if not (isinstance(lam, int | float) and 0 <= lam < np.inf):
+            raise InputError(f"lam must be a number from 0 up, not {lam!r}.")
+        self.hidden, self.lam, self.epochs = hidden, lam, epochs
+        self.seed, self.n_jobs = seed, n_jobs
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        validation: ArrayLike | None = None,
+        n_senses: ArrayLike | None = None,
+    ) -> Self:
+        """Train every group's network.
+
+        Parameters
+        ----------
+        X, y, groups
+            As for `fastwsd.LP`: classes are local to a group, and may be soft.
+        validation : bool array of shape (n,), optional
+            Labelled rows that are not trained on, but decide when each group stops.
+        n_senses : int array of shape (groups,), optional
+            Each group's outputs, in the groups' order. By default, one for each class it uses.
+        """
+        X = _as_features(X)
+        labels = as_labels(y, len(X))
+        self.classes_, (self.groups_, numbers) = labels.classes, number_groups(groups, len(X))
+        n_groups, n_classes = len(self.groups_), len(self.classes_)
+        word_of = np.zeros_like(labels.rows) if numbers is None else numbers[labels.rows]
+        held = np.zeros(len(X), bool) if validation is None else np.asarray(validation, bool)
+        parts = Partition.of(2 * word_of + held[labels.rows], len(word_of), 2 * n_groups)
+        members = np.split(parts.order, parts.starts[1:-1])  # training, validation, training, …
+        counts = np.array([labels.weights[own].sum(axis=0) for own in members[::2]])
+        self.outputs_ = counts > 0
+        if n_senses is not None:
+            self.outputs_ = np.arange(n_classes) < np.asarray(n_senses)[:, None]
+        self.weights_ = self._initial_weights(X.shape[1], counts)
+        self.costs_ = np.zeros((n_groups, self.epochs, 2), np.float32)
+
+        def examples(words: Indices, held_back: int, senses: int) -> Examples:
+            chosen = [members[2 * word + held_back] for word in words]
+            shape = (len(words), max(map(len, chosen)))
+            stack = [np.zeros((*shape, n), np.float32) for n in (X.shape[1], senses, senses)]
+            for x, y, real, word, own in zip(*stack, words, chosen, strict=True):
+                x[: len(own)], y[: len(own)] = X[labels.rows[own]], labels.weights[own, :senses]
+                real[: len(own)] = self.outputs_[word, :senses]
+            return Examples._make([*stack, np.array([len(own) or 1 for own in chosen], np.float32)])
+
+        def train_batch(words: Indices) -> None:
+            senses = _extent(self.outputs_[words].any(axis=0))
+            self._train(words, examples(words, 0, senses), examples(words, 1, senses))
+
+        sizes = np.diff(parts.starts)[::2]
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(thread_count(self.n_jobs)) as pool:
+            list(pool.map(train_batch, _batches(sizes, X.shape[1], self.hidden)))
+        return self
+
+    def predict_proba(self, X: ArrayLike, groups: ArrayLike | None = None) -> Floats:
+        """Each row's sigmoid outputs, divided by their sum. A group without labels gets zeros."""
+        X = _as_features(X)
+        if X.shape[1] != (width := self.weights_.hidden.shape[1]):
+            raise InputError(f"X has {X.shape[1]} columns, but the networks take {width}.")
+        names = np.zeros(len(X), int) if groups is None else as_groups(groups, len(X))
+        for unknown in np.setdiff1d(names, self.groups_)[:1]:
+            raise InputError(f"Group {unknown} was not among those given to fit.")
+        parts = Partition.of(np.searchsorted(self.groups_, names), len(X), len(self.groups_))
+        scores = np.zeros((len(X), len(self.classes_)), np.float32)
+        for word in np.flatnonzero(np.diff(parts.starts)):
+            rows = parts.order[parts.starts[word] : parts.starts[word + 1]]
+            _, z = forward(Weights(*(part[word] for part in self.weights_)), X[rows])
+            scores[rows] = self.outputs_[word] / (1 + np.exp(np.minimum(-z, 60)))
+        totals = scores.sum(axis=1, keepdims=True)
+        return scores / np.where(totals > 0, totals, 1)
+
+    def predict(self, X: ArrayLike, groups: ArrayLike | None = None) -> np.ndarray:
+        return self.classes_[self.predict_proba(X, groups).argmax(axis=1)]
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that `from_arrays` needs to predict."""
+        fitted = {"classes": self.classes_, "groups": self.groups_, "outputs": self.outputs_}
+        return fitted | self.weights_._asdict()
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        network = cls(hidden=arrays["hidden"].shape[2])
+        network.classes_, network.groups_ = arrays["classes"], arrays["groups"]
+        network.outputs_ = arrays["outputs"]
+        network.weights_ = Weights(*(arrays[name] for name in Weights._fields))
+        return network
+
+    def _initial_weights(self, n_features: int, counts: np.ndarray) -> Weights:
+        """The outputs start at the senses' frequencies. All words share one random draw."""
+        n_groups, n_classes = counts.shape
+        shares = (counts + 0.1) / (counts.sum(axis=1, keepdims=True) + 0.2)
+        output = np.random.default_rng(self.seed).normal(0, 0.3, (n_classes, self.hidden)).T
+        weights = Weights(
+            np.zeros((n_groups, n_features, self.hidden), np.float32),
+            np.zeros((n_groups, 1, self.hidden), np.float32),
+            output * self.outputs_[:, None],
+            (np.log(shares / (1 - shares)) - output.sum(axis=0) / 2)[:, None],
+        )
+        return Weights(*(np.ascontiguousarray(part, np.float32) for part in weights))
+
+    def _train(self, words: Indices, training: Examples, validation: Examples) -> None:
+        width, senses = _extent(training.x.any(axis=(0, 1))), training.y.shape[2]
+        centre, scale = _standardisation(training._replace(x=training.x[..., :width]))
+        training, validation = (
+            part._replace(x=(part.x[..., :width] - centre) * scale)
+            for part in (training, validation)
+        )
+        places = np.s_[words, :width], words, np.s_[words, :, :senses], np.s_[words, :, :senses]
+        start = Weights(*(part[at] for part, at in zip(self.weights_, places, strict=True)))
+        trained, self.costs_[words] = train(start, training, validation, self.lam, self.epochs)
+        trained.hidden[:] *= scale  # From here on, the network takes X as it is.
+        trained.hidden_bias[:] -= centre @ trained.hidden
+        for part, at, values in zip(self.weights_, places, trained, strict=True):
+            part[at] = values
+
+
+def _as_features(X: ArrayLike) -> Floats:
+    features = np.asarray(X, np.float32)
+    if features.ndim != 2 or not features.shape[1] or not np.isfinite(features.sum()):
+        raise InputError("X must be a matrix of finite numbers, with a row for each instance.")
+    return features
+
+
+def _standardisation(examples: Examples) -> tuple[Floats, Floats]:
+    """Each word's centre and scale, which leave binary features as they are."""
+    centres = np.zeros_like(examples.x[:, :1])
+    scales = np.ones((len(centres), 1, 1), np.float32)
+    for padded, m, centre, scale in zip(examples.x, examples.m, centres, scales, strict=True):
+        x = padded[: int(m)]
+        if ((x != 0) & (x != 1)).any():
+            centre += x.mean(axis=0, dtype=np.float64)
+            spread = np.linalg.norm(x - centre) / m**0.5
+            scale *= INPUT_LENGTH / spread if spread else 1
+    return centres, scales
+
+
+def _extent(used: np.ndarray) -> int:
+    """How many leading columns hold all that are used."""
+    return int(np.flatnonzero(used).max(initial=0)) + 1
+
+
+def _batches(sizes: Indices, width: int, hidden: int) -> Iterator[Indices]:
+    """The words that have examples, largest first, in runs that need little padding."""
+    words = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    while len(words):
+        most = max(BATCH_VALUES // (width * (sizes[words[0]] + hidden)), 1)
+        batch, words = np.split(words, [most])
+        yield batch

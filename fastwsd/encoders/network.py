@@ -26,7 +26,7 @@ class Network(nn.Module):
                 f"layers={list(layers)}, but this model has {depth}. Use 1 to {depth}, 0 for the "
                 "embeddings, or negative numbers to count from the top."
             )
-        self.layers = sorted(layer % (depth + 1) for layer in layers)
+        self.layers = sorted({layer % (depth + 1) for layer in layers})
         self.width = width
 
     def forward(self, ids: Tensor, lengths: list[int], wanted: Tensor) -> Tensor:

@@ -2,8 +2,10 @@
 
 import json
 import logging
+from contextlib import suppress
 from functools import lru_cache
 from importlib import resources
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +16,12 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from fastwsd.encoders import batches, int8
-from fastwsd.encoders.bert import load_bert
+from fastwsd.encoders.bert import Bert
 from fastwsd.encoders.cache import Cache, make_key
 from fastwsd.encoders.checkpoints import Checkpoint, summary
+from fastwsd.encoders.modernbert import ModernBert
 from fastwsd.encoders.network import Layers, Network
+from fastwsd.encoders.parts import read_weights
 from fastwsd.encoders.passages import Passage, Splitter, Target
 from fastwsd.errors import FastWSDError, InputError, ModelError
 
@@ -75,7 +79,7 @@ def load(
             logger.warning("%s, so it runs in float32, which is slower.", problem)
             chosen = "float32"
         # Prepared int8 weights already hold the adapter.
-        network = _load_network(checkpoint, layers, device, adapt=chosen != "int8")
+        network = _place_network(checkpoint, layers, device, adapt=chosen != "int8")
         _convert(network, chosen, prepared)
         return Runtime(splitter, network, chosen, device, threads)
     except FastWSDError:
@@ -105,13 +109,24 @@ def _load_splitter(checkpoint: Checkpoint) -> Splitter:
     return splitter
 
 
-def _load_network(checkpoint: Checkpoint, layers: Layers, device: str, *, adapt: bool) -> Network:
-    network: Network | None = load_bert(checkpoint.folder, layers)
-    if network is None:
-        from fastwsd.encoders.pretrained import Pretrained
+def load_network(folder: Path, layers: Layers) -> Network:
+    """A float32 network of the caller's own: one of ours if it suits, or else transformers'."""
+    config = json.loads((folder / "config.json").read_bytes())
+    if (folder / "model.safetensors").is_file() and "auto_map" not in config:
+        # transformers knows the defaults and older names, and can say what is truly absent.
+        with suppress(KeyError):
+            for family in (Bert, ModernBert):
+                if family.suits(config):
+                    return family(config, read_weights(folder), layers)
+    from fastwsd.encoders.pretrained import Pretrained
 
-        network = Pretrained(checkpoint.folder, layers)
-        batches.run_batch(network, [Passage([0] * 8, [Target(0, 0, 1)])])  # Does it take text?
+    network = Pretrained(folder, layers)
+    batches.run_batch(network, [Passage([0] * 8, [Target(0, 0, 1)])])  # Does it take text?
+    return network
+
+
+def _place_network(checkpoint: Checkpoint, layers: Layers, device: str, *, adapt: bool) -> Network:
+    network = load_network(checkpoint.folder, layers)
     if adapt:
         for name, (up, down) in checkpoint.adapter.items():
             weight = network.get_parameter(f"{name}.weight")
@@ -134,8 +149,11 @@ def _prepare(
     if stored := cache.get(key):
         return safetensors.torch.load(stored)
 
-    network = _load_network(checkpoint, layers, device, adapt=True)
-    logger.info("Preparing %s for %s on %s; this happens once.", checkpoint.name, precision, device)
+    network = _place_network(checkpoint, layers, device, adapt=True)
+    # A warning, because Python shows nothing less by default and the wait is several seconds.
+    logger.warning(
+        "Preparing %s for %s on %s; this happens once.", checkpoint.name, precision, device
+    )
     samples = _samples(splitter)
     calibration, held_out = samples[::2], samples[1::2]
     reference = _vectors(network, held_out, threads)

@@ -1,5 +1,4 @@
 import json
-import logging
 import multiprocessing
 import pickle
 import re
@@ -16,6 +15,7 @@ from fastwsd.encoders.bert import Bert
 from fastwsd.encoders.passages import Passage, Target
 from fastwsd.errors import InputError, ModelError
 
+FASTEST = "int8" if int8.is_fast_here() else "float32"
 FRESH = {"cache": False, "device": "cpu"}
 EXACT = {"precision": "float32", **FRESH}
 
@@ -53,36 +53,42 @@ def every_word(text):
         "answerdotai/ModernBERT-base",
     ],
 )
-def test_real_models_agree_with_transformers(model, instances):
+def test_real_models_agree_with_transformers(model, instances, marked):
+    instances = [*instances, marked("A [[bank]]" + ", and so on;" * 16)]  # Beyond local attention.
     reference = encode(instances, model, **EXACT)
     assert reference.dtype == np.float32
     np.testing.assert_allclose(reference, oracle(instances, model, [-3, -2]), atol=2e-5)
 
     encoder = TransformerEncoder(model, **FRESH)
-    assert encoder.runtime().precision == ("int8" if int8.is_fast_here() else "float32")
+    assert encoder.runtime().precision == FASTEST
     centre = reference.mean(0)  # What all the vectors share would flatter the cosines.
     assert cosines(encoder.encode(instances) - centre, reference - centre).min() > 0.99
 
 
 @pytest.mark.parametrize(
-    ("model_type", "config"),
+    ("model_type", "config", "runner"),
     [
-        ("bert", {}),
-        ("bert", {"hidden_act": "relu"}),
-        ("roberta", {"pad_token_id": 0}),
-        ("albert", {}),
-        ("modernbert", {"pad_token_id": 0}),
-        ("t5", {"d_ff": 64, "d_kv": 12}),
+        ("bert", {}, "Bert"),
+        ("roberta", {}, "Bert"),
+        ("modernbert", {"local_attention": 8}, "ModernBert"),
+        ("modernbert", {"mlp_bias": True, "norm_bias": True, "attention_bias": True}, "ModernBert"),
+        ("modernbert", {"hidden_activation": "relu"}, "Pretrained"),
+        ("bert", {"hidden_act": "relu"}, "Pretrained"),
+        ("albert", {}, "Pretrained"),
+        ("t5", {"d_ff": 64, "d_kv": 12}, "Pretrained"),
     ],
 )
-@pytest.mark.parametrize("layers", [None, [0, 1], [-1]])
-def test_architectures_and_layers(make_model, instances, model_type, config, layers):
-    model = make_model(model_type, **config)
-    expected = oracle(instances, model, layers or [1, 2, 3])
-    np.testing.assert_allclose(
-        encode(instances, model, layers=layers, **EXACT), expected, atol=1e-5
-    )
-    assert cosines(encode(instances, model, layers=layers, **FRESH), expected).min() > 0.995
+def test_architectures_and_layers(make_model, instances, model_type, config, runner):
+    # Weights this large make attention depend on what it reads.
+    model = make_model(model_type, pad_token_id=0, initializer_range=0.1, **config)
+    for layers in ([0, 1], [-1], None):
+        expected = oracle(instances, model, layers or [1, 2, 3])
+        found = encode(instances, model, layers=layers, **EXACT)
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+    encoder = TransformerEncoder(model, **FRESH)
+    assert type(encoder.runtime().network).__name__ == runner
+    assert encoder.runtime().precision == FASTEST
+    assert cosines(encoder.encode(instances), expected).min() > 0.995
 
 
 def test_a_half_precision_checkpoint_runs_in_float32(make_model, instances):
@@ -198,7 +204,6 @@ def test_a_model_that_int8_would_spoil_runs_in_float32(make_model, instances, ca
 def test_preparation_is_shown_and_happens_once(tiny, instances, caplog):
     from fastwsd.encoders.runtime import load
 
-    caplog.set_level(logging.INFO, "fastwsd")
     first = encode(instances, tiny, **FRESH)
     load.cache_clear()
     np.testing.assert_array_equal(encode(instances, tiny, **FRESH), first)
@@ -215,7 +220,11 @@ def test_a_processor_without_fast_int8_uses_float32(tiny, monkeypatch):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_a_gpu_is_chosen_and_runs_in_half_precision(small_model, make_model, instances):
-    for model in (small_model, make_model("albert")):
+    for model in (
+        small_model,
+        make_model("albert"),
+        make_model("modernbert", pad_token_id=0, local_attention=8),
+    ):
         encoder = TransformerEncoder(model, cache=False)
         assert (encoder.runtime().precision, encoder.runtime().device) == ("float16", "cuda")
         assert cosines(encoder.encode(instances), encode(instances, model, **EXACT)).min() > 0.999

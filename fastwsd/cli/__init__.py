@@ -53,7 +53,7 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command. Typer itself ends quietly on Ctrl-C and on a closed pipe."""
+    """Run a command. Typer itself ends quietly on a closed pipe."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks some characters
     logger = logging.getLogger("fastwsd")
@@ -67,6 +67,8 @@ def main(arguments: list[str] | None = None) -> None:
         fail(str(error))
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
     except MemoryError:
         fail("Out of memory. Close other programs, or run fewer words at a time.")
 

@@ -121,7 +121,7 @@ def as_side(source: Source, name: str, rules: Rules, *, is_gold: bool) -> Side:
         rows = source.rows.items()
         return Side([row_entry(row, place(name, n), is_gold) for n, row in rows], name, source)
     entries = [
-        row_entry(i.row, i.place, is_gold)
+        row_entry(i.cells(), i.place, is_gold)
         if "predicted" in i.row
         else Entry(i.word, i.id, i.senses, i.place, i.pos)
         for i in source

@@ -1,9 +1,10 @@
 """CSV with any usual separator, and TSV."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
@@ -99,13 +100,23 @@ def parse(lines: list[str], first: int, file: str, **dialect: Any) -> Iterator[L
 
 def format_delimited(rows: list[Row], layout: Sheet) -> bytes:
     columns = all_columns(rows) or ["word", "text", "sense"]
+    return with_header(delimited_lines(rows, columns, layout), columns, layout)
+
+
+def delimited_lines(rows: Iterable[Row], columns: list[str], layout: Sheet) -> list[bytes]:
     lines: list[str] = []
+    # With its default line end, the writer quotes both kinds of line break.
     writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=layout.separator)
-    writer.writerow(map(inert, columns))
     writer.writerows([inert(row.get(name)) for name in columns] for row in rows)
-    text = layout.title + "".join(line.removesuffix("\r\n") + layout.newline for line in lines)
+    return [(line.removesuffix("\r\n") + layout.newline).encode() for line in lines]
+
+
+def with_header(lines: list[bytes], columns: list[str], layout: Sheet) -> bytes:
+    header = delimited_lines([{name: name for name in columns}], columns, layout)
+    parts = [layout.title.encode(), *header, *lines]
     # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
-    return text.encode("utf-8-sig" if layout.has_bom or not text.isascii() else "utf-8")
+    needs_bom = layout.has_bom or not all(map(bytes.isascii, parts))
+    return b"".join([codecs.BOM_UTF8 * needs_bom, *parts])
 
 
 def inert(cell: Any) -> str:

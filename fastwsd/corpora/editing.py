@@ -2,20 +2,24 @@
 
 from pathlib import Path
 
+from fastwsd.corpora.delimited import delimited_lines, with_header
 from fastwsd.corpora.instance import Instance
 from fastwsd.corpora.inventory import Inventory
+from fastwsd.corpora.jsonlines import json_lines
 from fastwsd.corpora.merging import unify_spellings
 from fastwsd.corpora.overwriting import Original
+from fastwsd.corpora.sheets import Row, all_columns
 from fastwsd.corpora.tables import read_instances, read_sheet
-from fastwsd.corpora.writing import check_format, format_table
+from fastwsd.corpora.writing import check_format, encodable
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath, atomic_write, check_writable
 
 
 class TableFile:
-    """A table file whose `instances` can be replaced, one for one, and saved in place.
+    """A table file whose `instances` can be relabelled and saved in place.
 
-    The separator, title rows, other columns and other worksheets stay as they are.
+    The separator, title rows, other columns and other worksheets stay as they are. Saving formats
+    only the rows that have changed.
 
     Examples
     --------
@@ -25,15 +29,20 @@ class TableFile:
     """
 
     def __init__(self, path: StrPath, senses: Inventory | None = None) -> None:
-        self.path = Path(path)
+        self.path, file = Path(path), str(path)
         self._saved = self.path.read_bytes()
         check_format(path, (".csv", ".tsv", ".txt", ".xlsx", ".jsonl"))
         check_writable(path)
-        self._original = Original(self._saved, read_sheet(self._saved, str(path)), str(path))
-        instances = read_instances(self._original.sheet, str(path))
+        self._original = Original(self._saved, read_sheet(self._saved, file), file)
+        instances = read_instances(self._original.sheet, file)
         self.instances: list[Instance] = unify_spellings(
             senses.check(instances) if senses else instances
         )
+        self._formatted = list(self.instances)
+        self._rows = [instance.cells() for instance in self.instances]
+        # With the columns that an answer adds.
+        self._columns = all_columns([*self._rows, *(i.relabel("").cells() for i in instances[:1])])
+        self._lines = self._format_lines(self._rows)
         self._format()  # A table that cannot be saved is refused before any answer is given.
 
     def save(self) -> None:
@@ -49,5 +58,20 @@ class TableFile:
         self._saved = content
 
     def _format(self) -> bytes:
-        rows = [instance.cells() for instance in self.instances]
-        return format_table(rows, self.path, self._original)
+        for index, (new, old) in enumerate(zip(self.instances, self._formatted, strict=True)):
+            if new is not old:
+                self._formatted[index], self._rows[index] = new, new.cells()
+                self._lines[index : index + 1] = self._format_lines([self._rows[index]])
+        layout = self._original.sheet
+        if layout.separator:
+            return with_header(self._lines, self._columns, layout)
+        if layout.worksheet:
+            return self._original.editor.update(self._rows)
+        return b"".join(self._lines)
+
+    def _format_lines(self, rows: list[Row]) -> list[bytes]:
+        layout = self._original.sheet
+        with encodable(self.path):
+            if layout.separator:
+                return delimited_lines(rows, self._columns, layout)
+            return [] if layout.worksheet else [line.encode() for line in json_lines(rows)]

@@ -34,6 +34,8 @@ class Instance:
         Where it was read, for messages.
     all_words : bool
         Whether it comes from an all-words corpus, whose keys name no item.
+    tags : tuple of (int, str)
+        Where each token starts in `text`, and its part of speech, if the corpus gives them.
     """
 
     word: str
@@ -47,6 +49,7 @@ class Instance:
     file: str = field(default="", compare=False, repr=False)
     line: int = field(default=0, compare=False, repr=False)
     all_words: bool = field(default=False, compare=False, repr=False)
+    tags: tuple[tuple[int, str], ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < self.end <= len(self.text):

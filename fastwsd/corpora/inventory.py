@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from fastwsd.corpora.decoding import read_bytes
 from fastwsd.corpora.instance import UNSURE, Instance, place
-from fastwsd.corpora.tables import cell, fold, read_sheet, some
+from fastwsd.corpora.tables import cell, fold, read_sheet, some, uncapitalise
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 
@@ -24,14 +24,14 @@ class Inventory:
             word, sense = cell(row, "word"), cell(row, "sense")
             if not word or sense in ("", UNSURE):
                 raise InputError(f"{place(self.file, line)}: fill in both a word and a sense.")
-            senses = self._senses.setdefault(word, {})
+            senses = self._senses.setdefault(uncapitalise(word), {})
             if fold(sense) not in map(fold, senses):
                 senses[sense] = cell(row, definitions[0]) if definitions else ""
         self._folded = {fold(word): senses for word, senses in self._senses.items()}
 
     def senses_of(self, word: str) -> dict[str, str]:
         """The word's senses in the table's order, with their definitions; empty if unlisted."""
-        return self._senses.get(word) or self._folded.get(fold(word), {})
+        return self._senses.get(uncapitalise(word)) or self._folded.get(fold(word), {})
 
     def check(self, instances: list[Instance]) -> list[Instance]:
         """The instances with their labels spelt as listed. An unlisted label is an error."""

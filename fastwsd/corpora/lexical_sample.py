@@ -7,6 +7,7 @@ parser then refuses any other damage. The parser never sees a DTD, so it has not
 import codecs
 import html
 import re
+import sys
 from collections.abc import Iterator
 from functools import cache
 from html.entities import html5
@@ -18,6 +19,8 @@ from fastwsd.corpora.forms import IS_LETTER
 from fastwsd.corpora.instance import Instance, drop_proper_name_tag, split_item
 from fastwsd.corpora.keys import key_field
 from fastwsd.errors import InputError
+
+Tokens = list[tuple[str, str]]  # the text and part of speech of each <wf>
 
 STRUCTURE = {"lexelt", "instance", "answer", "context", "head"}
 DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
@@ -62,8 +65,9 @@ def read_lexical_sample(data: bytes, file: str) -> list[Instance]:
         at_end = (error.lineno or 0) > markup.count("\n")
         cause = "the file is cut short" if at_end else f"broken markup ({error.msg})"
         raise InputError(f"{file}, line {error.lineno}: {cause}. Mend or copy it again.") from None
+    tokens = {context: tagged_tokens(context) for context in root.xpath("//context[.//wf]")}
     etree.strip_tags(root, *{element.tag for element in root.iter()} - STRUCTURE)
-    instances = [i for lexelt in root.iterchildren("lexelt") for i in read_lexelt(lexelt, file)]
+    instances = [i for e in root.iterchildren("lexelt") for i in read_lexelt(e, tokens, file)]
     if not instances or len(instances) != root.xpath("count(//instance)"):
         raise InputError(
             f"{file} is not a lexical sample, which has every <instance> inside a <lexelt>. "
@@ -104,23 +108,42 @@ def repair(markup: str) -> str:
     return markup
 
 
-def read_lexelt(lexelt: etree._Element, file: str) -> Iterator[Instance]:
+def read_lexelt(
+    lexelt: etree._Element, tokens: dict[etree._Element, Tokens], file: str
+) -> Iterator[Instance]:
     item = lexelt.get("item", "").strip()
     pos = lexelt.get("pos") or split_item(item)[1]
     for element in lexelt.iterchildren("instance"):
         name, line = element.get("id", "").strip(), element.sourceline
-        senses, before, target, after = [], "", "", ""
+        senses: list[str] = []
+        before = target = after = ""
+        tagged: Tokens = []
         for child in element:
             if child.tag == "answer":  # Basque has "A or B", and spaces for its key's underscores.
                 senses += map(key_field, child.get("senseid", "").split(" or "))
             elif child.tag == "context" and len(child):
                 before, target, after = split_at_head(child)
+                tagged = tokens.get(child, [])
         if not (item and name and target):
             missing = "<head> in its <context>" if item and name else "id, or its <lexelt> no item"
             raise InputError(f"{file}, line {line}: the instance has no {missing}. Add one.")
         text, start = before + target + after, len(before)
         labels = drop_proper_name_tag(filter(None, senses)) if senses else ()
-        yield Instance(item, text, start, start + len(target), name, labels, pos, {}, file, line)
+        end, tags = start + len(target), place_tags(tagged, text)
+        yield Instance(item, text, start, end, name, labels, pos, {}, file, line, tags=tags)
+
+
+def tagged_tokens(context: etree._Element) -> Tokens:
+    return [(token.text or "", token.get("pos", "")) for token in context.iter("wf")]
+
+
+def place_tags(tokens: Tokens, text: str) -> tuple[tuple[int, str], ...]:
+    tags, position = [], 0
+    for token, tag in tokens:
+        if (start := text.find(token.strip(), position)) >= 0:
+            tags.append((start, sys.intern(tag)))
+            position = start + len(token.strip())
+    return tuple(tags)
 
 
 def split_at_head(context: etree._Element) -> tuple[str, str, str]:

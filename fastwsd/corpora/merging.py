@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fastwsd.corpora.instance import SENSE_SEPARATOR, UNSURE, Instance
 from fastwsd.corpora.sheets import PREDICTION_COLUMNS, as_text
-from fastwsd.corpora.tables import fold, some
+from fastwsd.corpora.tables import fold, some, uncapitalise
 from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -69,7 +69,11 @@ def unify_spellings(instances: list[Instance]) -> list[Instance]:
     Abbreviations stay apart from ordinary words (``US``, ``us``), and a corpus's tags as they are.
     """
     typed = [instance for instance in instances if instance.row]
-    words = commonest(((word[0].lower() + word[1:],), word) for word in (i.word for i in typed))
+    # BANK is no abbreviation if the texts never have it in capitals.
+    as_written = {i.word for i in typed if not i.word.isupper() or i.target[:2].isupper()}
+    words = commonest(
+        ((uncapitalise(i.word) if i.word in as_written else i.word.lower(),), i.word) for i in typed
+    )
     word_of = {spelling: word for (_, spelling), word in words.items()}
     senses = commonest(((word_of[i.word], fold(s)), s) for i in typed for s in i.senses)
 

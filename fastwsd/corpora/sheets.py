@@ -25,7 +25,8 @@ class Sheet:
     rows: dict[int, Row]
     columns: list[str] = field(default_factory=list)
     header_line: int = 1
-    title: str = ""  # the text above a delimited file's header, or the name of a worksheet
+    worksheet: str = ""
+    title: str = ""  # the text above a delimited file's header
     separator: str = ""
     newline: str = "\n"
     has_bom: bool = False

@@ -124,6 +124,11 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
 
 
+def uncapitalise(word: str) -> str:
+    """Equal for ``Bank`` and ``bank``, but not for ``US`` and ``us``."""
+    return word[:1].lower() + word[1:]
+
+
 def some(items: Sequence[str], separator: str = ", ") -> str:
     """The first few of `items`, and how many more there are."""
     more = len(items) - SHOWN_IN_A_MESSAGE

@@ -98,5 +98,5 @@ def read_workbook(data: bytes, file: str, required: Collection[str]) -> Sheet:
         logger.warning(f"{file}: read the sheet {title!r} only. Save {names} as separate files.")
     grid = grids[title]
     sheet = build_sheet(grid[line - 1], line, enumerate(grid[line:], line + 1), file)
-    sheet.title = title
+    sheet.worksheet = title
     return sheet

@@ -46,7 +46,7 @@ def format_workbook(rows: list[Row], file: str) -> bytes:
             column.number_format = "yyyy-mm-dd"
     empty = io.BytesIO()
     workbook.save(empty)
-    return WorksheetEditor(empty.getvalue(), Sheet({}, title="senses"), file).update(rows)
+    return WorksheetEditor(empty.getvalue(), Sheet({}, worksheet="senses"), file).update(rows)
 
 
 class WorksheetEditor:
@@ -58,7 +58,7 @@ class WorksheetEditor:
         self.rows = dict(sheet.rows)
         self.columns = {name: number for number, name in enumerate(sheet.columns, 1)}
         archive = zipfile.ZipFile(io.BytesIO(data))
-        self.part = worksheet_part(archive, sheet.title)
+        self.part = worksheet_part(archive, sheet.worksheet)
         self.other_parts = without_part(archive, self.part)
         self.root = parse(archive, self.part)
         etree.strip_elements(self.root, f"{NS}dimension")  # optional, and about to be wrong

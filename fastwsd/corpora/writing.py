@@ -1,7 +1,8 @@
 """Writes instances and predictions, in the format that the file's extension names."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +116,7 @@ def with_prediction(row: Row, instance: Instance, prediction: Prediction) -> Row
 def format_table(rows: list[Row], path: StrPath, original: Original | None = None) -> bytes:
     """The bytes of a table file, laid out like the `original` that it replaces."""
     suffix = Path(path).suffix.lower()
-    try:
+    with encodable(path):
         if suffix == ".xlsx":
             from fastwsd.corpora.workbook_writer import format_workbook
 
@@ -125,6 +126,12 @@ def format_table(rows: list[Row], path: StrPath, original: Original | None = Non
         if original and original.sheet.separator:
             return format_delimited(rows, original.sheet)
         return format_delimited(rows, Sheet({}, separator="\t" if suffix == ".tsv" else ","))
+
+
+@contextmanager
+def encodable(path: StrPath) -> Iterator[None]:
+    try:
+        yield
     except UnicodeEncodeError as error:
         raise InputError(f"Cannot write {path}: a cell is not valid Unicode ({error}).") from None
 

@@ -73,6 +73,12 @@ def test_encodings(path, declared, encoding, word):
     assert (instance.target, instance.line) == (word, 5)
 
 
+def test_tokens_keep_their_tags(path):
+    tokens = '<wf pos="DT">a</wf>  <head> <wf pos="NN">bank</wf></head> <wf pos="DT">a</wf>'
+    path.write_text(sample(tokens))
+    assert read(path)[0].tags == ((0, "DT"), (2, "NN"), (7, "DT"))
+
+
 def test_outside_entities_are_never_loaded(path, tmp_path):
     (tmp_path / "other.txt").write_text("outside")
     (tmp_path / "sample.dtd").write_text('<!ENTITY defined "outside">')

@@ -162,14 +162,14 @@ def test_what_counts_as_a_label(row, senses):
 
 
 def test_spellings_that_differ_by_case_are_one(caplog):
-    words_and_senses = [("bank", "river"), ("Bank", "River"), ("bank", "river"), ("US", "River")]
-    rows = [{"word": w, "text": "[[x]]", "sense": s} for w, s in [*words_and_senses, ("us", "")]]
+    typed = [("bank", "river"), ("Bank", "River"), ("BANK", "river"), ("US", "River"), ("us", "")]
+    rows = [{"word": w, "text": "The US bank paid us.", "sense": s} for w, s in typed]
     assert [(i.word, *i.senses) for i in read(rows)] == [
         *[("bank", "river")] * 3,
         ("US", "River"),
         ("us",),
     ]
-    assert caplog.messages == ["Read 'Bank' as 'bank'.", "Read 'River' as 'river'."]
+    assert caplog.messages[-2:] == ["Read 'Bank', 'BANK' as 'bank'.", "Read 'River' as 'river'."]
 
 
 @pytest.mark.parametrize(
@@ -223,7 +223,7 @@ class TestSeveralFiles:
 
 
 def test_an_inventory_catches_slips(table):
-    senses = table("Word;Sense;Gloss\nbank;river;a slope\nbank;money;\n", "senses.csv")
+    senses = table("Word;Sense;Gloss\nBank;river;a slope\nbank;money;\n", "senses.csv")
     row = {"word": "bank", "text": "A bank."}
     labels = [i.senses for i in read([row | {"sense": "River"}, row], senses=senses)]
     assert labels == [("river",), ()]

@@ -80,6 +80,7 @@ def to_rows(
     rows = [current_cells(instance) for instance in instances]
     if predictions is not None:
         rows = [with_prediction(*each) for each in zip(rows, instances, predictions, strict=True)]
+        withhold_guesses(rows)
     for name, values in (columns or {}).items():
         for row, value in zip(rows, values, strict=True):
             row[name] = value
@@ -111,6 +112,17 @@ def with_prediction(row: Row, instance: Instance, prediction: Prediction) -> Row
         "score": score,
         "source": source,
     }
+
+
+def withhold_guesses(rows: list[Row]) -> None:
+    """Move the guess for a row that is left empty from ``predicted`` to ``best_guess``.
+
+    Otherwise someone who types in that same sense would not have made a label.
+    """
+    if any("best_guess" in row or (row["predicted"] and not row["sense"]) for row in rows):
+        for row in rows:
+            guess = row["predicted"]
+            row["predicted"], row["best_guess"] = (guess, "") if row["sense"] else ("", guess)
 
 
 def format_table(rows: list[Row], path: StrPath, original: Original | None = None) -> bytes:

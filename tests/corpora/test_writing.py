@@ -29,12 +29,17 @@ def labels(*sources):
 
 def test_rows_and_columns_keep_their_order():
     rows = to_rows(read(ROWS), PREDICTIONS, {"far": [False, False, True]})
-    assert list(rows[0]) == [*ROWS[0], "predicted", "score", "source", "far"]
+    assert list(rows[0]) == [*ROWS[0], "predicted", "score", "source", "best_guess", "far"]
     assert [(row["text"], row["sense"], row["source"]) for row in rows] == [
         ("A [[bank]].", "1.10", "given"),
         ("<script>bank", "river side", "propagated"),
         ("@Its banks\nfell.", "", "propagated"),
     ]
+
+
+def test_filling_an_empty_row_with_its_best_guess_makes_a_label():
+    row = to_rows(read(ROWS), PREDICTIONS)[2]
+    assert labels([row], [row | {"sense": row["best_guess"]}]) == [("1.10",)]
 
 
 def test_a_users_own_source_column_is_kept():

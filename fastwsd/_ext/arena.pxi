@@ -6,7 +6,7 @@ cdef enum:
 
 @cython.final
 cdef class Arena:
-    """Hands out aligned, uninitialised memory that lives as long as the arena."""
+    """Hands out aligned memory that lives as long as the arena."""
 
     cdef list blocks
 
@@ -14,7 +14,12 @@ cdef class Arena:
         self.blocks = []
 
     cdef void* take(self, Py_ssize_t count, Py_ssize_t itemsize) except NULL:
-        block = np.empty(count * itemsize + CACHE_LINE, np.uint8)
+        return self.keep(np.empty(count * itemsize + CACHE_LINE, np.uint8))
+
+    cdef void* zeros(self, Py_ssize_t count, Py_ssize_t itemsize) except NULL:
+        return self.keep(np.zeros(count * itemsize + CACHE_LINE, np.uint8))
+
+    cdef void* keep(self, block) except NULL:
         self.blocks.append(block)
         cdef size_t start = <size_t>address(block)
         return <void*>(start + (-start) % <size_t>CACHE_LINE)

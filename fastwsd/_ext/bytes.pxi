@@ -14,16 +14,18 @@ cdef struct Rounding:
     double squared_misses
 
 
-cdef inline Rounding round_to_steps(const float* row, Py_ssize_t size, float step, int32_t offset,
-                                    int8_t* out) noexcept nogil:
-    """out = offset + row / step, clipped to ±127. Clipping does not count as a miss."""
-    cdef float factor = FINE / step, limit = 127 * FINE
-    cdef int32_t fine, byte, miss, squares = 0, misses = 0, squared_misses = 0
+cdef inline Rounding round_to_steps(const float* row, Py_ssize_t size, float step, bint clip,
+                                    int16_t offset, int8_t* out) noexcept nogil:
+    """out = offset + row / step. Clipping to ±127 does not count as a miss."""
+    cdef float factor = FINE / step, limit = 127 * FINE, scaled
+    cdef int16_t fine, byte, miss
+    cdef int32_t squares = 0, misses = 0, squared_misses = 0
     cdef Py_ssize_t c
     for c in range(size):
-        fine = <int32_t>max(min(row[c] * factor, limit), -limit)
-        byte = (fine + FINE // 2) >> 8
-        miss = fine - byte * FINE
+        scaled = row[c] * factor
+        fine = <int16_t>(max(min(scaled, limit), -limit) if clip else scaled)
+        byte = <int16_t>(fine + FINE // 2) >> 8
+        miss = <int16_t>(fine - byte * FINE)
         out[c] = <int8_t>(byte + offset)
         squares += byte * byte
         misses += miss if miss > 0 else -miss

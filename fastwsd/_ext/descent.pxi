@@ -71,7 +71,7 @@ cdef class Descent:
         for c in range(self.classes):
             self.running[c] = c < self.used and self.totals[self.classes + c] > 1e-290
             self.squares[c] = self.totals[c] if c < self.used else 0
-            self.sweep.scale[c] = self.totals[self.classes + c] if self.running[c] else 1
+            self.sweep.shrink[c] = 1 / self.totals[self.classes + c] if self.running[c] else 1
             self.sweep.alpha[c] = self.sweep.beta[c] = 0
 
     cdef void step(self, Nodes nodes) noexcept nogil:

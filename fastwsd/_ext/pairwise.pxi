@@ -31,7 +31,7 @@ cdef class Pairwise:
         self.block = block_size(
             max(self.row_panels, self.column_panels), PANEL * dim * X.itemsize, threads
         )
-        self.origin = <double*>memset(self.arena.take(dim, 8), 0, dim * 8)
+        self.origin = <double*>self.arena.zeros(dim, 8)
         self.frame = Frame(metric, dim, self.origin, 0, 0)
         if metric <= EUCLIDEAN:  # Plain differences are exact only if nothing is subtracted first.
             self.frame.centre = <double*>self.arena.take(dim, 8)
@@ -106,7 +106,7 @@ cdef void pack_reals(Pairwise job, Packed* packed, Py_ssize_t panel, real* rows)
             squares[position] = fold_row(<SquaredGaps*>NULL, job.origin, rows + r * stride, 1, dim)
         if lacks_direction(&packed.points, position, job.frame.metric):
             squares[position] = INFINITY  # sends the whole row to the exact computation
-    interleave(rows, stride, dim, <real*>packed.panels + panel * PANEL * dim)
+    transpose(rows, stride, dim, <real*>packed.panels + panel * PANEL * dim, PANEL)
 
 
 cdef void fill_block(void* job, Py_ssize_t number, int thread) noexcept nogil:
@@ -125,7 +125,7 @@ cdef void fill_block(void* job, Py_ssize_t number, int thread) noexcept nogil:
 
 cdef void fill_tile(Pairwise job, Py_ssize_t a, Py_ssize_t b, int thread, real* out) noexcept nogil:
     cdef real tile[TILE]
-    cdef Py_ssize_t dim = job.frame.dim, stride = job.columns.points.count, r, c
+    cdef Py_ssize_t dim = job.frame.dim, stride = job.columns.points.count, r
     cdef Py_ssize_t top = a * PANEL, left = b * PANEL
     cdef Py_ssize_t height = min(PANEL, job.rows.points.count - top)
     cdef Py_ssize_t width = min(PANEL, stride - left)
@@ -145,9 +145,7 @@ cdef void fill_tile(Pairwise job, Py_ssize_t a, Py_ssize_t b, int thread, real* 
         else:
             memcpy(out + (top + r) * stride + left, &tile[r * PANEL], width * sizeof(real))
     if job.symmetric and a != b:
-        for c in range(width):
-            for r in range(PANEL):
-                out[(left + c) * stride + top + r] = tile[r * PANEL + c]
+        transpose(&tile[0], PANEL, width, out + left * stride + top, stride)
 
 
 cdef bint products_to_distances(Pairwise job, Py_ssize_t top, Py_ssize_t left,

@@ -3,16 +3,20 @@
 # The system is (M − A) x = B, or with two hops (M − A M⁻¹ A) x = B, for a diagonal M. Clamped
 # nodes keep their x. Names are those of preconditioned conjugate gradients, with z = M⁻¹ r.
 
+cdef enum:
+    AHEAD = 48  # edges between asking for a neighbour's row and using it
+
+
 cdef enum Pass:
     SPREAD_X  # t = M⁻¹ A x, the first of two hops
     SPREAD_P  # t = M⁻¹ A p
     MEASURE  # residual = B − (M − A) x, in float64
     JACOBI  # x += M⁻¹ residual
-    START  # r = residual / scale;  p = z
+    START  # r = shrink · residual;  p = z
     MULTIPLY  # q = (M − A) p
     ADVANCE  # r −= α q
-    TURN  # x += α scale p;  p = z + β p
-    FINISH  # x += α scale p;  p = 0
+    TURN  # x += α p / shrink;  p = z + β p
+    FINISH  # x += α p / shrink;  p = 0
 
 
 cdef struct System:
@@ -45,7 +49,7 @@ cdef struct Sweep:
     # By class:
     double* alpha
     double* beta
-    double* scale
+    double* shrink  # brings a class's residual, however small, near 1
     const char* running
     double* sums  # two for each chunk and class
 
@@ -102,96 +106,94 @@ cdef Py_ssize_t sweep_classes(Width* width, const Sweep* sweep, Py_ssize_t chunk
     return sizeof(Width)
 
 
-cdef inline void sum_neighbours(Width* width, Graph graph, Py_ssize_t node, const real* values,
-                                Py_ssize_t classes, real* out) noexcept nogil:
-    """out = one row of A · values."""
-    cdef real total[8]
-    cdef const real* row
-    cdef real weight
-    cdef Py_ssize_t edge, c
-    for c in range(sizeof(Width)):
-        total[c] = 0
-    if graph.weights == NULL:
-        for edge in range(graph.starts[node], graph.starts[node + 1]):
-            row = values + graph.columns[edge] * classes
-            for c in range(sizeof(Width)):
-                total[c] += row[c]
-    else:
-        for edge in range(graph.starts[node], graph.starts[node + 1]):
-            row, weight = values + graph.columns[edge] * classes, <real>graph.weights[edge]
-            for c in range(sizeof(Width)):
-                total[c] += weight * row[c]
-    for c in range(sizeof(Width)):
-        out[c] = total[c]
+cdef inline Few[real, Width] sum_neighbours(Width* width, Graph graph, Py_ssize_t node,
+                                            const real* values, Py_ssize_t classes) noexcept nogil:
+    """One row of A · values."""
+    cdef Few[real, Width] total = Few[real, Width].zero(), row
+    cdef Py_ssize_t edge, end = graph.starts[node + 1]
+    cdef const int32_t* upcoming = graph.columns + (AHEAD if end + AHEAD <= graph.edges else 0)
+    for edge in range(graph.starts[node], end):
+        prefetch(values + upcoming[edge] * classes)
+        row = Few[real, Width].load(values + graph.columns[edge] * classes)
+        if graph.weights != NULL:
+            row = row.times(<real>graph.weights[edge])
+        total = total + row
+    return total
 
 
 cdef inline Py_ssize_t chunk_end(const Sweep* sweep, Py_ssize_t chunk) noexcept nogil:
     return min(sweep.count, (chunk + 1) * CHUNK)
 
 
-cdef inline void fetch(Width* width, real* out, const real* values) noexcept nogil:
-    """Copy a few classes. Working on local copies lets the compiler vectorise."""
-    memcpy(out, values, sizeof(Width) * sizeof(real))
-
-
-cdef inline void report(Width* width, const Sweep* sweep, Py_ssize_t chunk, Py_ssize_t first,
-                        const real* one, const real* other) noexcept nogil:
-    cdef double* sums = sweep.sums + 2 * chunk * sweep.system.classes + first
+cdef inline Few[real, Width] narrow(Width* width, const double* values, real* kind) noexcept nogil:
+    cdef real rounded[8]
     cdef Py_ssize_t c
     for c in range(sizeof(Width)):
-        sums[c], sums[sweep.system.classes + c] = one[c], other[c]
+        rounded[c] = <real>values[c]
+    return Few[real, Width].load(&rounded[0])
+
+
+cdef inline void report(Width* width, const Sweep* sweep, Py_ssize_t chunk, Py_ssize_t place,
+                        Few[real, Width] sums, real* kind) noexcept nogil:
+    cdef real values[8]
+    cdef Py_ssize_t c
+    sums.store(&values[0])
+    for c in range(sizeof(Width)):
+        sweep.sums[2 * chunk * sweep.system.classes + place + c] = values[c]
+
+
+cdef inline double largest_of(Width* width, Few[double, Width] few) noexcept nogil:
+    cdef double values[8]
+    cdef double largest = 0
+    cdef Py_ssize_t c
+    few.store(&values[0])
+    for c in range(sizeof(Width)):
+        largest = max(largest, values[c])
+    return largest
 
 
 cdef void spread(Width* width, const Sweep* sweep, Py_ssize_t chunk, Py_ssize_t first,
                  const real* values) noexcept nogil:
     cdef System system = sweep.system[0]
-    cdef real total[8]
-    cdef real share
-    cdef Py_ssize_t place, node, c
+    cdef Few[real, Width] total
+    cdef Py_ssize_t place, node
     for place in range(chunk * CHUNK, chunk_end(sweep, chunk)):
         node = sweep.nodes[place]
-        sum_neighbours(width, system.graph, node, values + first, system.classes, &total[0])
-        share = 1 / <real>system.diagonal[node]
-        for c in range(sizeof(Width)):
-            (<real*>system.t)[node * system.classes + first + c] = total[c] * share
+        total = sum_neighbours(width, system.graph, node, values + first, system.classes)
+        total = total.times(1 / <real>system.diagonal[node])
+        total.store(<real*>system.t + node * system.classes + first)
 
 
 cdef void measure(Width* width, const Sweep* sweep, Py_ssize_t chunk,
                   Py_ssize_t first) noexcept nogil:
     """Sums: the squared norm of the residual, and its largest entry."""
     cdef System system = sweep.system[0]
-    cdef Py_ssize_t classes = system.classes, place, node, c
+    cdef Py_ssize_t classes = system.classes, place, node
     cdef const double* values = <double*>system.t if system.two_hops else system.x
-    cdef double x[8]
-    cdef double residual[8]
-    cdef double squares[8]
-    cdef double largest[8]
-    cdef double weight, diagonal, worst, size
-    for c in range(sizeof(Width)):
-        squares[c] = largest[c] = 0
+    cdef Few[double, Width] zero = Few[double, Width].zero(), x, residual, magnitude
+    cdef Few[double, Width] squares = zero, largest = zero
+    cdef double inverse
     for place in range(chunk * CHUNK, chunk_end(sweep, chunk)):
-        node = sweep.nodes[place]
-        for c in range(sizeof(Width)):
-            residual[c] = x[c] = 0
-        if system.inverse[node] != 0:
-            if not sweep.from_zero:
-                sum_neighbours(width, system.graph, node, values + first, classes, &residual[0])
-                fetch(width, &x[0], system.x + node * classes + first)
-            if system.source_rows[node] >= 0:
-                for c in range(sizeof(Width)):
-                    residual[c] += system.sources[system.source_rows[node] * classes + first + c]
-        weight = system.inverse[node] if system.scaled_norm else 1
-        diagonal, worst, size = system.diagonal[node], 0, sweep.sizes[place]
-        for c in range(sizeof(Width)):
-            residual[c] -= diagonal * x[c]
-            squares[c] += residual[c] * residual[c] * weight
-            largest[c] = max(largest[c], fabs(residual[c]))
-        for c in range(sizeof(Width)):
-            worst, size = max(worst, fabs(residual[c])), max(size, x[c])
-        fetch(width, <double*>sweep.q + place * classes + first, &residual[0])
-        sweep.corrections[place] = max(sweep.corrections[place], worst * system.inverse[node])
-        sweep.sizes[place] = size
-    report(width, sweep, chunk, first, &squares[0], &largest[0])
+        node, residual = sweep.nodes[place], zero
+        inverse = system.inverse[node]
+        if inverse != 0 and not sweep.from_zero:
+            x = Few[double, Width].load(system.x + node * classes + first)
+            residual = sum_neighbours(width, system.graph, node, values + first, classes)
+            residual = residual - x.times(system.diagonal[node])
+            sweep.sizes[place] = max(sweep.sizes[place], largest_of(width, x))
+        if inverse != 0 and system.source_rows[node] >= 0:
+            residual = residual + Few[double, Width].load(
+                system.sources + system.source_rows[node] * classes + first
+            )
+        residual.store(<double*>sweep.q + place * classes + first)
+        magnitude = residual.max(zero - residual)
+        largest = largest.max(magnitude)
+        squares = squares + (residual * residual).times(inverse if system.scaled_norm else 1)
+        sweep.corrections[place] = max(
+            sweep.corrections[place], largest_of(width, magnitude) * inverse
+        )
+    report(width, sweep, chunk, first, squares, system.x)
+    report(width, sweep, chunk, classes + first, largest, system.x)
 
 
 cdef void iterate(Width* width, const Sweep* sweep, Py_ssize_t chunk, Py_ssize_t first,
@@ -223,84 +225,68 @@ cdef void multiply(Width* width, const Sweep* sweep, Py_ssize_t chunk, Py_ssize_
                    real* p) noexcept nogil:
     """Sums: pᵀq."""
     cdef System system = sweep.system[0]
-    cdef Py_ssize_t classes = system.classes, place, node, c
+    cdef Py_ssize_t classes = system.classes, place, node
     cdef const real* values = <real*>system.t if system.two_hops else p
-    cdef real own[8]
-    cdef real q[8]
-    cdef real pq[8]
-    cdef real diagonal
-    for c in range(sizeof(Width)):
-        pq[c] = 0
+    cdef real* out = <real*>sweep.q + first
+    cdef Few[real, Width] pq = Few[real, Width].zero(), own, q
     for place in range(chunk * CHUNK, chunk_end(sweep, chunk)):
         node = sweep.nodes[place]
-        for c in range(sizeof(Width)):
-            q[c] = 0
+        own = Few[real, Width].load(p + node * classes + first)
+        q = own.times(<real>system.diagonal[node])
         if system.inverse[node] != 0:
-            sum_neighbours(width, system.graph, node, values + first, classes, &q[0])
-        fetch(width, &own[0], p + node * classes + first)
-        diagonal = <real>system.diagonal[node]
-        for c in range(sizeof(Width)):
-            q[c] = diagonal * own[c] - q[c]
-            pq[c] += own[c] * q[c]
-        fetch(width, <real*>sweep.q + place * classes + first, &q[0])
-    report(width, sweep, chunk, first, &pq[0], &pq[0])
+            q = q - sum_neighbours(width, system.graph, node, values + first, classes)
+        q.store(out + place * classes)
+        pq = pq + own * q
+    report(width, sweep, chunk, first, pq, p)
 
 
 cdef void update_residual(Width* width, const Sweep* sweep, Py_ssize_t chunk, Py_ssize_t first,
                           real* p) noexcept nogil:
     """Sums: rᵀr and rᵀz."""
-    cdef Py_ssize_t classes = sweep.system.classes, place, node, at, c
+    cdef Sweep local = sweep[0]  # A copy that stores cannot change stays in registers.
+    cdef Py_ssize_t classes = sweep.system.classes, place, node, at
     cdef const double* inverses = sweep.system.inverse
-    cdef bint start = sweep.kind == START
-    cdef double shrink[8]
-    cdef real alpha[8]
-    cdef real r[8]
-    cdef real rr[8]
-    cdef real rz[8]
-    cdef real inverse
-    for c in range(sizeof(Width)):
-        alpha[c], shrink[c] = <real>sweep.alpha[first + c], 1 / sweep.scale[first + c]
-        rr[c] = rz[c] = 0
+    cdef Few[double, Width] shrink = Few[double, Width].load(local.shrink + first)
+    cdef Few[real, Width] alpha = narrow(width, local.alpha + first, p), r, z
+    cdef Few[real, Width] rr = Few[real, Width].zero(), rz = rr
+    cdef double scaled[8]
     for place in range(chunk * CHUNK, chunk_end(sweep, chunk)):
-        node, at = sweep.nodes[place], place * classes + first
-        inverse = <real>inverses[node]
-        if start:
-            for c in range(sizeof(Width)):
-                r[c] = <real>((<double*>sweep.q)[at + c] * shrink[c])
-            for c in range(sizeof(Width)):
-                p[node * classes + first + c] = r[c] * inverse
+        node, at = local.nodes[place], place * classes + first
+        if local.kind == START:
+            (Few[double, Width].load(<double*>local.q + at) * shrink).store(&scaled[0])
+            r = narrow(width, scaled, p)
         else:
-            for c in range(sizeof(Width)):
-                r[c] = (<real*>sweep.r)[at + c] - alpha[c] * (<real*>sweep.q)[at + c]
-        fetch(width, <real*>sweep.r + at, &r[0])
-        for c in range(sizeof(Width)):
-            rr[c] += r[c] * r[c]
-            rz[c] += r[c] * r[c] * inverse
-    report(width, sweep, chunk, first, &rr[0], &rz[0])
+            r = Few[real, Width].load(<real*>local.r + at)
+            r = r - alpha * Few[real, Width].load(<real*>local.q + at)
+        z = r.times(<real>inverses[node])
+        if local.kind == START:
+            z.store(p + node * classes + first)
+        r.store(<real*>local.r + at)
+        rr, rz = rr + r * r, rz + r * z
+    report(width, sweep, chunk, first, rr, p)
+    report(width, sweep, chunk, classes + first, rz, p)
 
 
 cdef void turn(Width* width, const Sweep* sweep, Py_ssize_t chunk, Py_ssize_t first,
                real* p) noexcept nogil:
+    cdef Sweep local = sweep[0]
     cdef Py_ssize_t classes = sweep.system.classes, place, node, at, c
     cdef const double* inverses = sweep.system.inverse
     cdef double* x = sweep.system.x
-    cdef double step[8]
-    cdef real beta[8]
-    cdef real own[8]
-    cdef real inverse
-    cdef bint finish = sweep.kind == FINISH
+    cdef Few[real, Width] beta = narrow(width, local.beta + first, p), direction
+    cdef Few[double, Width] step, change
+    cdef double values[8]
     for c in range(sizeof(Width)):
-        step[c] = sweep.alpha[first + c] * sweep.scale[first + c]
-        beta[c] = <real>sweep.beta[first + c]
+        values[c] = local.alpha[first + c] / local.shrink[first + c]
+    step = Few[double, Width].load(&values[0])
     for place in range(chunk * CHUNK, chunk_end(sweep, chunk)):
-        node = sweep.nodes[place]
-        at, inverse = node * classes + first, <real>inverses[node]
-        fetch(width, &own[0], p + at)
+        node = local.nodes[place]
+        at, direction = node * classes + first, Few[real, Width].zero()
         for c in range(sizeof(Width)):
-            x[at + c] += step[c] * own[c]
-        if finish:
-            memset(p + at, 0, sizeof(Width) * sizeof(real))
-            continue
-        for c in range(sizeof(Width)):
-            own[c] = (<real*>sweep.r)[place * classes + first + c] * inverse + beta[c] * own[c]
-        fetch(width, p + at, &own[0])
+            values[c] = p[at + c]
+        change = step * Few[double, Width].load(&values[0])
+        (Few[double, Width].load(x + at) + change).store(x + at)
+        if local.kind == TURN:
+            direction = Few[real, Width].load(<real*>local.r + place * classes + first)
+            direction = direction.times(<real>inverses[node]) + beta * Few[real, Width].load(p + at)
+        direction.store(p + at)

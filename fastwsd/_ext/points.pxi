@@ -50,6 +50,13 @@ cdef inline const void* row_at(const Points* points, Py_ssize_t position) noexce
     return points.data + points.ids[position] * points.dim * (8 if points.is_double else 4)
 
 
+cdef inline void prefetch_row(const Points* points, Py_ssize_t position) noexcept nogil:
+    """Ask for a row's first lines; the hardware sees the pattern and fetches the rest."""
+    cdef Py_ssize_t line
+    for line in range(min(8, points.dim // 16)):
+        prefetch(<const char*>row_at(points, position) + line * CACHE_LINE)
+
+
 cdef inline double scale_at(const Points* points, Py_ssize_t position,
                             Metric metric) noexcept nogil:
     if metric != COSINE:
@@ -128,9 +135,10 @@ cdef void widen(const Points* points, Py_ssize_t position, Metric metric,
     """out = x·scale."""
     cdef const void* row = row_at(points, position)
     cdef double scale = scale_at(points, position, metric)
+    cdef bint is_double = points.is_double
     cdef Py_ssize_t c
     for c in range(points.dim):
-        out[c] = coordinate(row, points.is_double, c) * scale
+        out[c] = coordinate(row, is_double, c) * scale
 
 
 cdef void reframe(const Points* points, Py_ssize_t position, const Frame* frame,

@@ -98,9 +98,9 @@ cdef void copy_panel(Copy* copy, Py_ssize_t panel, const Frame* frame, Screen sc
         error += ldexp(1, -48) * frame.longest * frame.unit * ones
         copy.error[i] = error * inflate
     if screen == BYTES and frame.metric == MANHATTAN:
-        interleave(<int64_t*>scratch, stride // 2, size // 8, <int64_t*>out)
+        transpose(<int64_t*>scratch, stride // 2, size // 8, <int64_t*>out, PANEL)
     else:
-        interleave(<int32_t*>scratch, stride, size // 4, <int32_t*>out)
+        transpose(scratch, stride, size // 4, <float*>out, PANEL)
 
 
 cdef double byte_copy(Copy* copy, Py_ssize_t i, const float* row, const Frame* frame, double ones,
@@ -109,14 +109,14 @@ cdef double byte_copy(Copy* copy, Py_ssize_t i, const float* row, const Frame* f
     cdef Py_ssize_t size = 8 * pieces(frame.dim, 8)
     cdef Rounding rounding
     if frame.metric == CHEBYSHEV:
-        round_to_steps(row, size, 1, 0, out)
+        round_to_steps(row, size, 1, True, 0, out)
         return 0.5 + UNCOUNTED
     if frame.metric == MANHATTAN:  # sum_gaps takes unsigned bytes
-        return round_to_steps(row, size, 1, 128, out).misses + UNCOUNTED * ones
+        return round_to_steps(row, size, 1, True, 128, out).misses + UNCOUNTED * ones
     # Products allow each row a step of its own.
     cdef int8_t* plain = out + 2 * padded(frame.dim)
     cdef float step = finest_step(row, size)
-    rounding = round_to_steps(row, size, step, 0, plain)
+    rounding = round_to_steps(row, size, step, False, 0, plain)
     add_seeds(plain, 4 * pieces(frame.dim, 4), out)
     copy.step[i], copy.base[i] = step, rounding.squares * step * step
     # The last term is the most that cancellation in base + base − 2·product can cost.
@@ -169,3 +169,10 @@ cdef void estimate_tile(const Copy* rows, Py_ssize_t top, const Copy* columns, P
                 out[r * PANEL + c] = (
                     row_base + base[c] - row_step * (step[c] * products[r * PANEL + c])
                 )
+
+
+cdef inline float lower_bound(float estimate, bint squared, float errors) noexcept nogil:
+    # A negative square is rounding, well within the errors. Integer maxima take no branch.
+    if squared:
+        estimate = sqrtf(float_of(max(bits_of(estimate), 0)))
+    return float_of(max(bits_of(estimate - errors), 0))

@@ -3,13 +3,15 @@
 # The result is decided by exact distances alone, so neither screen nor threads can change it.
 
 cdef enum:
-    WHOLE_LISTS = 512  # up to this many points, a shortlist has room for them all
+    WHOLE_LISTS = 512  # up to this many points, keeping every bound is quicker than choosing
     HIT_WORDS = TILE >> 6  # a bit for each pair of a tile
 
 
 cdef Py_ssize_t shortlist_capacity(Py_ssize_t points, Py_ssize_t dim, Py_ssize_t k) noexcept nogil:
-    # Otherwise half the size of a row of input, plus that of a row of output.
-    return points + 1 if points <= WHOLE_LISTS else min(points + 1, max(8, dim // 4 + 2 * k))
+    if points <= WHOLE_LISTS:
+        return (pieces(points, PANEL) | 1) * PANEL  # odd, so that lists do not collide in the cache
+    # Half the size of a row of input, plus that of a row of output.
+    return min(points + 1, max(8, dim // 4 + 2 * k))
 
 
 @cython.final
@@ -37,7 +39,8 @@ cdef class Search:
             most_points = max(most_points, point_counts[group])
             most_queries = max(most_queries, query_counts[group])
             places = max(
-                places, query_counts[group] * shortlist_capacity(point_counts[group], dim, k)
+                places,
+                (query_counts[group] + PANEL) * shortlist_capacity(point_counts[group], dim, k),
             )
         cdef Arena arena = Arena()
         self.arena, self.team, self.thread, self.wanted = arena, team, thread, screen
@@ -45,12 +48,12 @@ cdef class Search:
         self.points = room_for_copy(X, most_points, arena)
         self.queries = self.points if self.symmetric else room_for_copy(Q, most_queries, arena)
         self.frame = Frame(metric, dim, <double*>arena.take(dim, 8), 0, 0)
-        self.origin = <double*>memset(arena.take(dim, 8), 0, dim * 8)
+        self.origin = <double*>arena.zeros(dim, 8)
         threads = team.size if thread == EVERY_THREAD else 1
         self.scratch = <float*>arena.take(threads * (PANEL + 1) * padded(dim), 4)
         self.busy = new vector[atomic[bint]](pieces(most_queries, PANEL))
         self.lists = Shortlists(
-            &self.queries, &self.points, &self.frame, slack(&self.frame), False, k, 0,
+            &self.queries, &self.points, &self.frame, slack(&self.frame), False, False, k, 0,
             <float*>arena.take(most_queries + PANEL, 4),
             <int32_t*>arena.take(most_queries + PANEL, 4),
             <int32_t*>arena.take(most_queries + PANEL, 4),
@@ -73,6 +76,7 @@ cdef class Search:
         self.points.points.ids, self.points.points.count = points, n_points
         self.queries.points.ids, self.queries.points.count = queries, n_queries
         self.point_panels, self.query_panels = pieces(n_points, PANEL), pieces(n_queries, PANEL)
+        self.lists.whole = n_points <= WHOLE_LISTS
         self.lists.capacity = shortlist_capacity(n_points, self.frame.dim, self.lists.k)
 
         self.run(measure_task, self.all_panels())
@@ -121,7 +125,7 @@ cdef class Search:
         for i in range(trial):
             if scored > allowed:
                 return False
-            scored += shorten(&self.lists, i, 0, <double*>self.scratch_of(thread))
+            scored += finish(&self.lists, i, <double*>self.scratch_of(thread))
         return True
 
     cdef Py_ssize_t plan_blocks(self) noexcept nogil:
@@ -174,8 +178,11 @@ cdef class Search:
         cdef Py_ssize_t scored = 0, word, i, j
         cdef size_t entry
         cdef uint64_t bits
-        cdef float bound, zero = 0
+        cdef float bound
         estimate_tile(&self.queries, top, &self.points, left, &self.frame, self.screen, estimates)
+        if lists.whole:
+            self.keep_tile(top, left, estimates)
+            return 0
         self.mark_hits(top, left, estimates, hits)
         for word in range(HIT_WORDS):
             bits = hits[word]
@@ -185,13 +192,31 @@ cdef class Search:
                 i, j = top + entry // PANEL, left + entry % PANEL
                 if symmetric and j <= i:
                     continue
-                bound = sqrtf(fabsf(max(estimates[entry], zero))) if squared else estimates[entry]
-                bound = float_of(max(bits_of(bound - query_error[i] - point_error[j]), 0))
+                bound = lower_bound(estimates[entry], squared, query_error[i] + point_error[j])
                 if offer(&lists, i, j, bound):
                     scored += make_room(&self.lists, i, x)
                 if symmetric and offer(&lists, j, i, bound):
                     make_room(&self.lists, j, x)
         return scored
+
+    cdef inline void keep_tile(self, Py_ssize_t top, Py_ssize_t left, float* tile) noexcept nogil:
+        cdef float* bounds = self.lists.bounds
+        cdef float errors[PANEL]
+        cdef float error
+        cdef bint squared = self.frame.metric <= EUCLIDEAN
+        cdef Py_ssize_t stride = self.lists.capacity, r, c
+        memcpy(errors, self.points.error + left, sizeof(errors))
+        for r in range(PANEL):
+            error = self.queries.error[top + r]
+            for c in range(PANEL):
+                tile[r * PANEL + c] = lower_bound(tile[r * PANEL + c], squared, error + errors[c])
+        if self.symmetric and top == left:
+            for r in range(PANEL):
+                tile[r * PANEL + r] = NAN  # No row is its own neighbour.
+        for r in range(PANEL):
+            memcpy(bounds + (top + r) * stride + left, tile + r * PANEL, PANEL * sizeof(float))
+        if self.symmetric and top != left:
+            transpose(tile, PANEL, PANEL, bounds + left * stride + top, stride)
 
     cdef inline void mark_hits(self, Py_ssize_t top, Py_ssize_t left, const float* estimates,
                                uint64_t* hits) noexcept nogil:
@@ -255,4 +280,4 @@ cdef void finish_task(void* job, Py_ssize_t number, int thread) noexcept nogil:
     cdef Shortlists* lists = &(<Search>job).lists
     cdef Py_ssize_t query
     for query in range((number + 1) * PANEL, min((number + 2) * PANEL, lists.queries.points.count)):
-        shorten(lists, query, 0, <double*>(<Search>job).scratch_of(thread))
+        finish(lists, query, <double*>(<Search>job).scratch_of(thread))

@@ -8,6 +8,7 @@ cdef struct Shortlists:
     const Frame* frame
     double slack
     bint two_sided  # whether the screen also bounds distances from above
+    bint whole  # whether each list starts as the bounds to all points, in order
     Py_ssize_t k, capacity
     # By the query's position:
     float* limit  # a candidate whose bound exceeds this cannot be a neighbour
@@ -32,6 +33,11 @@ cdef void clear_shortlists(Shortlists* lists, Py_ssize_t panel) noexcept nogil:
             lists.distances[place], lists.neighbours[place] = INFINITY, -1
 
 
+cdef inline int32_t* candidates_of(const Shortlists* lists, Py_ssize_t query) noexcept nogil:
+    # Whole lists need theirs only in `finish`, one query after another, so a panel shares one.
+    return lists.candidates + (query // PANEL if lists.whole else query) * lists.capacity
+
+
 cdef inline bint offer(Shortlists* lists, Py_ssize_t query, Py_ssize_t candidate,
                        float bound) noexcept nogil:
     """Note a candidate if its bound allows, without a branch. True if the list is now full."""
@@ -50,7 +56,7 @@ cdef inline int32_t next_full(const Shortlists* lists, Py_ssize_t count) noexcep
 cdef Py_ssize_t make_room(Shortlists* lists, Py_ssize_t query, double* x) noexcept nogil:
     """Shorten a full list, by bounds alone if they suffice. Returns how many it scored."""
     cdef const float* bounds = lists.bounds + query * lists.capacity
-    cdef const int32_t* candidates = lists.candidates + query * lists.capacity
+    cdef const int32_t* candidates = candidates_of(lists, query)
     cdef Py_ssize_t count = lists.count[query], scored, i
     cdef int32_t error = 0
     cdef float cut
@@ -72,40 +78,65 @@ cdef Py_ssize_t shorten(Shortlists* lists, Py_ssize_t query, Py_ssize_t most,
                         double* x) noexcept nogil:
     """Score the best candidates until at most `most` are left. Returns how many it scored."""
     cdef const float* bounds = lists.bounds + query * lists.capacity
-    cdef const int32_t* candidates = lists.candidates + query * lists.capacity
-    cdef Py_ssize_t batch = lists.k, scored = 0, start, i
+    cdef const int32_t* candidates = candidates_of(lists, query)
+    cdef Py_ssize_t batch = lists.k, scored = 0, word, i
     cdef uint64_t chosen
     cdef float cut
     if lists.count[query] > most:
         widen(&lists.queries.points, query, lists.frame.metric, x)
     while lists.count[query] > most:
         cut = cut_near_rank(bounds, lists.count[query], batch)
-        start = 0
-        while start < lists.count[query]:
-            chosen = 0  # as bits, which spares a mispredicted branch for each
-            for i in range(min(64, lists.count[query] - start)):
-                chosen |= <uint64_t>(bounds[start + i] <= cut) << i
+        for word in range(pieces(lists.count[query], 64)):
+            chosen = bits_at_most(bounds + 64 * word, lists.count[query] - 64 * word, cut)
             while chosen:
-                i = start + lowest_bit(chosen)
+                i = 64 * word + lowest_bit(chosen)
                 chosen &= chosen - 1
+                if chosen:
+                    prefetch_row(&lists.points.points, candidates[64 * word + lowest_bit(chosen)])
                 if bounds[i] <= lists.limit[query]:
                     scored += score(lists, query, candidates[i], x)
-            start += 64
         keep_above(lists, query, cut)
         batch += batch // 2 + 1
     return scored
 
 
+cdef Py_ssize_t finish(Shortlists* lists, Py_ssize_t query, double* x) noexcept nogil:
+    """Settle a query's neighbours, once all its tiles are seen. Returns how many it scored."""
+    cdef int32_t* candidates = candidates_of(lists, query)
+    cdef Py_ssize_t i
+    if lists.whole:
+        lists.count[query] = <int32_t>lists.points.points.count
+        for i in range(lists.count[query]):
+            candidates[i] = <int32_t>i
+    return shorten(lists, query, 0, x)
+
+
+cdef inline uint64_t bits_at_most(const float* values, Py_ssize_t count,
+                                  float limit) noexcept nogil:
+    """A bit for each of up to 64 values, which spares a mispredicted branch for each."""
+    cdef uint64_t bits = 0
+    cdef Py_ssize_t part
+    for part in range(min(64 // LANES, pieces(count, LANES))):
+        bits |= Vec[float].load(values + part * LANES).at_most(Vec[float].splat(limit)) << (
+            part * LANES
+        )
+    return bits if count >= 64 else bits & ((<uint64_t>1 << count) - 1)
+
+
 cdef void keep_above(Shortlists* lists, Py_ssize_t query, float cut) noexcept nogil:
     """Keep the candidates with cut < bound ≤ limit."""
-    cdef int32_t* bounds = <int32_t*>lists.bounds + query * lists.capacity
-    cdef int32_t* candidates = lists.candidates + query * lists.capacity
-    cdef int32_t low = bits_of(cut), high = bits_of(lists.limit[query]), bound
-    cdef Py_ssize_t kept = 0, i
-    for i in range(lists.count[query]):
-        bound = bounds[i]
-        bounds[kept], candidates[kept] = bound, candidates[i]
-        kept += (bound > low) & (bound <= high)
+    cdef float* bounds = lists.bounds + query * lists.capacity
+    cdef int32_t* candidates = candidates_of(lists, query)
+    cdef Py_ssize_t count = lists.count[query], kept = 0, word, i
+    cdef uint64_t chosen
+    for word in range(pieces(count, 64)):
+        chosen = bits_at_most(bounds + 64 * word, count - 64 * word, lists.limit[query])
+        chosen &= ~bits_at_most(bounds + 64 * word, count - 64 * word, cut)
+        while chosen:
+            i = 64 * word + lowest_bit(chosen)
+            chosen &= chosen - 1
+            bounds[kept], candidates[kept] = bounds[i], candidates[i]
+            kept += 1
     lists.count[query] = <int32_t>kept
 
 
@@ -117,10 +148,19 @@ cdef float cut_near_rank(const float* bounds, Py_ssize_t count, Py_ssize_t rank)
     if count <= rank:
         return INFINITY
     cdef const int32_t* bits = <const int32_t*>bounds
-    cdef int32_t low = bits[0], high = bits[0], middle, below
-    cdef Py_ssize_t i
-    for i in range(count):
-        low, high = min(low, bits[i]), max(high, bits[i])
+    cdef int32_t lowest[32]
+    cdef int32_t low = bits[0], high = 0, middle, below
+    cdef Py_ssize_t i, c
+    if rank < 32 and count >= 64:  # The minima of 32 disjoint sets are a tighter bracket.
+        memcpy(lowest, bits, sizeof(lowest))
+        for i in range(1, count // 32):
+            for c in range(32):
+                lowest[c] = min(lowest[c], bits[32 * i + c])
+        for c in range(32):
+            low, high = min(low, lowest[c]), max(high, lowest[c])
+    else:
+        for i in range(count):
+            low, high = min(low, bits[i]), max(high, bits[i])
     while low < high:
         middle, below = low + (high - low) // 2, 0
         for i in range(count):
@@ -131,7 +171,7 @@ cdef float cut_near_rank(const float* bounds, Py_ssize_t count, Py_ssize_t rank)
             return float_of(middle)
         else:
             high = middle
-    return float_of(high)
+    return float_of(min(high, bits_of(INFINITY)))
 
 
 cdef bint score(Shortlists* lists, Py_ssize_t query, Py_ssize_t candidate,

@@ -2,12 +2,15 @@
 // Integer registers hold packed bytes; simd.pxi says what each operation returns.
 #pragma once
 #include <cstdint>
+#include <cstring>
 
 #ifdef _MSC_VER
 #include <intrin.h>
 static inline int lowest_bit(uint64_t bits) { unsigned long i; _BitScanForward64(&i, bits); return i; }
+static inline void prefetch(const void*) {}
 #else
 static inline int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+static inline void prefetch(const void* p) { __builtin_prefetch(p); }
 #endif
 
 #if defined(__x86_64__) || defined(_M_X64)
@@ -83,6 +86,13 @@ REAL_VECTOR(float, , ps, X(loadu_ps))
 REAL_VECTOR(double, d, pd, WIDEN)
 #undef X
 
+static inline void transpose_4x4(const float* in, size_t in_stride, float* out, size_t out_stride) {
+    __m128 r[4];
+    for (int i = 0; i < 4; i++) r[i] = _mm_loadu_ps(in + i * in_stride);
+    _MM_TRANSPOSE4_PS(r[0], r[1], r[2], r[3]);
+    for (int i = 0; i < 4; i++) _mm_storeu_ps(out + i * out_stride, r[i]);
+}
+
 #else
 #include <arm_neon.h>
 enum { VECTOR_BYTES = 16, TILE_ROWS = 4, DOT_BIAS = 0, DOT_STEPS = 384, NARROW_DOTS = 0 };
@@ -133,7 +143,35 @@ static const uint64_t LANE_BITS64[] = {1, 2};
     };
 REAL_VECTOR(float, float32x4_t, 32, vld1q_f32)
 REAL_VECTOR(double, float64x2_t, 64, WIDEN)
+
+static inline void transpose_4x4(const float* in, size_t in_stride, float* out, size_t out_stride) {
+    float rows[16];
+    for (int i = 0; i < 4; i++) vst1q_f32(rows + 4 * i, vld1q_f32(in + i * in_stride));
+    float32x4x4_t columns = vld4q_f32(rows);
+    for (int i = 0; i < 4; i++) vst1q_f32(out + i * out_stride, columns.val[i]);
+}
 #endif
 
 // A panel of rows is two registers wide.
 enum { LANES = VECTOR_BYTES / 4, PANEL = 2 * LANES };
+
+// Exactly sizeof(Width) values of T, in as few registers as hold them.
+template <class T, class Width> struct Few {
+    enum { BYTES = sizeof(T) * sizeof(Width) };
+#ifdef _MSC_VER
+    typedef T Part;
+#else
+    typedef T Part __attribute__((vector_size((int)BYTES < (int)VECTOR_BYTES ? (int)BYTES : (int)VECTOR_BYTES)));
+#endif
+    enum { PARTS = BYTES / sizeof(Part), EACH = sizeof(Part) / sizeof(T) };
+    Part p[PARTS];
+#define BY_PART(statement) { Few r; for (int i = 0; i < PARTS; i++) statement; return r; }
+    static Few zero() BY_PART(r.p[i] = Part{})
+    static Few load(const T* v) BY_PART(memcpy(&r.p[i], v + i * EACH, sizeof(Part)))
+    void store(T* v) const { for (int i = 0; i < PARTS; i++) memcpy(v + i * EACH, &p[i], sizeof(Part)); }
+    Few operator+(Few b) const BY_PART(r.p[i] = p[i] + b.p[i])
+    Few operator-(Few b) const BY_PART(r.p[i] = p[i] - b.p[i])
+    Few operator*(Few b) const BY_PART(r.p[i] = p[i] * b.p[i])
+    Few times(T b) const BY_PART(r.p[i] = p[i] * b)
+    Few max(Few b) const BY_PART(r.p[i] = p[i] > b.p[i] ? p[i] : b.p[i])
+};

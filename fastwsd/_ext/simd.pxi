@@ -11,6 +11,8 @@ cdef extern from "simd.h" nogil:
         NARROW_DOTS  # whether add_dots keeps two wrapping 16-bit sums in a lane
 
     int lowest_bit(uint64_t bits)
+    void prefetch(const void* address)
+    void transpose_4x4(const float* rows, size_t stride, float* out, size_t out_stride)
 
     cdef cppclass Vec[T]:
         @staticmethod
@@ -38,3 +40,17 @@ cdef extern from "simd.h" nogil:
         Vec[T] total_dots()  # the lanes of add_dots as 32-bit sums
         Vec[T] sum_gaps(Vec[T] b)  # Σ |self − b|, eight unsigned bytes to a lane
         Vec[T] gaps(Vec[T] b)  # |self − b| for signed bytes; may saturate at 127
+
+    cdef cppclass Few[T, Width]:
+        @staticmethod
+        Few[T, Width] zero()
+
+        @staticmethod
+        Few[T, Width] load(const T* values)
+
+        void store(T* values)
+        Few[T, Width] operator+(Few[T, Width] b)
+        Few[T, Width] operator-(Few[T, Width] b)
+        Few[T, Width] operator*(Few[T, Width] b)
+        Few[T, Width] times(T factor)
+        Few[T, Width] max(Few[T, Width] b)

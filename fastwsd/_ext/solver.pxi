@@ -239,19 +239,19 @@ cdef void solve_group(void* job, void* solver, Py_ssize_t group) noexcept nogil:
 def solve(starts, columns, weights, diagonal, inverse, source_rows, sources, x, order, group_starts,
           used_classes, *, bint from_zero, bint two_hops, bint scaled_norm, double tol,
           double local_tol, Py_ssize_t max_steps, Py_ssize_t fixed_steps, int n_threads):
-    p, t = np.zeros(x.shape), np.empty(x.shape) if two_hops else None
-    listed = np.zeros(len(x), bool)
+    cdef Arena arena = Arena()
     sizes = group_starts[1:] - group_starts[:len(used_classes)]
     steps, converged = np.zeros(len(sizes), np.int64), np.zeros(len(sizes), bool)
     cdef System system = System(
         as_graph(starts, columns, weights), x.shape[1], <double*>address(diagonal),
         <double*>address(inverse), <int64_t*>address(source_rows), <double*>address(sources),
-        two_hops, scaled_norm, <double*>address(x), address(p), address(t),
+        two_hops, scaled_norm, <double*>address(x),
+        arena.zeros(x.size, 8), arena.take(x.size * two_hops, 8),
     )
     cdef SolveJob job = SolveJob(
-        system, <int64_t*>address(order), <int64_t*>address(group_starts), <char*>address(listed),
-        from_zero, tol, local_tol, max_steps, fixed_steps, <int64_t*>address(used_classes),
-        <int64_t*>address(steps), <char*>address(converged),
+        system, <int64_t*>address(order), <int64_t*>address(group_starts),
+        <char*>arena.zeros(len(x), 1), from_zero, tol, local_tol, max_steps, fixed_steps,
+        <int64_t*>address(used_classes), <int64_t*>address(steps), <char*>address(converged),
     )
 
     def make_solver(Team team, int thread, groups):

@@ -8,10 +8,14 @@ cdef struct Graph:
     const int64_t* starts
     const int32_t* columns
     const double* weights  # NULL if all are 1
+    Py_ssize_t edges
 
 
 cdef Graph as_graph(starts, columns, weights) except *:
-    return Graph(<int64_t*>address(starts), <int32_t*>address(columns), <double*>address(weights))
+    return Graph(
+        <int64_t*>address(starts), <int32_t*>address(columns), <double*>address(weights),
+        len(columns),
+    )
 
 
 cdef struct Inspection:

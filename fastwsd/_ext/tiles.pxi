@@ -105,13 +105,20 @@ cdef void fold_panels(Fold* how, const lane* rows, const lane* columns, Py_ssize
         start += stretch
 
 
-cdef void interleave(const lane* rows, Py_ssize_t stride, Py_ssize_t steps,
-                     lane* panel) noexcept nogil:
-    """Turn PANEL rows, `stride` lanes apart, into a panel."""
-    cdef Py_ssize_t step, r
-    for step in range(steps):
+cdef void transpose(const lane* rows, Py_ssize_t stride, Py_ssize_t length, lane* out,
+                    Py_ssize_t out_stride) noexcept nogil:
+    """Turn PANEL rows of `length` lanes into columns: into a panel, or a tile's mirror image."""
+    cdef Py_ssize_t c = 0, r
+    while sizeof(lane) == 4 and c + 4 <= length:
+        for r in range(0, PANEL, 4):
+            transpose_4x4(
+                <const float*>rows + r * stride + c, stride,
+                <float*>out + c * out_stride + r, out_stride,
+            )
+        c += 4
+    for c in range(c, length):
         for r in range(PANEL):
-            panel[step * PANEL + r] = rows[r * stride + step]
+            out[c * out_stride + r] = rows[r * stride + c]
 
 
 cdef inline Py_ssize_t block_size(Py_ssize_t panels, Py_ssize_t panel_bytes,

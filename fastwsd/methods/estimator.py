@@ -76,7 +76,7 @@ class Propagation(ClassifierMixin, BaseEstimator):
         self.affinity, self.n_jobs = affinity, n_jobs
         self.tol, self.max_iter, self.n_steps = tol, max_iter, n_steps
 
-    def _system(self, graph: Adjacency, labels: Labels) -> System:
+    def system(self, graph: Adjacency, labels: Labels) -> System:
         raise NotImplementedError
 
     def _prior_source(self, graph: Adjacency, labels: Labels) -> Floats:
@@ -131,7 +131,7 @@ class Propagation(ClassifierMixin, BaseEstimator):
         return self
 
     def _propagate(self, graph: Adjacency, labels: Labels, threads: int) -> None:
-        system, present = self._system(graph, labels), self._counts > 0
+        system, present = self.system(graph, labels), self._counts > 0
         used_columns, background = present.shape[1] - present[:, ::-1].argmax(axis=1), None
         if self._has_prior and self.n_steps is not None:
             # Before convergence rows do not sum to 1, so the prior needs a column of its own.

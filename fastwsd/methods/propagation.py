@@ -39,7 +39,7 @@ class LP(Propagation):
         self.beta = beta
         super().__init__(n_neighbors, metric, weights, affinity, tol, max_iter, n_steps, n_jobs)
 
-    def _system(self, graph: Adjacency, labels: Labels) -> System:
+    def system(self, graph: Adjacency, labels: Labels) -> System:
         check_range("beta", self.beta)
         return System(graph.degrees + 1 / self.beta, labels.rows, labels.weights / self.beta)
 
@@ -72,7 +72,7 @@ class LGC(Propagation):
         self.alpha = alpha
         super().__init__(n_neighbors, metric, weights, affinity, tol, max_iter, n_steps, n_jobs)
 
-    def _system(self, graph: Adjacency, labels: Labels) -> System:
+    def system(self, graph: Adjacency, labels: Labels) -> System:
         # X = D^(-1/2) F, up to a constant; neither factor survives dividing a row by its sum.
         check_range("alpha", self.alpha, below=1)
         degrees = np.where(graph.degrees > 0, graph.degrees, 1)
@@ -100,7 +100,7 @@ class GRF(Propagation):
     ) -> None:
         super().__init__(n_neighbors, metric, weights, affinity, tol, max_iter, n_steps, n_jobs)
 
-    def _system(self, graph: Adjacency, labels: Labels) -> System:
+    def system(self, graph: Adjacency, labels: Labels) -> System:
         return System(graph.degrees, labels.rows, labels.weights, clamped=True)
 
 
@@ -130,7 +130,7 @@ class OMNI(Propagation):
         self.lam = lam
         super().__init__(n_neighbors, metric, weights, affinity, tol, max_iter, n_steps, n_jobs)
 
-    def _system(self, graph: Adjacency, labels: Labels) -> System:
+    def system(self, graph: Adjacency, labels: Labels) -> System:
         check_range("lam", self.lam)
         diagonal = graph.degrees + self.lam
         return System(diagonal, labels.rows, labels.weights, clamped=True, two_hops=True)

@@ -55,7 +55,7 @@ def solve(
     """
     size, n_columns = len(system.diagonal), system.values.shape[1]
     inverse = np.divide(1, system.diagonal, out=np.zeros(size), where=system.diagonal > 1e-290)
-    x = np.zeros((size, n_columns))
+    x = _aligned_zeros(size, n_columns)
     source_rows, sources = np.full(size, -1, np.int64), system.values
     if system.clamped:
         inverse[system.rows] = 0
@@ -89,6 +89,13 @@ def solve(
         n_threads=threads,
     )
     return Solution(x, n_steps or int(steps.max(initial=1)), bool(converged.all()))
+
+
+def _aligned_zeros(rows: int, columns: int) -> Floats:
+    """Zeros that start on a cache line, so that fetching a row touches no more than it must."""
+    memory = np.zeros(rows * columns + 8)
+    start = -memory.__array_interface__["data"][0] % 64 // 8
+    return memory[start : start + rows * columns].reshape(rows, columns)
 
 
 def solve_shifted(

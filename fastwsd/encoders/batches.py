@@ -1,6 +1,6 @@
 """Runs passages through a network in batches, and pools each target's pieces and layers."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -25,7 +25,7 @@ GPU_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDP
 Result = tuple[list[int], NDArray[np.float32]]
 
 
-def run(network: Network, passages: list[Passage], threads: int) -> Iterator[Result]:
+def run(network: Network, passages: list[Passage], threads: int) -> Generator[Result, None, None]:
     """Yield the targets' row numbers and vectors, a batch at a time."""
     on_cpu = _device(network).type == "cpu"
     size, workers = (CPU_PIECES, threads) if on_cpu else (GPU_PIECES, 1)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from importlib import resources
@@ -43,7 +44,7 @@ class Runtime(NamedTuple):
 
 
 def choose_device(device: str, precision: str) -> str:
-    present = {
+    present: dict[str, Callable[[], bool]] = {
         "cuda": torch.cuda.is_available,
         "mps": torch.backends.mps.is_available,
         "cpu": lambda: True,

@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -72,6 +71,11 @@ class TransformerEncoder:
         Whether to look up and store vectors on disk.
     progress : bool
         Whether to show progress on stderr.
+
+    Attributes
+    ----------
+    precision_used, device_used : str
+        After `encode`, what its vectors were computed with, even if they came from the cache.
     """
 
     def __init__(
@@ -90,7 +94,7 @@ class TransformerEncoder:
         device = str(device)
         if layers is not None and (np.ndim(layers) != 1 or np.asarray(layers).dtype.kind != "i"):
             raise InputError(f"layers={layers!r}: give a list of layer numbers, such as [-2, -1].")
-        if not isinstance(window, Integral) or window < 1:
+        if not isinstance(window, int | np.integer) or window < 1:
             raise InputError(f"window={window!r}: give a number of words, 1 or more.")
         if precision not in PRECISIONS:
             raise InputError(f"Unknown precision {precision!r}. Use {', '.join(PRECISIONS)}.")
@@ -103,6 +107,7 @@ class TransformerEncoder:
         self.window = int(window)
         self.precision, self.device, self.n_jobs = precision, device, n_jobs
         self.cache, self.progress = cache, progress
+        self.precision_used = self.device_used = ""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -135,19 +140,21 @@ class TransformerEncoder:
 
         # Only torch can say what "auto" means here. If all the rows are stored under what it
         # meant last time, there is no need to ask.
-        request = self._key(self.precision, self.device, "resolved")
-        scope = cache.get(request)
-        vectors, missing = _look_up(cache, scope, texts, count)
+        request = self._key("meaning of", self.precision, self.device)
+        last_time = (cache.get(request) or b"").decode().split()
+        vectors, missing = _look_up(cache, self._key(*last_time), texts, count)
         if vectors is not None and not missing:
+            self.precision_used, self.device_used = last_time
             return vectors
         runtime = self.runtime()
-        if scope != (current := self._key(runtime.precision, runtime.device)):
-            cache.put("models", {request: current})
-            vectors, missing = _look_up(cache, current, texts, count)
+        self.precision_used, self.device_used = now = [runtime.precision, runtime.device]
+        if now != last_time:
+            cache.put("models", {request: " ".join(now).encode()})
+            vectors, missing = _look_up(cache, self._key(*now), texts, count)
         if vectors is None:
             vectors = np.empty((count, runtime.network.width), np.float32)
 
-        keys = _row_keys(current, missing) if cache.enabled else {}
+        keys = _row_keys(self._key(*now), missing) if cache.enabled else {}
         unsaved: dict[bytes, bytes] = {}
         last_save = time.monotonic()
         try:
@@ -169,7 +176,8 @@ class TransformerEncoder:
         if isinstance(texts, str):
             raise InputError("encode_tokens takes a list of texts. Put the text in a list.")
         texts, runtime = list(texts), self.runtime()
-        targets, spans, count = defaultdict(list), [], 0
+        targets: dict[str, list[Target]] = defaultdict(list)
+        spans, count = [], 0
         for text in texts:
             [encoding] = runtime.splitter.tokenize([text])
             offsets = [(start, end) for start, end in encoding.offsets if start < end]
@@ -232,10 +240,10 @@ def _row_keys(scope: bytes, texts: Mapping[str, list[Target]]) -> dict[int, byte
 
 
 def _look_up(
-    cache: Cache, scope: bytes | None, texts: Mapping[str, list[Target]], count: int
+    cache: Cache, scope: bytes, texts: Mapping[str, list[Target]], count: int
 ) -> tuple[Vectors | None, Mapping[str, list[Target]]]:
     """Return the stored vectors in their rows (None if there are none), and the other targets."""
-    if scope is None or not cache.enabled:
+    if not cache.enabled:
         return None, texts
     rows = defaultdict(list)
     for row, key in _row_keys(scope, texts).items():

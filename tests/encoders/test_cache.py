@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from fastwsd import Instance, encode
-from fastwsd.encoders import batches, cache
+from fastwsd.encoders import TransformerEncoder, batches, cache
 from fastwsd.encoders.cache import Cache
 from fastwsd.errors import InputError
 
@@ -78,7 +78,10 @@ def test_auto_shares_vectors_with_the_precision_it_stands_for(tiny, instances, p
 
     fast = encode(instances[:3], tiny, precision="int8")
     passes.clear()
-    np.testing.assert_array_equal(encode(instances[:3], tiny, device="cpu"), fast)
+    for _ in range(2):
+        encoder = TransformerEncoder(tiny, device="cpu")
+        np.testing.assert_array_equal(encoder.encode(instances[:3]), fast)
+        assert (encoder.precision_used, encoder.device_used) == ("int8", "cpu")
     assert not passes
 
     # The same cache on another machine: old and new precisions are not mixed.

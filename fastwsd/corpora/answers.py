@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from fastwsd.corpora.decoding import decode, read_bytes
 from fastwsd.corpora.instance import Instance, Prediction, place, split_senses
 from fastwsd.corpora.keys import KeyLine, finder, is_key, key_field, key_lines
-from fastwsd.corpora.reading import MARKUP, is_path, read_file, read_source
+from fastwsd.corpora.reading import TABLE_SUFFIXES, is_markup, is_path, read_file, read_source
 from fastwsd.corpora.sheets import MissingColumnError, Row, Sheet
 from fastwsd.corpora.tables import cell, fold, given_senses, read_instances, read_sheet
 from fastwsd.errors import InputError
@@ -19,7 +19,6 @@ from fastwsd.errors import InputError
 logger = logging.getLogger(__name__)
 
 Rules = Literal["senseval", "all-words"]
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json")
 
 
 @dataclass(slots=True)
@@ -88,7 +87,7 @@ def load(source: Any) -> Source:
         is_aligned = all(item is None or isinstance(item, str | Prediction) for item in source)
         return Aligned(list(source)) if is_aligned else read_source(source)
     data, file = read_bytes(source), str(source)
-    if MARKUP.match(data):
+    if is_markup(data, file):
         return read_file(data, file)
     try:
         if not is_key(file):

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from fastwsd.corpora.sheets import (
+    COLUMNS_OF_NO_ROWS,
     MAX_TITLE_ROWS,
     Row,
     Sheet,
@@ -99,7 +100,7 @@ def parse(lines: list[str], first: int, file: str, **dialect: Any) -> Iterator[L
 
 
 def format_delimited(rows: list[Row], layout: Sheet) -> bytes:
-    columns = all_columns(rows) or ["word", "text", "sense"]
+    columns = all_columns(rows) or COLUMNS_OF_NO_ROWS
     return with_header(delimited_lines(rows, columns, layout), columns, layout)
 
 

@@ -49,7 +49,7 @@ class Inventory:
         if slips:
             raise InputError(
                 f"These labels are not in {self.file}. Correct them, or add them there:\n"
-                + some([describe_slip(*slip) for slip in slips], "\n")
+                + some(slips, "\n", lambda slip: describe_slip(*slip))
             )
         return checked
 

@@ -96,5 +96,5 @@ def commonest(spellings: Iterable[Spelling]) -> dict[Spelling, str]:
         groups[group].append(spelling)
     for first, *others in groups.values():
         if others:
-            logger.warning(f"Read {some([repr(other) for other in others])} as {first!r}.")
+            logger.warning(f"Read {some(others, show=repr)} as {first!r}.")
     return {(group, spelling): groups[group][0] for group, spelling in counts}

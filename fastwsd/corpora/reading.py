@@ -16,6 +16,7 @@ from fastwsd.corpora.tables import REQUIRED_COLUMNS, read_instances, read_sheet
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json")
 MARKUP = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<")
 
 
@@ -64,6 +65,8 @@ def read_source(source: Any) -> list[Instance]:
     if is_path(source):
         return read_file(read_bytes(source), os.fspath(source))
     if hasattr(source, "columns") and hasattr(source, "notna"):  # a pandas frame
+        if any(name and name not in source.columns for name in source.index.names):
+            source = source.reset_index()  # A named index, such as id, is a column.
         header = list(source.columns)
         if not is_header(header, REQUIRED_COLUMNS):
             raise missing_column(IN_MEMORY, [header], REQUIRED_COLUMNS)
@@ -78,8 +81,12 @@ def read_source(source: Any) -> list[Instance]:
     return read_instances(sheet, IN_MEMORY)
 
 
+def is_markup(data: bytes, file: str) -> bool:
+    return bool(MARKUP.match(data)) and not file.lower().endswith(TABLE_SUFFIXES)
+
+
 def read_file(data: bytes, file: str) -> list[Instance]:
-    if MARKUP.match(data):
+    if is_markup(data, file):
         from fastwsd.corpora.lexical_sample import read_lexical_sample
 
         return read_lexical_sample(data, file)

@@ -1,8 +1,8 @@
 """What the table formats share: a header somewhere near the top, and rows of named cells."""
 
-import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 from fastwsd.errors import InputError
@@ -11,6 +11,7 @@ Row = dict[str, Any]
 
 KNOWN_COLUMNS = {"id", "word", "pos", "text", "start", "end", "sense"}
 PREDICTION_COLUMNS = ("predicted", "score", "source")
+COLUMNS_OF_NO_ROWS = ["word", "text", "sense"]
 MAX_TITLE_ROWS = 50
 
 
@@ -36,7 +37,7 @@ def as_text(cell: Any) -> str:
     """A cell as its author typed it: empty for None and NaN, and 1 rather than 1.0."""
     if isinstance(cell, str):
         return cell
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+    if cell is None or str(cell) in ("nan", "<NA>", "NaT"):  # NumPy's and pandas' missing values
         return ""
     return str(int(cell) if type(cell) is float and cell.is_integer() else cell)
 
@@ -87,7 +88,11 @@ def build_sheet(
     header: Sequence[Any], header_line: int, body: Iterable[tuple[int, Sequence[Any]]], file: str
 ) -> Sheet:
     """Name the cells of numbered rows, leaving out empty rows and empty nameless columns."""
-    filled = {line: cells for line, cells in body if any(as_text(c).strip() for c in cells)}
+    filled = {
+        line: cells
+        for line, cells in body
+        if any(as_text(cell).strip() for cell in cells) and not repeats(header, cells)
+    }
     width = max(map(len, [header, *filled.values()]))
     header = [*header, *[""] * (width - len(header))]
     columns = name_columns(header, f"{file}, header")
@@ -100,6 +105,11 @@ def build_sheet(
         for line, cells in filled.items()
     }
     return Sheet(rows, columns, header_line)
+
+
+def repeats(header: Sequence[Any], cells: Sequence[Any]) -> bool:
+    """Whether a row is the header again, as where files were joined end to end."""
+    return all(as_text(a) == as_text(b) for a, b in zip_longest(header, cells))
 
 
 def all_columns(rows: Iterable[Row]) -> list[str]:

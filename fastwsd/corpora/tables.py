@@ -4,15 +4,16 @@ import codecs
 import logging
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from fastwsd.corpora.decoding import decode
 from fastwsd.corpora.delimited import read_delimited
 from fastwsd.corpora.forms import Span
 from fastwsd.corpora.instance import SENSE_SEPARATOR, Instance, place, split_senses
-from fastwsd.corpora.jsonlines import read_jsonlines
+from fastwsd.corpora.jsonlines import plain, read_jsonlines
 from fastwsd.corpora.sheets import Row, Sheet, as_text
 from fastwsd.corpora.targets import locate
 from fastwsd.errors import InputError
@@ -48,7 +49,7 @@ def read_instances(sheet: Sheet, file: str, *, quiet: bool = False) -> list[Inst
     for line, row in sheet.rows.items():
         try:
             word, text, pos = cell(row, "word"), as_text(row.get("text")), cell(row, "pos")
-            check_row(word, text)
+            check_row(word, text, row)
             word = unicodedata.normalize("NFC", word)
             span = offsets(row)
             text, start, end, doubt = locate(word, text, pos, span)
@@ -80,7 +81,9 @@ def cell(row: Row, column: str) -> str:
     return " ".join(as_text(row.get(column)).split())
 
 
-def check_row(word: str, text: str) -> None:
+def check_row(word: str, text: str, row: Row) -> None:
+    if isinstance(row.get("text"), list | dict):
+        raise InputError("the text must be one string. Join its tokens with spaces.")
     if not word or not text.strip():
         raise InputError(
             f"the {'text' if word else 'word'} is empty. Fill it in or remove the row."
@@ -106,7 +109,7 @@ def offsets(row: Row) -> Span | None:
 
 def given_senses(row: Row) -> tuple[str, ...]:
     """The row's label. A sense that an earlier run filled in is none."""
-    value = row.get("sense")
+    value = plain(row.get("sense"))
     typed = SENSE_SEPARATOR.join(map(as_text, value if isinstance(value, list) else [value]))
     senses, source = split_senses(typed), cell(row, "source").lower()
     if not senses or source == "given":
@@ -129,7 +132,8 @@ def uncapitalise(word: str) -> str:
     return word[:1].lower() + word[1:]
 
 
-def some(items: Sequence[str], separator: str = ", ") -> str:
+def some(items: Sequence[Any], separator: str = ", ", show: Callable[[Any], str] = str) -> str:
     """The first few of `items`, and how many more there are."""
-    more = len(items) - SHOWN_IN_A_MESSAGE
-    return separator.join([*items[:SHOWN_IN_A_MESSAGE], *[f"and {more:,} more"] * (more > 0)])
+    shown = [show(item) for item in items[:SHOWN_IN_A_MESSAGE]]
+    more = len(items) - len(shown)
+    return separator.join([*shown, f"and {more:,} more"] if more else shown)

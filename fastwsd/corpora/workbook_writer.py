@@ -17,7 +17,7 @@ from openpyxl.styles import Alignment
 from openpyxl.utils import column_index_from_string, get_column_letter
 
 from fastwsd.corpora.jsonlines import plain
-from fastwsd.corpora.sheets import Row, Sheet, all_columns, as_text
+from fastwsd.corpora.sheets import COLUMNS_OF_NO_ROWS, Row, Sheet, all_columns, as_text
 from fastwsd.errors import InputError
 
 MAX_ROWS = 1_048_576
@@ -77,7 +77,9 @@ class WorksheetEditor:
 
     def update(self, rows: list[Row]) -> bytes:
         """The workbook with `rows` in the place of the table's rows."""
-        added = [name for name in all_columns(rows) if name not in self.columns]
+        added = [
+            name for name in all_columns(rows) or COLUMNS_OF_NO_ROWS if name not in self.columns
+        ]
         self.columns |= {name: n for n, name in enumerate(added, len(self.columns) + 1)}
         self.write_row(self.header_line, {name: name for name in added})
         last = max(self.rows, default=self.header_line)

@@ -1,7 +1,7 @@
 """Writes instances and predictions, in the format that the file's extension names."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ Columns = Mapping[str, Sequence[Any]]
 
 
 def write(
-    instances: Sequence[Instance],
+    instances: Iterable[Instance],
     path: StrPath | None = None,
     predictions: Sequence[Prediction] | None = None,
     *,
@@ -42,6 +42,9 @@ def write(
     columns : mapping, optional
         More columns by name, each with a value for each instance.
     """
+    instances = list(instances)
+    if not all(isinstance(instance, Instance) for instance in instances):
+        raise InputError("write takes instances first, as fastwsd.read gives them, then a path.")
     original = check_output(path, instances)
     if path is None:
         print_rows(instances, to_rows(instances, predictions, columns))

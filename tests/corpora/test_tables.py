@@ -53,10 +53,10 @@ def test_separators_and_encodings(table, separator, encoding):
 @pytest.mark.parametrize(
     "text",
     [
-        as_csv([["My senses, 2nd try"], [], *ROWS]),
+        as_csv([["<My senses, 2nd try>"], [], *ROWS]),
         "sep=;\n" + as_csv(ROWS, delimiter=";"),
         as_csv([[" ID", "Word ", " TEXT ", "Sense"], *ROWS[1:]]),
-        as_csv([ROWS[0], [], ROWS[1], ["", " ", "", ""], *ROWS[2:], []]),
+        as_csv([ROWS[0], [], ROWS[1], ROWS[0], ["", " ", "", ""], *ROWS[2:], []]),
         as_csv([["", *row, ""] for row in ROWS]),
         as_csv([row[::-1] for row in ROWS], quoting=csv.QUOTE_ALL),
         as_csv([*ROWS[:3], ROWS[3][:3]]),
@@ -86,6 +86,12 @@ def test_json_lines_arrays_and_frames(table):
     assert read(table("\n\n".join(map(json.dumps, records)), "table.jsonl")) == CLEAN
     assert read(table(json.dumps(records, indent=2), "table.json")) == CLEAN
     assert read(pd.DataFrame(records).replace("", None).rename(columns=str.title)) == CLEAN
+
+
+def test_a_frames_named_index_and_missing_values():
+    frame = pd.DataFrame({"id": ["a"], "word": "bank", "text": "bank", "sense": pd.NA})
+    for source in (frame.set_index("id"), [dict(frame.iloc[0])]):
+        assert read(source) == [Instance("bank", "bank", 0, 4, "a")]
 
 
 def test_numbers_stay_as_typed(table):
@@ -189,6 +195,7 @@ def test_spellings_that_differ_by_case_are_one(caplog):
         ("word,text,start,end\nbank,A bank.,2,\n", "must both be whole numbers"),
         ("word,text,sense,source\nbank,A bank.,a,propagated\n", "without the column 'predicted'"),
         ('{"word": "bank", "text": "A bank."}\n{"word": "ba', "line 2: not valid JSON"),
+        ('{"word": "bank", "text": ["A", "bank"]}', "line 1: the text must be one string"),
         ('{"word": "bank", "text": "A bank."}\n3', "line 2: 3 is not an object"),
         ('{"word": "bank", "text": "A bank \\ud83d"}', "line 1: .* surrogate"),
     ],

@@ -75,6 +75,13 @@ def test_any_text_survives_a_round_trip(tmp_path_factory, suffix, before, after,
     assert (again, again.row["note"]) == (instance, note)
 
 
+@pytest.mark.parametrize("suffix", TABLES)
+def test_an_empty_output_can_be_replaced(tmp_path, suffix):
+    write([], tmp_path / f"out{suffix}")
+    write(iter(read(ROWS)), tmp_path / f"out{suffix}")
+    assert read(tmp_path / f"out{suffix}") == read(ROWS)
+
+
 def test_csv_holds_no_formulas(tmp_path):
     write(read(ROWS), tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(newline="") as file:

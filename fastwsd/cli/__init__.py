@@ -13,8 +13,12 @@ from fastwsd.errors import FastWSDError
 
 # In the order of the help. `fastwsd/cli/NAME.py` defines NAME: a function, or a Typer group.
 COMMANDS = [
+    "propagate",
+    "predict",
     "find",
+    "suggest",
     "score",
+    "experiment",
     "cache",
     "info",
 ]

@@ -1,0 +1,90 @@
+"""What the commands that learn senses share: their options, and the account of a run."""
+
+import logging
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from fastwsd.disambiguator import Disambiguator
+    from fastwsd.results import Results
+
+logger = logging.getLogger(__name__)
+
+MOST_WORDS_LISTED = 100
+
+Model = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME_OR_PATH",
+        help="A Hugging Face encoder, a file of word vectors, or 'cues'. Default: BERT-base.",
+    ),
+]
+Pos = Annotated[bool, typer.Option("--pos", help="Add the part-of-speech tags around the word.")]
+Method = Annotated[str, typer.Option(metavar="NAME", help="auto, lp, lgc, grf, omni or network.")]
+MinScore = Annotated[
+    float | None,
+    typer.Option(metavar="SCORE", help="Leave the sense empty below this score, from 0 to 1."),
+]
+Precision = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The encoder's: auto, int8, float16 or float32."),
+]
+Device = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The encoder's: auto, cpu, cuda, cuda:N or mps.")
+]
+NoCache = Annotated[
+    bool, typer.Option("--no-cache", help="Neither read nor store vectors on disk.")
+]
+
+
+def chosen(*, no_cache: bool = False, **options: Any) -> dict[str, Any]:
+    """The options that the user gave, as `Disambiguator` takes them."""
+    return {"cache": not no_cache} | {
+        key: value for key, value in options.items() if value is not None
+    }
+
+
+def make_disambiguator(model: str | None, **options: Any) -> "Disambiguator":
+    from fastwsd.disambiguator import Disambiguator
+
+    return Disambiguator(**chosen(encoder=model, **options))
+
+
+def describe_words(results: "Results") -> None:
+    """List each word's labels and estimated accuracy; of many words, the least accurate."""
+    from fastwsd.corpora.terminal import aligned
+
+    words = list(results.words.items())
+    if len(words) > MOST_WORDS_LISTED:
+        words.sort(key=lambda entry: 2 if entry[1].accuracy is None else entry[1].accuracy)
+        logger.info(f"The {MOST_WORDS_LISTED} least accurate of {len(words):,} words:")
+    rows = [
+        {
+            "word": word,
+            "rows": summary.rows,
+            "labels": summary.labels,
+            "senses": len(summary.senses),
+            "far from labels": summary.far,
+            "cross-validated accuracy": (
+                "too few labels" if summary.accuracy is None else f"{summary.accuracy:.0%}"
+            ),
+        }
+        for word, summary in words[:MOST_WORDS_LISTED]
+    ]
+    logger.info("\n".join(line.rstrip() for line in aligned(rows)))
+
+
+def describe_doubts(results: "Results") -> None:
+    from fastwsd.results import DOUBTED_FLAG, FAR_FLAG, FLAG_COLUMN
+
+    if far := results.flags.count(FAR_FLAG):
+        logger.info(
+            f"Rows far from every label: {far:,} (see {FLAG_COLUMN}). They may have a sense that "
+            "nobody labelled; `fastwsd suggest` offers such rows."
+        )
+    if doubted := results.flags.count(DOUBTED_FLAG):
+        logger.info(f"Labels that the others contradict: {doubted:,} (see {FLAG_COLUMN}).")
+    rows = zip(results.instances, results.predictions, strict=True)
+    if empty := sum(bool(p.predicted) and not p.sense and not i.senses for i, p in rows):
+        logger.info(f"Rows left empty, with a score below {results.min_score:g}: {empty:,}.")

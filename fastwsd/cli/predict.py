@@ -1,0 +1,33 @@
+"""``fastwsd predict``"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fastwsd.cli import learning
+from fastwsd.cli.options import Files, Output
+
+
+def predict(
+    saved: Annotated[Path, typer.Argument(help="A model written by propagate --save.")],
+    files: Files,
+    output: Output = None,
+    min_score: learning.MinScore = None,
+    precision: learning.Precision = None,
+    device: learning.Device = None,
+    no_cache: learning.NoCache = False,
+) -> None:
+    """Apply a saved model to new rows."""
+    from fastwsd.corpora import check_output, read
+    from fastwsd.disambiguator import Disambiguator
+
+    options = learning.chosen(
+        min_score=min_score, precision=precision, device=device, no_cache=no_cache
+    )
+    wsd = Disambiguator.load(saved, **options)
+    instances = read(*files)
+    check_output(output, instances)
+    results = wsd.apply(instances)
+    results.write(output)
+    learning.describe_doubts(results)

@@ -1,0 +1,46 @@
+"""``fastwsd suggest``"""
+
+import logging
+from typing import Annotated
+
+import typer
+
+from fastwsd.cli import learning
+from fastwsd.cli.options import Files, Output, SensesTable
+from fastwsd.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+def suggest(
+    files: Files,
+    n: Annotated[
+        float,
+        typer.Option(
+            "-n", metavar="N", help="Rows for each word, or if below 1 a share of its rows."
+        ),
+    ] = 10,
+    output: Output = None,
+    model: learning.Model = None,
+    senses: SensesTable = None,
+    pos: learning.Pos = False,
+    precision: learning.Precision = None,
+    device: learning.Device = None,
+    no_cache: learning.NoCache = False,
+) -> None:
+    """Write the rows most worth labelling."""
+    from fastwsd.corpora import check_output, read, write
+
+    running = {"precision": precision, "device": device, "no_cache": no_cache}
+    wsd = learning.make_disambiguator(model, pos=pos, **running)
+    instances = read(*files, senses=senses)
+    unanswered = [i for i in instances if not i.senses and not i.unsure]
+    if not unanswered:
+        raise InputError("Every row has an answer already, so there is nothing to suggest.")
+    check_output(output, unanswered)
+    chosen = [instance.relabel("") for instance in wsd.suggest(instances, n)]
+    write(chosen, output)
+    logger.info(
+        f"Chose {len(chosen):,} of {len(unanswered):,} unlabelled rows. Fill in their senses, and "
+        "give that file to `fastwsd propagate` together with the others."
+    )

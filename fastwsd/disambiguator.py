@@ -1,0 +1,271 @@
+"""Your own senses from a handful of labels: joins an encoder and a method."""
+
+import logging
+import os
+from collections.abc import Sequence
+from copy import copy
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fastwsd.corpora import Instance, read
+from fastwsd.corpora.tables import some
+from fastwsd.encoders import DEFAULT_MODEL, Encoder, make_encoder
+from fastwsd.errors import InputError, ModelError
+from fastwsd.files import StrPath
+from fastwsd.graph.threads import thread_count
+from fastwsd.graph.vectors import as_vectors, not_finite
+from fastwsd.lexicon import Lexicon
+from fastwsd.methods.adapters import ESTIMATORS, CrossValidated, make_estimator
+from fastwsd.methods.auto import SmoothedRidge
+from fastwsd.methods.examples import Examples, Floats, Verdicts
+from fastwsd.methods.novelty import Novelty, nearest
+from fastwsd.methods.selection import Adviser
+from fastwsd.results import Results
+from fastwsd.saving import damaged, read_model, write_model
+from fastwsd.suggesting import choose, make_advisers, with_fitted_labels
+
+logger = logging.getLogger(__name__)
+
+
+class Disambiguator:
+    """Learns each word's senses from its labelled and unlabelled instances.
+
+    Wherever it takes instances, it takes whatever `fastwsd.read` does.
+
+    Parameters
+    ----------
+    encoder : str, path or object
+        A model for `fastwsd.encode`, or any object with ``encode(instances)``.
+    method : {"auto", "lp", "lgc", "grf", "omni", "network"} or estimator
+        An estimator such as ``fastwsd.LGC(alpha=0.9)``, or any scikit-learn classifier.
+    min_score : float
+        A row with a lower score gets no sense.
+    n_jobs : int, optional
+        Threads; by default one for each core that the process may use.
+    **options
+        For the encoder, such as `precision`, `device` and `cache`.
+
+    Attributes
+    ----------
+    transduction_ : list of str
+        Each fitted instance's label, else its predicted sense, else an empty string.
+    results_ : Results
+        The same with scores, flags and each word's estimated accuracy.
+
+    Examples
+    --------
+    >>> wsd = Disambiguator().fit("examples/senses.csv")  # doctest: +SKIP
+    >>> wsd.predict([{"word": "bank", "text": "Reeds lined the bank."}])  # doctest: +SKIP
+    ['river']
+    """
+
+    def __init__(
+        self,
+        encoder: StrPath | Encoder = DEFAULT_MODEL,
+        method: Any = "auto",
+        *,
+        min_score: float = 0,
+        n_jobs: int | None = None,
+        **options: Any,
+    ) -> None:
+        if not isinstance(min_score, Real) or not 0 <= min_score <= 1:
+            raise InputError(f"The lowest score must be from 0 to 1, not {min_score!r}.")
+        self.method, self.min_score, self.n_jobs = method, min_score, n_jobs
+        self._threads = thread_count(n_jobs)
+        self._make_learner()  # A wrong name is reported before any slow work.
+        if isinstance(encoder, str | os.PathLike):
+            encoder = make_encoder(encoder, n_jobs=n_jobs, **options)
+        elif options or not hasattr(encoder, "encode"):
+            raise InputError("Give a model's name with options, or a ready encoder without them.")
+        self.encoder = encoder
+
+    def fit(self, *sources: Any) -> Self:
+        """Learn from the labelled instances, and give a sense to the others."""
+        instances = read(*sources)
+        words = {instance.word for instance in instances if instance.senses}
+        if not words:
+            raise InputError(
+                "No row has a sense. Fill in the column 'sense' for a few rows of each word; "
+                "`fastwsd suggest` picks the most useful ones."
+            )
+        rows = [row for row, instance in enumerate(instances) if instance.word in words]
+        used = [instances[row] for row in rows]
+        lexicon, learner, encoder = Lexicon.of(used), self._make_learner(), self._adapted(used)
+        examples = lexicon.examples(used, _encode(encoder, used))
+        with threadpool_limits(self._threads, "blas"):
+            verdicts = learner.fit(examples)
+        self._novelty, remoteness = Novelty.fit(examples, self._threads)
+        self.encoder, self._lexicon, self._learner = encoder, lexicon, learner
+        given = np.array([bool(instance.senses) for instance in instances])
+        self.results_ = self._results(instances, rows, examples, verdicts, remoteness, given)
+        self.transduction_ = [prediction.sense for prediction in self.results_.predictions]
+        if lone := [word for word, senses in lexicon.senses.items() if len(senses) == 1]:
+            logger.warning(
+                f"Only one sense is labelled for {some(lone)}, so every row gets it. "
+                "Label a row of each other sense; `fastwsd suggest` helps to find them."
+            )
+        return self
+
+    def predict(self, *sources: Any) -> list[str]:
+        """A sense for each instance, whatever its own label; an empty string if there is none."""
+        return [prediction.sense for prediction in self.apply(*sources).predictions]
+
+    def apply(self, *sources: Any) -> Results:
+        """`predict`, with scores and flags."""
+        self._check_fitted()
+        instances = read(*sources)
+        rows = [row for row, instance in enumerate(instances) if self._lexicon.find(instance.word)]
+        used, fitted = [instances[row] for row in rows], self._learner.examples
+        new = fitted.take(np.arange(0))
+        verdicts, remoteness = Verdicts.of(new.labels), np.zeros(0, np.float32)
+        if used:
+            new = self._lexicon.queries(used, self.encode(used))
+            with threadpool_limits(self._threads, "blas"):
+                verdicts = self._learner.predict(new)
+            labels = fitted.take(fitted.labelled & np.isin(fitted.groups, new.groups))
+            distances, _ = nearest(labels, new, 1, self._threads)
+            remoteness = self._novelty.remoteness(distances[:, 0], new.groups)
+        given = np.zeros(len(instances), bool)
+        return self._results(instances, rows, new, verdicts, remoteness, given)
+
+    def suggest(self, instances: Any, n: float = 10) -> list[Instance]:
+        """The unlabelled instances most worth labelling, word by word and best first.
+
+        `n` is their number for each word, or if below 1 a share of the word's rows. It works
+        from no labels, and takes into account the instances' own and those given to `fit`.
+        """
+        if not isinstance(n, Real) or not (0 < n < 1 or (n >= 1 and n % 1 == 0)):
+            raise InputError(f"Ask for a whole number of rows, or a share below 1, not {n!r}.")
+        instances = read(instances)
+        words = {i.word for i in instances if not i.senses and not i.unsure}
+        if not (instances := [instance for instance in instances if instance.word in words]):
+            return []
+        n_own, vectors = len(instances), self.encode(instances)
+        if hasattr(self, "_learner"):
+            fitted = self._learner.examples
+            instances, vectors = with_fitted_labels(instances, vectors, fitted, self._lexicon)
+        return choose(instances, vectors, n, n_own, self._threads)
+
+    def advisers(self, instances: Sequence[Instance]) -> dict[str, Adviser]:
+        """For each word, what picks its next row to label; rows are numbered within the word."""
+        found = make_advisers(instances, self.encode(instances), self._threads)
+        return {instances[rows[0]].word: adviser for rows, adviser in found}
+
+    def encode(self, instances: Sequence[Instance]) -> Floats:
+        """The encoder's vectors. Before `fit`, one that learns does so from these instances."""
+        if not hasattr(self, "_learner"):
+            return _encode(self._adapted(instances), instances)
+        vectors, width = _encode(self.encoder, instances), self._learner.examples.vectors.shape[1]
+        if vectors.shape[1] != width:
+            raise ModelError(
+                f"The encoder now gives {vectors.shape[1]} dimensions, but the model was fitted "
+                f"on {width}. Restore the encoder, or fit again."
+            )
+        return vectors
+
+    def save(self, path: StrPath) -> None:
+        """Write one file with the vectors, labels and encoder's settings, but not the text."""
+        self._check_fitted()
+        if not hasattr(self.encoder, "settings"):
+            raise InputError("This encoder has no `settings` to save. Use one of fastwsd's.")
+        method, fitted = self._learner.describe()
+        header = {
+            "encoder": self.encoder.settings,
+            "method": method,
+            "min_score": self.min_score,
+            "senses": self._lexicon.senses,
+            "forms": self._lexicon.forms,
+        }
+        arrays = self._learner.examples._asdict() | self._novelty._asdict()
+        write_model(path, header, arrays | {f"method.{key}": fitted[key] for key in fitted})
+
+    @classmethod
+    def load(cls, path: StrPath, **options: Any) -> Self:
+        """Read a saved model. `options`, such as `min_score` or `device`, override its own."""
+        header, arrays = read_model(path)
+        try:
+            settings = {"min_score": header["min_score"], **header["encoder"]} | options
+            method, parameters = header["method"]["name"], header["method"].get("parameters", {})
+            if method != "auto":
+                method = make_estimator(method, **parameters, n_jobs=options.get("n_jobs"))
+            lexicon = Lexicon(header["senses"], header["forms"])
+            examples = Examples._make(arrays[key] for key in Examples._fields)
+            novelty = Novelty._make(arrays[key] for key in Novelty._fields)
+            wsd = cls(settings.pop("model"), method, **settings)
+            wsd._lexicon, wsd._novelty, wsd._learner = lexicon, novelty, wsd._make_learner()
+            fitted = {key.removeprefix("method."): arrays[key] for key in arrays if "." in key}
+            wsd._learner.restore(examples, fitted)
+        except KeyError as error:
+            raise damaged(path) from error
+        return wsd
+
+    def _make_learner(self) -> SmoothedRidge | CrossValidated:
+        name = self.method.lower() if isinstance(self.method, str) else None
+        if name == "auto":
+            return SmoothedRidge(self._threads)
+        if name in ESTIMATORS:
+            return CrossValidated(make_estimator(name, n_jobs=self.n_jobs), self._threads)
+        if isinstance(self.method, type) or not hasattr(self.method, "fit"):
+            raise InputError(
+                f"Unknown method {self.method!r}. Use auto, {', '.join(ESTIMATORS)}, or in Python "
+                "an estimator such as fastwsd.LGC(alpha=0.9)."
+            )
+        return CrossValidated(self.method, self._threads)
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "_learner"):
+            raise InputError("This Disambiguator has learnt nothing yet. Call fit first.")
+
+    def _adapted(self, instances: Sequence[Instance]) -> Any:
+        """The encoder; or if it learns from the text, a copy that has."""
+        encoder: Any = self.encoder
+        if hasattr(encoder, "fit"):
+            (encoder := copy(encoder)).fit(instances)
+        return encoder
+
+    def _results(
+        self,
+        instances: list[Instance],
+        rows: list[int],
+        examples: Examples,
+        verdicts: Verdicts,
+        remoteness: Floats,
+        given: np.ndarray,
+    ) -> Results:
+        """Spread what is known of some `rows` over all. The others' words have no label."""
+
+        def spread(values: np.ndarray, missing: int = 0) -> np.ndarray:
+            if len(rows) == len(instances):
+                return values
+            whole = np.full((len(instances), *values.shape[1:]), missing, values.dtype)
+            whole[rows] = values
+            return whole
+
+        listed = {word: self._lexicon.find(word) for word in {i.word for i in instances}}
+        senses = {word: self._lexicon.senses[found] for word, found in listed.items() if found}
+        if unknown := sorted(listed.keys() - senses.keys()):
+            logger.warning(f"No sense was learnt for {some(unknown)}: label some of their rows.")
+        probabilities = self._novelty.discount(verdicts.probabilities, remoteness, examples.groups)
+        return Results(
+            instances,
+            senses,
+            spread(examples.vectors),
+            spread(probabilities),
+            spread(verdicts.best, -1),
+            spread(verdicts.reached),
+            spread(remoteness),
+            given,
+            float(self.min_score),
+        )
+
+
+def _encode(encoder: Encoder, instances: Sequence[Instance]) -> Floats:
+    vectors = as_vectors(encoder.encode(instances), "The encoder's output")
+    if len(vectors) != len(instances):
+        raise InputError(f"The encoder gave {len(vectors)} vectors for {len(instances)} instances.")
+    if not np.isfinite(vectors).all():
+        raise not_finite(**{"The encoder's output": vectors})
+    return vectors.astype(np.float32, copy=False)

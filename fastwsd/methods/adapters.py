@@ -1,0 +1,161 @@
+"""Lets any estimator stand where the default method does."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from functools import cached_property
+from importlib import import_module
+from inspect import signature
+from typing import Any, Self
+
+import numpy as np
+
+from fastwsd.errors import InputError
+from fastwsd.graph.groups import Indices
+from fastwsd.graph.weights import knn_graph
+from fastwsd.methods.examples import Examples, Floats, Verdicts, rows_by_group
+
+FOLDS = 5
+ESTIMATORS = {
+    "lp": "fastwsd.methods.propagation.LP",
+    "lgc": "fastwsd.methods.propagation.LGC",
+    "grf": "fastwsd.methods.propagation.GRF",
+    "omni": "fastwsd.methods.propagation.OMNI",
+    "network": "fastwsd.methods.network.Network",
+}
+
+
+def make_estimator(name: str, **parameters: Any) -> Any:
+    module, _, class_name = ESTIMATORS[name].rpartition(".")
+    return getattr(import_module(module), class_name)(**parameters)
+
+
+class PerGroup:
+    """Fits a copy of a scikit-learn classifier to each group. A soft label counts as its largest.
+
+    Only the classifiers of ``sklearn.semi_supervised`` see the unlabelled rows.
+    """
+
+    def __init__(self, classifier: Any) -> None:
+        self.classifier = classifier
+
+    def fit(self, X: Floats, y: Floats, groups: Indices) -> Self:
+        classes = np.where(y.any(axis=1), y.argmax(axis=1), -1)
+        takes_unlabelled = type(self.classifier).__module__.startswith("sklearn.semi_supervised")
+        self._n_classes = y.shape[1]
+        self._fitted: dict[int, Any] = {}  # a classifier, or a group's only class
+        for group, rows in rows_by_group(groups):
+            labelled = rows[classes[rows] >= 0]
+            used = rows if takes_unlabelled else labelled
+            if len(present := np.unique(classes[labelled])) == 1:
+                self._fitted[group] = int(present[0])
+            elif len(present):
+                self._fitted[group] = deepcopy(self.classifier).fit(X[used], classes[used])
+        return self
+
+    def predict_proba(self, X: Floats, groups: Indices) -> Floats:
+        """A classifier without probabilities gives 1 to its answer. No labels give zeros."""
+        probabilities = np.zeros((len(X), self._n_classes), np.float32)
+        for group, rows in rows_by_group(groups):
+            fitted = self._fitted.get(group)
+            if isinstance(fitted, int):
+                probabilities[rows, fitted] = 1
+            elif hasattr(fitted, "predict_proba"):
+                probabilities[np.ix_(rows, fitted.classes_)] = fitted.predict_proba(X[rows])
+            elif fitted is not None:
+                probabilities[rows, fitted.predict(X[rows])] = 1
+        return np.nan_to_num(probabilities)
+
+
+class CrossValidated:
+    """Runs an estimator on all the labels, and on folds of them to judge the labelled rows."""
+
+    def __init__(self, estimator: Any, threads: int) -> None:
+        kind = f"{type(estimator).__module__}.{type(estimator).__name__}"
+        self.name = next((name for name, path in ESTIMATORS.items() if path == kind), None)
+        takes_groups = "groups" in signature(estimator.fit).parameters
+        self.estimator = deepcopy(estimator) if takes_groups else PerGroup(estimator)
+        self.threads = threads
+        self._is_graph = self.name not in (None, "network")
+        if self._is_graph and estimator.affinity != "knn":
+            raise InputError("The graph is built from the text's vectors: use affinity='knn'.")
+
+    def fit(self, examples: Examples) -> Verdicts:
+        self.examples, estimator = examples, deepcopy(self.estimator)
+        vectors, labels, groups, _ = examples
+        if self._is_graph:  # One graph serves every fold.
+            options = {"metric": estimator.metric, "weights": estimator.weights, "groups": groups}
+            graph = knn_graph(vectors, estimator.n_neighbors, n_jobs=self.threads, **options)
+            estimator.affinity = "precomputed"
+
+        def answer(y: Floats, rows: Indices) -> Verdicts:
+            if not self._is_graph:
+                fitted = self._fitted if y is labels else estimator.fit(vectors, y, groups)
+                return self._ask(fitted, examples.take(rows))
+            estimator.fit(graph, y, groups)
+            parts = estimator.label_distributions_, estimator.transduction_, estimator.reached_
+            return Verdicts._make(part[rows] for part in parts)
+
+        verdicts = self._fall_back(answer(labels, np.arange(len(labels))), groups)
+        verdicts.probabilities[examples.labelled], verdicts.best[examples.labelled] = 0, -1
+        folds = _folds(examples)
+        for fold in np.unique(folds[folds >= 0]):
+            rows = np.flatnonzero(folds == fold)
+            try:
+                held_out = answer(labels * (folds != fold)[:, None], rows)
+            except ValueError:  # A classifier may need more labels than a fold leaves it.
+                continue
+            for whole, part in zip(verdicts, self._fall_back(held_out, groups[rows]), strict=True):
+                whole[rows] = part
+        return verdicts
+
+    def predict(self, new: Examples) -> Verdicts:
+        return self._fall_back(self._ask(self._fitted, new), new.groups)
+
+    def describe(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
+        """The settings and arrays from which `restore` rebuilds this."""
+        if self.name is None:
+            raise InputError(
+                "Models are saved without pickle, so only fastwsd's own methods can be: "
+                f"auto, {', '.join(ESTIMATORS)}. Keep the table of labels, and fit it again."
+            )
+        if not self._is_graph:
+            return {"name": self.name}, self._fitted.arrays()
+        parameters = {k: v for k, v in self.estimator.get_params().items() if k != "n_jobs"}
+        return {"name": self.name, "parameters": parameters}, {}
+
+    def restore(self, examples: Examples, arrays: Mapping[str, np.ndarray]) -> None:
+        self.examples = examples
+        if not self._is_graph:
+            self._fitted = self.estimator.from_arrays(arrays)
+
+    @cached_property
+    def _fitted(self) -> Any:
+        return deepcopy(self.estimator).fit(*self.examples[:3])
+
+    def _ask(self, fitted: Any, new: Examples) -> Verdicts:
+        verdicts = Verdicts.of(fitted.predict_proba(new.vectors, new.groups))
+        if self._is_graph:  # Its probabilities can round away the evidence that decides.
+            verdicts.best[:] = fitted.predict(new.vectors, new.groups)
+        return verdicts
+
+    def _fall_back(self, verdicts: Verdicts, groups: Indices) -> Verdicts:
+        """Give the rows that no label reached their word's label frequencies."""
+        missed = ~verdicts.reached
+        counts = self.examples.label_counts()[groups[missed]]
+        verdicts.probabilities[missed] = counts / counts.sum(axis=1, keepdims=True)
+        verdicts.best[missed & (verdicts.best < 0)] = counts[verdicts.best[missed] < 0].argmax(1)
+        return verdicts
+
+
+def _folds(examples: Examples) -> Indices:
+    """Deal each word's labels into folds, sense by sense. Other rows and lone labels get -1.
+
+    With two labels a sense there are two folds, so that no fold tips the balance of senses.
+    """
+    folds, labelled = np.full(len(examples.groups), -1), np.flatnonzero(examples.labelled)
+    labelled = labelled[np.argsort(examples.labels[labelled].argmax(axis=1), kind="stable")]
+    n_folds = examples.label_counts().max(axis=1).clip(2, FOLDS)
+    for word, places in rows_by_group(examples.groups[labelled]):
+        if len(places) > 1:
+            folds[labelled[places]] = np.arange(len(places)) % n_folds[word]
+    return folds

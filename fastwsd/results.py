@@ -1,0 +1,143 @@
+"""The answers for a list of instances, and what they say about each word."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastwsd import corpora
+from fastwsd.corpora import Instance, Prediction
+from fastwsd.files import StrPath
+from fastwsd.graph.groups import Indices
+from fastwsd.methods.examples import Flags, Floats
+from fastwsd.methods.novelty import FAR
+
+FLAG_COLUMN = "sense_flag"
+FAR_FLAG, ONE_SENSE_FLAG, DOUBTED_FLAG = "far from labels", "one sense labelled", "check label"
+DOUBTED_SCORE = 0.7  # of another sense, found without the row's label
+DOUBTED_LABELS = 3  # Of a sense with fewer, a held-out label says little.
+
+
+class WordSummary(NamedTuple):
+    """`accuracy` is cross-validated on the word's labels, and None if they allow no estimate."""
+
+    rows: int
+    labels: int
+    senses: tuple[str, ...]
+    accuracy: float | None
+    far: int
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """A row for each instance.
+
+    Attributes
+    ----------
+    instances : list of Instance
+    senses : dict
+        Each word's labelled senses, in the order of the columns of `probabilities`.
+    vectors : array of shape (n, d)
+        The encoder's. A word without labels is not encoded, and has zeros.
+    probabilities : array of shape (n, C)
+        A row sums to less than 1: the rest is the chance of a sense that nobody labelled. For a
+        `given` row they are found without its own label.
+    best : array of shape (n,)
+        The column of the best guess, or -1 where there is none.
+    reached : bool array of shape (n,)
+        False where the guess is only the word's most frequent sense.
+    remoteness : array of shape (n,)
+        The distance to the nearest other labelled row, over the word's usual distance.
+    given : bool array of shape (n,)
+        The rows whose labels were learnt from.
+    """
+
+    instances: Sequence[Instance] = field(repr=False)
+    senses: Mapping[str, tuple[str, ...]] = field(repr=False)
+    vectors: Floats = field(repr=False)
+    probabilities: Floats
+    best: Indices
+    reached: Flags
+    remoteness: Floats
+    given: Flags
+    min_score: float
+
+    @cached_property
+    def guesses(self) -> list[str]:
+        """Each row's best guess, held out for a given row; empty where there is none."""
+        pairs = zip(self.instances, self.best.tolist(), strict=True)
+        return [self.senses[instance.word][best] if best >= 0 else "" for instance, best in pairs]
+
+    @cached_property
+    def scores(self) -> Floats:
+        """The probability of each guess."""
+        return self.probabilities[np.arange(len(self.best)), self.best]
+
+    @cached_property
+    def far(self) -> Flags:
+        """The rows far from every label, which may have a sense that nobody labelled."""
+        return (self.remoteness > FAR) & ~self.given
+
+    @cached_property
+    def doubted(self) -> Flags:
+        """The given labels that the other labels contradict."""
+        given = np.flatnonzero(self.given)
+        labelled = (self.instances[row] for row in given)
+        counts = Counter((i.word, sense) for i in labelled for sense in i.senses)
+        doubted = self.given & (self.scores >= DOUBTED_SCORE)
+        for row in np.flatnonzero(doubted):
+            word, senses = self.instances[row].word, self.instances[row].senses
+            is_common = all(counts[word, sense] >= DOUBTED_LABELS for sense in senses)
+            doubted[row] = is_common and self.guesses[row] not in senses
+        return doubted
+
+    @cached_property
+    def predictions(self) -> list[Prediction]:
+        """The output's columns. A given row keeps its label, with a score of 1."""
+        predictions = []
+        scores = np.minimum(self.scores.astype(float).round(4), 0.9999).tolist()
+        rows = zip(self.instances, self.guesses, scores, self.given, self.reached, strict=True)
+        for instance, guess, score, is_given, is_reached in rows:
+            if is_given:
+                predictions.append(Prediction(instance.senses[0], instance.senses[0], 1.0, "given"))
+            elif guess:
+                sense = guess if score >= self.min_score else ""
+                source: Any = "propagated" if is_reached else "fallback"
+                predictions.append(Prediction(sense, guess, score, source))
+            else:
+                predictions.append(Prediction("", "", None, "none"))
+        return predictions
+
+    @cached_property
+    def flags(self) -> list[str]:
+        """Why a row deserves a look, or an empty string."""
+        has_one_sense = [len(self.senses.get(i.word, ())) == 1 for i in self.instances]
+        is_open = np.array([not instance.senses for instance in self.instances], bool)
+        reasons = [self.doubted, is_open & self.far, is_open & np.array(has_one_sense, bool)]
+        return np.select(reasons, [DOUBTED_FLAG, FAR_FLAG, ONE_SENSE_FLAG], "").tolist()
+
+    @cached_property
+    def words(self) -> dict[str, WordSummary]:
+        rows: dict[str, list[int]] = {}
+        for row, instance in enumerate(self.instances):
+            rows.setdefault(instance.word, []).append(row)
+        return {word: self._summarise(word, np.array(own)) for word, own in rows.items()}
+
+    def _summarise(self, word: str, rows: Indices) -> WordSummary:
+        senses, given = self.senses.get(word, ()), rows[self.given[rows]]
+        accuracy = None
+        if 1 < len(senses) < len(given) - 1 and (self.best[given] >= 0).all():
+            right = sum(self.guesses[row] in self.instances[row].senses for row in given)
+            accuracy = right / len(given)
+        return WordSummary(len(rows), len(given), senses, accuracy, int(self.far[rows].sum()))
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """The output table. ``pandas.DataFrame`` takes it as it is."""
+        return corpora.to_rows(self.instances, self.predictions, {FLAG_COLUMN: self.flags})
+
+    def write(self, path: StrPath | None = None) -> None:
+        """Write the output table, as `fastwsd.write` does."""
+        corpora.write(self.instances, path, self.predictions, columns={FLAG_COLUMN: self.flags})

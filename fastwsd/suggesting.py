@@ -1,0 +1,57 @@
+"""Which instances to label next."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fastwsd.corpora import Instance
+from fastwsd.graph.groups import Indices
+from fastwsd.lexicon import Lexicon
+from fastwsd.methods.examples import Examples, Floats, rows_by_group
+from fastwsd.methods.features import features
+from fastwsd.methods.selection import Adviser
+
+
+def make_advisers(
+    instances: Sequence[Instance], vectors: Floats, threads: int
+) -> Iterator[tuple[Indices, Adviser]]:
+    """Each word's rows, and an adviser that numbers them from 0."""
+    examples = Lexicon.of(instances).examples(instances, vectors)
+    with threadpool_limits(threads, "blas"):
+        smoothed = features(examples, threads)
+        for _, rows in rows_by_group(examples.groups):
+            yield rows, Adviser(vectors[rows], features=smoothed[rows], n_jobs=threads)
+
+
+def choose(
+    instances: Sequence[Instance], vectors: Floats, n: float, n_own: int, threads: int
+) -> list[Instance]:
+    """`n` of each word's instances, or that share of those among the first `n_own`."""
+    chosen = []
+    for rows, adviser in make_advisers(instances, vectors, threads):
+        own = [instances[row] for row in rows]
+        answers = {row: instance.senses for row, instance in enumerate(own) if instance.senses}
+        unsure = [row for row, instance in enumerate(own) if instance.unsure]
+        count = int(n) if n >= 1 else max(1, round(n * int((rows < n_own).sum())))
+        chosen += [own[row] for row in adviser.choose(answers, count, unsure)]
+    return chosen
+
+
+def with_fitted_labels(
+    instances: list[Instance], vectors: Floats, fitted: Examples, lexicon: Lexicon
+) -> tuple[list[Instance], Floats]:
+    """Append the fitted labels of these words, unless `instances` label the same rows.
+
+    A model keeps no text, so their instances hold the target alone.
+    """
+    repeated = {vectors[row].tobytes() for row, i in enumerate(instances) if i.senses}
+    words = {lexicon.find(instance.word): instance.word for instance in instances}
+    rows, extra = [], []
+    for row in np.flatnonzero(fitted.labelled).tolist():
+        word, form = lexicon.forms[fitted.forms[row]]
+        if word in words and fitted.vectors[row].tobytes() not in repeated:
+            senses = tuple(lexicon.senses[word][c] for c in np.flatnonzero(fitted.labels[row]))
+            rows.append(row)
+            extra.append(Instance(words[word], form, 0, len(form), senses=senses))
+    return instances + extra, np.concatenate([vectors, fitted.vectors[rows]])

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastwsd.corpora.decoding import decode
+from fastwsd.corpora.sheets import as_text
 from fastwsd.errors import InputError
 from fastwsd.labelling.markup import docx_text, mask_markdown
 
@@ -40,6 +41,7 @@ class Document(NamedTuple):
 
     blocks: Iterable[str]
     line: int | None = None
+    id: str = ""  # a record's own
 
 
 def files_in(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
@@ -129,7 +131,7 @@ def read_records(blocks: Iterable[str], path: Path) -> Iterator[Document]:
             raise NotTextError(f"{path} is a table that `find` wrote. Name the texts themselves.")
         if not isinstance(record.get("text", 0), str | None):
             raise InputError(f'{path}, line {number}: no "text" string. Give each object one.')
-        yield Document([record["text"] or ""], number)
+        yield Document([record["text"] or ""], number, as_text(record.get("id")))
 
 
 def lines_of(blocks: Iterable[str]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 from fastwsd.encoders.network import Layers, Network, split_by_length
 from fastwsd.encoders.passages import Splitter
 
-SAFELY = {"local_files_only": True, "trust_remote_code": False}
+SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 USUAL_POSITIONS = 512
 
 

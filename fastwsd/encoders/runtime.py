@@ -92,8 +92,9 @@ def load(
                 "programs, or use another device or a smaller model."
             ) from error
         raise ModelError(
-            f"Cannot use {checkpoint.name} as a text encoder: {summary(error)} If its files are "
-            f"damaged, replace those in {checkpoint.folder}; otherwise choose another model."
+            f"Cannot use {checkpoint.name} as a text encoder on {device}: {summary(error)} If its "
+            f"files are damaged, replace those in {checkpoint.folder}; otherwise choose another "
+            "model or device."
         ) from error
 
 
@@ -146,7 +147,8 @@ def _prepare(
     """Return whether `precision` "passed" the check against float32, and any weights it needs."""
     cache = Cache()
     weights = checkpoint.revision, checkpoint.adapter_digest
-    key = make_key(PREPARATION_VERSION, weights, layers, precision, device)
+    kernels = device, torch.__version__, torch.backends.cpu.get_cpu_capability()
+    key = make_key(PREPARATION_VERSION, weights, layers, precision, kernels)
     if stored := cache.get(key):
         return safetensors.torch.load(stored)
 
@@ -155,19 +157,32 @@ def _prepare(
     logger.warning(
         "Preparing %s for %s on %s; this happens once.", checkpoint.name, precision, device
     )
-    samples = _samples(splitter)
+    prepared = _calibrate_and_check(network, _samples(splitter), precision, threads)
+    cache.put("models", {key: safetensors.torch.save(prepared)})
+    return prepared
+
+
+def _calibrate_and_check(
+    network: Network, samples: list[Passage], precision: str, threads: int
+) -> dict[str, Tensor]:
     calibration, held_out = samples[::2], samples[1::2]
     reference = _vectors(network, held_out, threads)
     prepared = {}
     if precision == "int8":
         prepared = int8.calibrate(network, lambda: batches.run_batch(network, calibration))
-    _convert(network, precision, prepared)
-    mean, worst = agreement(_vectors(network, held_out, threads), reference)
+    try:
+        _convert(network, precision, prepared)
+        vectors = _vectors(network, held_out, threads)
+    except (RuntimeError, AttributeError) as error:  # This torch lacks an operation.
+        if batches.is_out_of_memory(error):
+            raise
+        logger.warning("%s does not run here: %s", precision, summary(error))
+        return {"passed": torch.tensor(False)}
+    centre = reference.mean(0)  # What all of a model's vectors share would flatter the cosines.
+    mean, worst = agreement(vectors - centre, reference - centre)
     logger.info("Cosine to float32 on sample text: mean %.4f, worst 1%% %.4f.", mean, worst)
     passed = mean >= LEAST_MEAN_COSINE and worst >= LEAST_WORST_COSINE
-    prepared = {"passed": torch.tensor(passed), **(prepared if passed else {})}
-    cache.put("models", {key: safetensors.torch.save(prepared)})
-    return prepared
+    return {"passed": torch.tensor(passed), **(prepared if passed else {})}
 
 
 def _convert(network: Network, precision: str, prepared: dict[str, Tensor]) -> None:

@@ -218,6 +218,13 @@ def test_a_processor_without_fast_int8_uses_float32(tiny, monkeypatch):
         TransformerEncoder(tiny, precision="int8").runtime()
 
 
+@pytest.mark.usefixtures("needs_int8", "empty_cache")
+def test_a_torch_without_the_int8_operation_uses_float32(tiny, monkeypatch, caplog):
+    monkeypatch.setattr(torch.ops, "onednn", object())
+    assert TransformerEncoder(tiny, **FRESH).runtime().precision == "float32"
+    assert "int8 does not run here" in caplog.text
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_a_gpu_is_chosen_and_runs_in_half_precision(small_model, make_model, instances):
     for model in (

@@ -23,7 +23,7 @@ Columns = Mapping[str, Sequence[Any]]
 def write(
     instances: Iterable[Instance],
     path: StrPath | None = None,
-    predictions: Sequence[Prediction] | None = None,
+    predictions: Sequence[Prediction | str] | None = None,
     *,
     columns: Columns | None = None,
 ) -> None:
@@ -36,7 +36,7 @@ def write(
     path : path, optional
         A ``.csv``, ``.tsv``, ``.xlsx``, ``.jsonl`` or ``.key`` file. Without one, stdout gets a
         table on a terminal and JSON Lines in a pipe.
-    predictions : sequence of Prediction, optional
+    predictions : sequence of Prediction or of str, optional
         One for each instance. They fill ``sense`` and add ``predicted``, ``score`` and ``source``.
         A key then holds the predicted instances only.
     columns : mapping, optional
@@ -50,7 +50,7 @@ def write(
         print_rows(instances, to_rows(instances, predictions, columns))
         return
     if Path(path).suffix.lower() == ".key":
-        content = format_key(instances, predictions)
+        content = format_key(instances, complete(predictions, instances))
     else:
         content = format_table(to_rows(instances, predictions, columns), path, original)
     with atomic_write(path) as file:
@@ -73,21 +73,32 @@ def check_format(path: StrPath, formats: Sequence[str] = FORMATS) -> None:
 
 def to_rows(
     instances: Sequence[Instance],
-    predictions: Sequence[Prediction] | None = None,
+    predictions: Sequence[Prediction | str] | None = None,
     columns: Columns | None = None,
 ) -> list[Row]:
     """The rows that `write` writes, as dicts. ``pandas.DataFrame`` takes them as they are."""
-    for name, values in {"predictions": predictions, **(columns or {})}.items():
-        if values is not None and len(values) != len(instances):
-            raise InputError(f"Got {len(values)} {name} for {len(instances)} instances.")
     rows = [current_cells(instance) for instance in instances]
-    if predictions is not None:
-        rows = [with_prediction(*each) for each in zip(rows, instances, predictions, strict=True)]
+    if (full := complete(predictions, instances)) is not None:
+        rows = [with_prediction(*each) for each in zip(rows, instances, full, strict=True)]
         withhold_guesses(rows)
     for name, values in (columns or {}).items():
         for row, value in zip(rows, values, strict=True):
             row[name] = value
     return rows
+
+
+def complete(
+    predictions: Sequence[Prediction | str] | None, instances: Sequence[Instance]
+) -> list[Prediction] | None:
+    """A `Prediction` for each instance, also where only a sense is given."""
+    if predictions is None:
+        return None
+    if len(predictions) != len(instances):
+        raise InputError(f"Got {len(predictions)} predictions for {len(instances)} instances.")
+    return [
+        Prediction(p, p, None, "propagated" if p else "none") if isinstance(p, str) else p
+        for p in predictions
+    ]
 
 
 def current_cells(instance: Instance) -> Row:
@@ -152,7 +163,7 @@ def encodable(path: StrPath) -> Iterator[None]:
 
 
 def format_key(instances: Sequence[Instance], predictions: Sequence[Prediction] | None) -> bytes:
-    """``item id sense`` lines. A row without an id goes by its number."""
+    """``item id sense``, or ``id sense`` for all words. A row without an id goes by its number."""
     distinct_ids = len({instance.id for instance in instances}) == len(instances)
     lines = []
     for index, instance in enumerate(instances):
@@ -161,7 +172,7 @@ def format_key(instances: Sequence[Instance], predictions: Sequence[Prediction] 
             senses = () if senses or not predictions[index].sense else (predictions[index].sense,)
         if senses:
             item = key_item(instance.word, instance.id) if distinct_ids else instance.word
-            fields = (item, instance.id or index + 1, *senses)
+            fields = (item, instance.id or index + 1, *senses)[instance.all_words :]
             lines.append(" ".join(key_field(as_text(field)) for field in fields) + "\n")
     return "".join(lines).encode()
 

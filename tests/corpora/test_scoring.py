@@ -117,6 +117,14 @@ def test_senseval2_most_frequent_sense_as_published(data):
     assert sum(part.total for part in result.by_pos.values()) == 4328
 
 
+@pytest.mark.parametrize("suffix", [".key", ".csv"])
+def test_senseval2_from_its_markup_to_its_key(data, tmp_path, suffix):
+    [markup], key = data.glob("senseval2/test/*.xml"), data / "senseval2/test/key"
+    right = [instance.senses[0] for instance in read(markup, key)]
+    write(read(markup), tmp_path / f"out{suffix}", right)
+    assert counts(score(key, tmp_path / f"out{suffix}")) == (4328, 4328, 4328)
+
+
 def test_all_words_first_sense_as_published(data):
     answers = data / "all-words/Output_Systems_ALL/WNFirstsense.key"
     result = score(data / "all-words/ALL/ALL.gold.key.txt", answers)

@@ -92,7 +92,7 @@ def test_csv_holds_no_formulas(tmp_path):
 
 def test_a_key_holds_the_predicted_instances(tmp_path):
     write(read(ROWS), tmp_path / "out.key", PREDICTIONS)
-    write(read(ROWS), tmp_path / "out.key", PREDICTIONS)
+    write(read(ROWS), tmp_path / "out.key", ["x", "river side", ""])
     assert (tmp_path / "out.key").read_text() == "bank 02 river_side\n"
 
 

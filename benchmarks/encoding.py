@@ -3,7 +3,7 @@
 The baseline is given every advantage that is not about running the model: it reads the same
 cropped contexts, once each however many targets they hold. To print the ratios:
 
-    python -m benchmarks.encoding [--model NAME] [--device cuda] [--corpus FILE]
+    python -m benchmarks.encoding [--model NAME] [--device cuda cpu] [--corpus FILE]
 """
 
 import argparse
@@ -40,7 +40,7 @@ def make_instances(case: str, scale: int = 1) -> list[Instance]:
     """Random English words: only their number and length matter to speed."""
     count, least, most, targets = CASES[case]
     samples = resources.files("fastwsd.encoders").joinpath("calibration.txt").read_text("utf-8")
-    words = " ".join(line for line in samples.splitlines()[:26]).split()
+    words = " ".join(samples.splitlines()[:26]).split()  # The English ones.
     rng = random.Random(0)
     instances = []
     for _ in range(count * scale if count > 1 else 1):
@@ -141,36 +141,41 @@ def time_propagate(instances: list[Instance], model: str, device: str) -> float:
         return time.perf_counter() - start
 
 
-def main() -> None:
+def compare(cases: dict[str, list[Instance]], model: str, device: str) -> None:
     from fastwsd.encoders.runtime import agreement
 
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--scale", type=int, default=1, help="multiplies the number of texts")
-    parser.add_argument("--corpus", help="time rows of this labelled file, and `fastwsd propagate`")
-    parser.add_argument("--rows", type=int, default=1000, help="how many of them")
-    args = parser.parse_args()
-
-    if args.corpus:
-        cases = {"corpus": fastwsd.read(args.corpus)[: args.rows]}
-    else:
-        cases = {case: make_instances(case, args.scale) for case in CASES}
-    encoders = [load(args.model, args.device) for load in (load_baseline, load_fastwsd)]
+    encoders = [load(model, device) for load in (load_baseline, load_fastwsd)]
     for encode in encoders:
         encode(make_instances("one sentence"))
-    runtime = TransformerEncoder(args.model, device=args.device).runtime()
-    print(f"{args.model} in {runtime.precision} on {runtime.device}, {runtime.threads} threads")
+    runtime = TransformerEncoder(model, device=device).runtime()
+    print(f"{model} in {runtime.precision} on {runtime.device}, {runtime.threads} threads")
     print(f"{'':18}{'rows':>6}{'baseline s':>12}{'fastwsd s':>11}{'ratio':>7}  cosine, worst 1%")
     for case, instances in cases.items():
-        repeats = 1 if args.corpus else 20 if len(instances) == 1 else 2
+        repeats = 1 if case == "corpus" else 20 if len(instances) == 1 else 2
         (slow, reference), (fast, vectors) = (timed(e, instances, repeats) for e in encoders)
         mean, worst = agreement(vectors, reference)
         row = f"{len(instances):6}{slow:12.3f}"
         print(f"{case:18}{row}{fast:11.3f}{slow / fast:7.2f}  {mean:.4f}, {worst:.4f}", flush=True)
-        if args.corpus:
-            whole = time_propagate(instances, args.model, args.device)
+        if case == "corpus":
+            whole = time_propagate(instances, model, device)
             print(f"{'fastwsd propagate':18}{row}{whole:11.3f}{slow / whole:7.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--device", nargs="+", default=["cpu"])
+    parser.add_argument("--cases", nargs="*", choices=CASES, default=list(CASES))
+    parser.add_argument("--scale", type=int, default=1, help="multiplies the number of texts")
+    parser.add_argument("--corpus", help="also time this labelled file, and `fastwsd propagate`")
+    parser.add_argument("--rows", type=int, default=1000, help="how many of its rows")
+    args = parser.parse_args()
+
+    cases = {case: make_instances(case, args.scale) for case in args.cases}
+    if args.corpus:
+        cases["corpus"] = fastwsd.read(args.corpus)[: args.rows]
+    for device in args.device:
+        compare(cases, args.model, device)
 
 
 if __name__ == "__main__":

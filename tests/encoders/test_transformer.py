@@ -21,6 +21,7 @@ EXACT = {"precision": "float32", **FRESH}
 
 
 @torch.no_grad()
+@batches.torch_threads(1)  # More would crawl on a busy machine.
 def oracle(instances, model, layers):
     """One sentence at a time through transformers."""
     tokenizer = AutoTokenizer.from_pretrained(model)

@@ -67,14 +67,14 @@ def grouped_vectors(source: str) -> tuple[np.ndarray, np.ndarray]:
 
 @cache
 def labelled_graph(
-    n: int, classes: int = 8, share: float = 0.05, seed: int = 0
+    n: int, classes: int = 8, share: float = 0.05, seed: int = 0, piece: int = 200_000
 ) -> tuple[csr_array, np.ndarray]:
     """The 10-NN graph of overlapping clusters in random order, and labels for a share of it."""
     rng = np.random.default_rng(seed)
     truth = rng.integers(0, classes, n)
     X = (rng.standard_normal((classes, 16))[truth] + rng.standard_normal((n, 16))).astype("f4")
-    # Huge graphs come in pieces of 200,000 interleaved nodes, so that building them stays quick.
-    pieces = np.arange(n) % -(-n // 200_000)
+    # Huge graphs come in pieces of interleaved nodes, so that building them stays quick.
+    pieces = np.arange(n) % -(-n // piece)
     y = np.where(rng.random(n) < share, truth, -1)
     y[:classes] = np.arange(classes)
     return fastwsd.knn_graph(X, 10, metric="euclidean", groups=pieces), y

@@ -7,6 +7,11 @@ cdef enum:
     LARGEST_SOLO_GROUP = 8192  # rows; bounds the working memory of each thread
 
 
+cdef struct Load:
+    double cycles  # roughly
+    Py_ssize_t rows
+
+
 cdef struct Solos:
     GroupTask task
     void* job
@@ -19,17 +24,17 @@ cdef void solo_task(void* solos, Py_ssize_t number, int thread) noexcept nogil:
     plan.task(plan.job, plan.workers[thread], plan.groups[number])
 
 
-cdef int for_each_group(GroupTask task, void* job, make_worker, const double[::1] cycles,
-                        const int64_t[::1] sizes, int n_threads) except -1:
+cdef int for_each_group(GroupTask task, void* job, make_worker, vector[Load]& loads,
+                        int n_threads) except -1:
     """Call `task` for each group, with a worker from make_worker(team, thread, groups)."""
-    cdef Py_ssize_t group, count = len(cycles)
+    cdef Py_ssize_t group, count = loads.size()
     cdef double total = 0
     for group in range(count):
-        total += cycles[group]
+        total += loads[group].cycles
     cdef Team team = Team(n_threads, total)
     cdef vector[int64_t] small, large
     for group in range(count):
-        if cycles[group] * 4 * team.size < total and sizes[group] <= LARGEST_SOLO_GROUP:
+        if loads[group].cycles * 4 * team.size < total and loads[group].rows <= LARGEST_SOLO_GROUP:
             small.push_back(group)
         else:
             large.push_back(group)

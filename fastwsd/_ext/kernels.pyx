@@ -5,10 +5,10 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.time cimport monotonic
 from libc.math cimport INFINITY, NAN, fabs, fabsf, frexp, ldexp, sqrt, sqrtf
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport nth_element
-from libcpp.atomic cimport atomic
+from libcpp.atomic cimport atomic, memory_order_release
 from libcpp.vector cimport vector
 
 import numpy as np
@@ -36,5 +36,6 @@ include "passes.pxi"
 include "descent.pxi"
 include "solver.pxi"
 include "decide.pxi"
+include "draws.pxi"
 
 include "quantize.pxi"

@@ -95,15 +95,16 @@ cdef void pack_pairwise(void* job, Py_ssize_t panel, int thread) noexcept nogil:
 cdef void pack_reals(Pairwise job, Packed* packed, Py_ssize_t panel, real* rows) noexcept nogil:
     cdef Py_ssize_t dim = job.frame.dim, stride = padded(dim), r, position
     cdef real* squares = <real*>packed.squares
+    cdef real* row
     for r in range(PANEL):
-        position = panel * PANEL + r
+        position, row = panel * PANEL + r, rows + r * stride
         squares[position] = 0
         if position >= packed.points.count:
-            memset(rows + r * stride, 0, dim * sizeof(real))
+            memset(row, 0, dim * sizeof(real))
             continue
-        reframe(&packed.points, position, &job.frame, rows + r * stride)
+        reframe(&packed.points, position, &job.frame, row)
         if job.frame.metric <= EUCLIDEAN:
-            squares[position] = fold_row(<SquaredGaps*>NULL, job.origin, rows + r * stride, 1, dim)
+            squares[position] = fold_row(<SquaredGaps*>NULL, job.origin, 1, row, 1, dim)
         if lacks_direction(&packed.points, position, job.frame.metric):
             squares[position] = INFINITY  # sends the whole row to the exact computation
     transpose(rows, stride, dim, <real*>packed.panels + panel * PANEL * dim, PANEL)
@@ -183,7 +184,6 @@ cdef inline real root(real value) noexcept nogil:
 cdef void repair_tile(Pairwise job, Py_ssize_t top, Py_ssize_t left, Py_ssize_t height,
                       Py_ssize_t width, int thread, real* tile) noexcept nogil:
     cdef double* x = job.scratch_of(thread)
-    cdef Metric metric = job.frame.metric
     cdef Py_ssize_t r, c, widened = -1
     for r in range(height):
         for c in range(width):
@@ -191,13 +191,13 @@ cdef void repair_tile(Pairwise job, Py_ssize_t top, Py_ssize_t left, Py_ssize_t 
                 continue
             if job.symmetric and top + r == left + c:
                 tile[r * PANEL + c] = 0
-            elif lacks_direction(&job.rows.points, top + r, metric):
-                tile[r * PANEL + c] = 1
-            else:
-                if widened != r:
-                    widen(&job.rows.points, top + r, metric, x)
-                    widened = r
-                tile[r * PANEL + c] = exact_distance(x, &job.columns.points, left + c, metric)
+                continue
+            if widened != r:
+                widen(&job.rows.points, top + r, x)
+                widened = r
+            tile[r * PANEL + c] = exact_distance(
+                x, &job.rows.points, top + r, &job.columns.points, left + c, job.frame.metric
+            )
 
 
 def pairwise(X, Y, Metric metric, int n_threads):

@@ -24,7 +24,8 @@ cdef struct Points:
     Py_ssize_t dim
     Py_ssize_t count
     int64_t* ids  # the row of `data` at each position
-    double* norms  # Euclidean, by position
+    double* squares  # ‖x‖², by position
+    double* scales  # 1/‖x‖, or 0
 
 
 cdef struct Frame:
@@ -42,8 +43,8 @@ cdef class NotFinite(Exception):
 
 cdef Points as_points(X, Py_ssize_t most, Arena arena):
     """Room for `most` rows of X at a time; the caller sets `ids` and `count`."""
-    cdef double* norms = <double*>arena.take(most, sizeof(double))
-    return Points(<const char*>address(X), X.itemsize == 8, X.shape[1], 0, NULL, norms)
+    cdef double* terms = <double*>arena.take(2 * most, sizeof(double))
+    return Points(<char*>address(X), X.itemsize == 8, X.shape[1], 0, NULL, terms, terms + most)
 
 
 cdef inline const void* row_at(const Points* points, Py_ssize_t position) noexcept nogil:
@@ -59,14 +60,12 @@ cdef inline void prefetch_row(const Points* points, Py_ssize_t position) noexcep
 
 cdef inline double scale_at(const Points* points, Py_ssize_t position,
                             Metric metric) noexcept nogil:
-    if metric != COSINE:
-        return 1
-    return 1 / points.norms[position] if points.norms[position] > 0 else 0
+    return points.scales[position] if metric == COSINE else 1
 
 
 cdef inline bint lacks_direction(const Points* points, Py_ssize_t position,
                                  Metric metric) noexcept nogil:
-    return metric == COSINE and points.norms[position] == 0
+    return metric == COSINE and points.squares[position] == 0
 
 
 cdef inline Vec[double] load_doubles(const real* values) noexcept nogil:
@@ -76,24 +75,24 @@ cdef inline Vec[double] load_doubles(const real* values) noexcept nogil:
         return Vec[double].load(values)
 
 
-cdef double fold_row(Fold* how, const double* x, const real* y, double scale,
-                     Py_ssize_t dim) noexcept nogil:
-    """x folded with y·scale in float64."""
+cdef inline double fold_row(Fold* how, const double* x, double x_scale, const real* y,
+                            double y_scale, Py_ssize_t dim) noexcept nogil:
+    """x·x_scale folded with y·y_scale, in float64. A constant scale of 1 compiles away."""
     cdef Py_ssize_t lanes = LANES // 2, c = 0, part
     cdef Vec[double] totals[4]
-    cdef Vec[double] factor = Vec[double].splat(scale), scaled
+    cdef Vec[double] a = Vec[double].splat(x_scale), b = Vec[double].splat(y_scale)
     cdef double spilled[LANES]
     cdef double total = 0, gap
     for part in range(4):
         totals[part] = Vec[double].splat(0)
     while c + 4 * lanes <= dim:
         for part in range(4):
-            scaled = load_doubles(y + c) * factor
-            totals[part] = fold(how, totals[part], Vec[double].load(x + c), scaled, &total)
+            totals[part] = fold(
+                how, totals[part], load_doubles(x + c) * a, load_doubles(y + c) * b, &total
+            )
             c += lanes
     while c + lanes <= dim:
-        scaled = load_doubles(y + c) * factor
-        totals[0] = fold(how, totals[0], Vec[double].load(x + c), scaled, &total)
+        totals[0] = fold(how, totals[0], load_doubles(x + c) * a, load_doubles(y + c) * b, &total)
         c += lanes
     for part in range(1, 4):
         totals[0] = merge(how, totals[0], totals[part], &total)
@@ -101,8 +100,10 @@ cdef double fold_row(Fold* how, const double* x, const real* y, double scale,
     for part in range(lanes):
         total = max(total, spilled[part]) if Fold is LargestGap else total + spilled[part]
     for c in range(c, dim):
-        gap = fabs(x[c] - y[c] * scale)
-        if Fold is LargestGap:
+        gap = fabs(x[c] * x_scale - y[c] * y_scale)
+        if Fold is Products:
+            total += (x[c] * x_scale) * (y[c] * y_scale)
+        elif Fold is LargestGap:
             total = max(total, gap)
         else:
             total += gap * gap if Fold is SquaredGaps else gap
@@ -110,35 +111,41 @@ cdef double fold_row(Fold* how, const double* x, const real* y, double scale,
 
 
 cdef inline double fold_with(Fold* how, const double* x, const Points* points,
-                             Py_ssize_t position, double scale) noexcept nogil:
+                             Py_ssize_t position) noexcept nogil:
     if points.is_double:
-        return fold_row(how, x, <const double*>row_at(points, position), scale, points.dim)
-    return fold_row(how, x, <const float*>row_at(points, position), scale, points.dim)
+        return fold_row(how, x, 1, <const double*>row_at(points, position), 1, points.dim)
+    return fold_row(how, x, 1, <const float*>row_at(points, position), 1, points.dim)
 
 
-cdef double exact_distance(const double* x, const Points* points, Py_ssize_t position,
-                           Metric metric) noexcept nogil:
-    """From x, which `widen` wrote, to a point. A cosine's x has a direction."""
+cdef double exact_distance(const double* x, const Points* queries, Py_ssize_t query,
+                           const Points* points, Py_ssize_t position, Metric metric) noexcept nogil:
+    """From a query, which `widen` wrote to x, to a point. Either way round gives the same bits."""
     if metric == MANHATTAN:
-        return fold_with(<Gaps*>NULL, x, points, position, 1)
+        return fold_with(<Gaps*>NULL, x, points, position)
     if metric == CHEBYSHEV:
-        return fold_with(<LargestGap*>NULL, x, points, position, 1)
-    if lacks_direction(points, position, metric):
+        return fold_with(<LargestGap*>NULL, x, points, position)
+    if lacks_direction(queries, query, metric) or lacks_direction(points, position, metric):
         return 1
-    cdef double scale = scale_at(points, position, metric)
-    cdef double squared = fold_with(<SquaredGaps*>NULL, x, points, position, scale)
+    cdef double a = scale_at(queries, query, metric), b = scale_at(points, position, metric)
+    cdef double both = 2 if metric == COSINE else queries.squares[query] + points.squares[position]
+    # Products are quicker than differences, and as good while little cancels.
+    cdef double squared = both - 2 * (a * b) * fold_with(<Products*>NULL, x, points, position)
+    cdef const void* y = row_at(points, position)
+    if both / 256 < squared < INFINITY:
+        pass
+    elif points.is_double:
+        squared = fold_row(<SquaredGaps*>NULL, x, a, <const double*>y, b, points.dim)
+    else:
+        squared = fold_row(<SquaredGaps*>NULL, x, a, <const float*>y, b, points.dim)
     return min(squared / 2, 2.0) if metric == COSINE else sqrt(squared)
 
 
-cdef void widen(const Points* points, Py_ssize_t position, Metric metric,
-                double* out) noexcept nogil:
-    """out = x·scale."""
+cdef void widen(const Points* points, Py_ssize_t position, double* out) noexcept nogil:
     cdef const void* row = row_at(points, position)
-    cdef double scale = scale_at(points, position, metric)
     cdef bint is_double = points.is_double
     cdef Py_ssize_t c
     for c in range(points.dim):
-        out[c] = coordinate(row, is_double, c) * scale
+        out[c] = coordinate(row, is_double, c)
 
 
 cdef void reframe(const Points* points, Py_ssize_t position, const Frame* frame,
@@ -159,25 +166,28 @@ cdef inline double coordinate(const void* row, bint is_double, Py_ssize_t c) noe
 
 cdef void measure_panel(Points* points, Py_ssize_t panel, const double* origin) noexcept nogil:
     cdef Py_ssize_t position
+    cdef double square
     for position in range(panel * PANEL, min(points.count, (panel + 1) * PANEL)):
-        points.norms[position] = sqrt(fold_with(<SquaredGaps*>NULL, origin, points, position, 1))
+        square = fold_with(<SquaredGaps*>NULL, origin, points, position)
+        points.squares[position] = square
+        points.scales[position] = 1 / sqrt(square) if square > 0 else 0
 
 
 cdef bint fit_frame(Frame* frame, const Points* queries, const Points* points) noexcept nogil:
     """Set `longest`, and a `unit` that keeps all coordinates under 1. False for bad values."""
     cdef Py_ssize_t position
-    cdef double longest = 0, norm
+    cdef double largest = 0, square
     cdef int exponent
     for position in range(queries.count + points.count):
         if position < queries.count:
-            norm = queries.norms[position]
+            square = queries.squares[position]
         else:
-            norm = points.norms[position - queries.count]
-        if not norm <= LONGEST:
+            square = points.squares[position - queries.count]
+        if not square <= LONGEST * LONGEST:
             return False
-        longest = max(longest, norm)
+        largest = max(largest, square)
     # Squares of coordinates under 1e-160 vanish, so a norm that small says nothing.
-    frame.longest = 1 if frame.metric == COSINE else max(longest, 1 / LONGEST)
+    frame.longest = 1 if frame.metric == COSINE else max(sqrt(largest), 1 / LONGEST)
     frexp(2 * frame.longest, &exponent)
     frame.unit = ldexp(1, -exponent)
     return True
@@ -185,26 +195,28 @@ cdef bint fit_frame(Frame* frame, const Points* queries, const Points* points) n
 
 cdef Py_ssize_t sample_positions(const Points* points, Py_ssize_t* positions) noexcept nogil:
     """Up to SAMPLE evenly spaced rows, less those far longer than the median. Returns how many."""
-    cdef Py_ssize_t size = min(points.count, SAMPLE), kept = 0, i
-    cdef double norms[SAMPLE]
+    cdef Py_ssize_t size = min(pieces(points.count, 8), SAMPLE), kept = 0, i
+    cdef double squares[SAMPLE]
     for i in range(size):
-        norms[i] = points.norms[i * points.count // size]
-    nth_element(&norms[0], &norms[size // 2], &norms[0] + size)
+        squares[i] = points.squares[i * points.count // size]
+    nth_element(&squares[0], &squares[size // 2], &squares[0] + size)
     for i in range(size):
         positions[kept] = i * points.count // size
-        kept += points.norms[positions[kept]] <= 8 * norms[size // 2]
+        kept += points.squares[positions[kept]] <= 64 * squares[size // 2]
     return kept
 
 
 cdef void centre_frame(Frame* frame, const Points* points, double* scratch) noexcept nogil:
     cdef Py_ssize_t positions[SAMPLE]
     cdef Py_ssize_t size = sample_positions(points, positions), i, c
-    cdef double share = 1.0 / size
-    memset(frame.centre, 0, frame.dim * sizeof(double))
+    cdef double share
+    cdef double* centre = frame.centre
+    memset(centre, 0, frame.dim * sizeof(double))
     for i in range(size):
-        widen(points, positions[i], frame.metric, scratch)
+        widen(points, positions[i], scratch)
+        share = scale_at(points, positions[i], frame.metric) / size
         for c in range(frame.dim):
-            frame.centre[c] += scratch[c] * share
+            centre[c] += scratch[c] * share
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t dim) noexcept nogil:

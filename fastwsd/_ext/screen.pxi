@@ -25,11 +25,11 @@ cdef struct Copy:
     float* step  # what one unit of its bytes is worth
 
 
-cdef Copy room_for_copy(X, Py_ssize_t most, Arena arena):
+cdef Copy room_for_copy(X, Py_ssize_t most, Py_ssize_t least_bytes, Arena arena):
     cdef Py_ssize_t room = pieces(most, PANEL) * PANEL
     cdef Copy copy
     copy.points = as_points(X, most, arena)
-    copy.panels = <char*>arena.take(room * max(X.shape[1], 2), sizeof(float))
+    copy.panels = <char*>arena.take(max(room * 4 * max(X.shape[1], 2), least_bytes), 1)
     copy.error = <float*>arena.take(3 * room, sizeof(float))
     copy.base, copy.step = copy.error + room, copy.error + 2 * room
     return copy
@@ -57,8 +57,8 @@ cdef void fit_shared_step(Frame* frame, const Points* points) noexcept nogil:
     cdef Py_ssize_t size = sample_positions(points, positions), i
     cdef double largest = 0, squares = 0
     for i in range(size):
-        largest = max(largest, fold_with(<LargestGap*>NULL, frame.centre, points, positions[i], 1))
-        squares += fold_with(<SquaredGaps*>NULL, frame.centre, points, positions[i], 1)
+        largest = max(largest, fold_with(<LargestGap*>NULL, frame.centre, points, positions[i]))
+        squares += fold_with(<SquaredGaps*>NULL, frame.centre, points, positions[i])
     if frame.metric == MANHATTAN:
         largest = min(largest, 4 * sqrt(squares / (size * frame.dim)))
     else:

@@ -4,14 +4,35 @@
 
 cdef enum:
     WHOLE_LISTS = 512  # up to this many points, keeping every bound is quicker than choosing
+    SPARE_BYTES = 4 << 20  # Shortlists may always take this much.
     HIT_WORDS = TILE >> 6  # a bit for each pair of a tile
 
 
-cdef Py_ssize_t shortlist_capacity(Py_ssize_t points, Py_ssize_t dim, Py_ssize_t k) noexcept nogil:
+cdef struct SearchJob:
+    # The ids of each group's rows.
+    int64_t* points
+    const int64_t* point_starts
+    int64_t* queries
+    const int64_t* query_starts
+    bint finite
+
+
+cdef Py_ssize_t shortlist_capacity(Py_ssize_t queries, Py_ssize_t points, Py_ssize_t dim,
+                                   Py_ssize_t k, Py_ssize_t copy_bytes) noexcept nogil:
+    """As much as keeps a query's copy and list within 1.4 times its input and output."""
     if points <= WHOLE_LISTS:
         return (pieces(points, PANEL) | 1) * PANEL  # odd, so that lists do not collide in the cache
-    # Half the size of a row of input, plus that of a row of output.
-    return min(points + 1, max(8, dim // 4 + 2 * k))
+    cdef Py_ssize_t allowed = (4 * dim + 16 * k) * 7 // 5 - copy_bytes - 40
+    allowed = max(allowed, SPARE_BYTES // max(queries, 1))
+    return min(points + 1, max(8, min(allowed // 8, 512 + 8 * k)))
+
+
+cdef Py_ssize_t query_bytes(Py_ssize_t queries, Py_ssize_t points, const Frame* frame, Py_ssize_t k,
+                            Screen screen) noexcept nogil:
+    """The queries' panels and, after them, their shortlists."""
+    cdef Py_ssize_t size = row_bytes(frame, screen)
+    size += 8 * shortlist_capacity(queries, points, frame.dim, k, size)
+    return pieces(queries, PANEL) * PANEL * size + VECTOR_BYTES
 
 
 @cython.final
@@ -26,45 +47,43 @@ cdef class Search:
     cdef Frame frame
     cdef Screen wanted, screen
     cdef Shortlists lists
-    cdef Py_ssize_t query_panels, point_panels, query_block, point_block
-    cdef vector[atomic[bint]]* busy  # whether a thread is filling a block's shortlists
+    cdef Py_ssize_t query_panels, point_panels, first_panel, query_block, point_block
+    cdef Py_ssize_t trial  # queries settled before the others
+    cdef Flag* busy  # whether a thread is filling a block's shortlists
     cdef double* origin
     cdef float* scratch
 
-    def __cinit__(self, X, Q, Metric metric, Screen screen, distances, neighbours, Team team,
-                  int thread, const int64_t[::1] point_counts, const int64_t[::1] query_counts):
+    cdef int prepare(self, const SearchJob* job, vector[int64_t] groups, X, Q, Metric metric,
+                     Screen screen, distances, neighbours, Team team, int thread) except -1:
         cdef Py_ssize_t dim = X.shape[1], k = distances.shape[1], group
-        cdef Py_ssize_t most_points = 0, most_queries = 0, places = 0
-        for group in range(len(point_counts)):
-            most_points = max(most_points, point_counts[group])
-            most_queries = max(most_queries, query_counts[group])
-            places = max(
-                places,
-                (query_counts[group] + PANEL) * shortlist_capacity(point_counts[group], dim, k),
-            )
+        cdef Py_ssize_t most_points = 0, most_queries = 0, size = 0, points, queries
         cdef Arena arena = Arena()
+        self.frame = Frame(metric, dim, <double*>arena.take(dim, 8), 0, 0)
+        for group in groups:
+            points = job.point_starts[group + 1] - job.point_starts[group]
+            queries = job.query_starts[group + 1] - job.query_starts[group]
+            most_points, most_queries = max(most_points, points), max(most_queries, queries)
+            size = max(size, query_bytes(queries, points, &self.frame, k, BYTES))
+            size = max(size, query_bytes(queries, points, &self.frame, k, FLOATS))
         self.arena, self.team, self.thread, self.wanted = arena, team, thread, screen
         self.symmetric = Q is None
-        self.points = room_for_copy(X, most_points, arena)
-        self.queries = self.points if self.symmetric else room_for_copy(Q, most_queries, arena)
-        self.frame = Frame(metric, dim, <double*>arena.take(dim, 8), 0, 0)
+        self.queries = room_for_copy(X if Q is None else Q, most_queries, size, arena)
+        self.points = self.queries if Q is None else room_for_copy(X, most_points, 0, arena)
         self.origin = <double*>arena.zeros(dim, 8)
         threads = team.size if thread == EVERY_THREAD else 1
         self.scratch = <float*>arena.take(threads * (PANEL + 1) * padded(dim), 4)
-        self.busy = new vector[atomic[bint]](pieces(most_queries, PANEL))
+        self.busy = <Flag*>arena.zeros(pieces(most_queries, PANEL), sizeof(Flag))
+        cdef Flag* settled = NULL
+        if self.symmetric:
+            settled = <Flag*>arena.take(most_queries, sizeof(Flag))
+        cdef Py_ssize_t room = most_queries + PANEL
+        cdef int32_t* by_query = <int32_t*>arena.take(4 * room, 4)
         self.lists = Shortlists(
             &self.queries, &self.points, &self.frame, slack(&self.frame), False, False, k, 0,
-            <float*>arena.take(most_queries + PANEL, 4),
-            <int32_t*>arena.take(most_queries + PANEL, 4),
-            <int32_t*>arena.take(most_queries + PANEL, 4),
-            <float*>arena.take(places, 4),
-            <int32_t*>arena.take(places, 4),
-            <double*>address(distances),
-            <int64_t*>address(neighbours),
+            settled, <float*>by_query, by_query + room, by_query + 2 * room, by_query + 3 * room,
+            NULL, NULL, <double*>address(distances), <int64_t*>address(neighbours),
         )
-
-    def __dealloc__(self):
-        del self.busy
+        return 0
 
     cdef bint find(self, int64_t* points, Py_ssize_t n_points, int64_t* queries,
                    Py_ssize_t n_queries) noexcept nogil:
@@ -77,7 +96,6 @@ cdef class Search:
         self.queries.points.ids, self.queries.points.count = queries, n_queries
         self.point_panels, self.query_panels = pieces(n_points, PANEL), pieces(n_queries, PANEL)
         self.lists.whole = n_points <= WHOLE_LISTS
-        self.lists.capacity = shortlist_capacity(n_points, self.frame.dim, self.lists.k)
 
         self.run(measure_task, self.all_panels())
         if self.team.stopped.load() or not fit_frame(
@@ -89,58 +107,67 @@ cdef class Search:
                 clear_shortlists(&self.lists, i)
             return True
         centre_frame(&self.frame, &self.points.points, <double*>self.scratch)
-        if not (self.bytes_may_pay() and self.start(BYTES)):
-            self.start(FLOATS)
-        self.run(scan_task, self.plan_blocks())
-        self.run(finish_task, self.query_panels - 1)
+        if self.wanted == FLOATS or self.frame.dim > MOST_BYTE_DIMS:
+            self.search(FLOATS, INFINITY)
+        elif self.wanted == BYTES:
+            self.search(BYTES, INFINITY)
+        # Past this many a query, exact distances cost more than the bytes save.
+        elif not self.search(BYTES, n_points / (16.0 if self.symmetric else 8.0) + 6 * self.lists.k):
+            self.search(FLOATS, INFINITY)
         return True
 
-    cdef bint bytes_may_pay(self) noexcept nogil:
-        if self.wanted == FLOATS or self.frame.dim > MOST_BYTE_DIMS:
-            return False
-        return self.wanted == BYTES or (
-            self.frame.dim >= 16 and self.points.points.count >= 64 + 4 * self.lists.k
-        )
-
-    cdef bint start(self, Screen screen) noexcept nogil:
-        """Copy the rows and search for the first panel. False if the screen prunes too little."""
-        cdef Py_ssize_t trial = min(self.queries.points.count, PANEL), scored = 0, i
-        cdef double allowed = INFINITY
+    cdef bint search(self, Screen screen, double allowed) noexcept nogil:
+        """Gives up, with False, if a trial of the first queries scores more than `allowed` each."""
+        cdef Py_ssize_t scored = 0, i
+        cdef int thread = max(self.thread, 0)
         self.screen = screen
         fit_frame(&self.frame, &self.queries.points, &self.points.points)
         if screen == BYTES and self.frame.metric >= MANHATTAN:
             fit_shared_step(&self.frame, &self.points.points)
         self.lists.two_sided = screen == FLOATS or self.frame.metric <= EUCLIDEAN
+        self.place_shortlists()
         self.run(copy_task, self.all_panels())
-        if screen == BYTES and self.wanted == ADAPTIVE:
-            # Past this, exact distances cost more than the bytes save.
-            allowed = trial * (
-                self.points.points.count / (16.0 if self.symmetric else 8.0) + 6 * self.lists.k
-            )
-        cdef int thread = max(self.thread, 0)
-        for i in range(self.point_panels):
+
+        self.trial = min(self.queries.points.count, 3 if self.lists.whole else PANEL)
+        allowed *= self.trial
+        if self.lists.whole:  # Few tiles, so the trial can wait for them all.
+            self.run(scan_task, self.plan_blocks(0))
+        for i in range(0 if self.lists.whole else self.point_panels):
             if scored > allowed or (i % 64 == 0 and self.team.must_stop(thread)):
                 return False
             scored += self.scan_tile(0, i * PANEL, thread)
-        for i in range(trial):
-            if scored > allowed:
+        for i in range(self.trial):
+            if scored > allowed or self.team.must_stop(thread):
                 return False
             scored += finish(&self.lists, i, <double*>self.scratch_of(thread))
+        if not self.lists.whole:
+            self.run(scan_task, self.plan_blocks(1))
+        self.run(finish_task, self.query_panels)
         return True
 
-    cdef Py_ssize_t plan_blocks(self) noexcept nogil:
-        """Split the panels after the first into blocks; returns the number of scan tasks."""
+    cdef void place_shortlists(self) noexcept nogil:
+        """They take the memory that the queries' panels leave, which is more with bytes."""
+        cdef Py_ssize_t size = row_bytes(&self.frame, self.screen), room = self.query_panels * PANEL
+        self.lists.capacity = shortlist_capacity(
+            self.queries.points.count, self.points.points.count, self.frame.dim, self.lists.k, size
+        )
+        self.lists.bounds = <float*>(self.queries.panels + room * size)
+        self.lists.candidates = <int32_t*>self.lists.bounds + room * self.lists.capacity
+
+    cdef Py_ssize_t plan_blocks(self, Py_ssize_t first_panel) noexcept nogil:
+        """Split the panels from this one on into blocks; returns the number of scan tasks."""
         cdef Py_ssize_t size = PANEL * row_bytes(&self.frame, self.screen)
         cdef int threads = self.team.size if self.thread == EVERY_THREAD else 1
-        self.query_block = block_size(self.query_panels - 1, size, threads)
+        self.first_panel = first_panel
+        self.query_block = block_size(self.query_panels - first_panel, size, threads)
         self.point_block = block_size(self.point_panels, size, 1)
-        cdef Py_ssize_t blocks = pieces(self.query_panels - 1, self.query_block)
+        cdef Py_ssize_t blocks = pieces(self.query_panels - self.first_panel, self.query_block)
         if self.symmetric:
             return blocks * (blocks + 1)
         return blocks * pieces(self.point_panels, self.point_block)
 
     cdef void scan_blocks(self, Py_ssize_t number, int thread) noexcept nogil:
-        cdef Py_ssize_t blocks = pieces(self.query_panels - 1, self.query_block)
+        cdef Py_ssize_t blocks = pieces(self.query_panels - self.first_panel, self.query_block)
         cdef Py_ssize_t turn = number // blocks, first = number % blocks, second = first, a, b
         cdef Py_ssize_t left = turn * self.point_block, width = self.point_block
         if self.symmetric:
@@ -149,21 +176,21 @@ cdef class Search:
                 second = (turn + blocks - first) % blocks
                 if second <= first:
                     return
-            left, width = 1 + second * self.query_block, self.query_block
+            left, width = self.first_panel + second * self.query_block, self.query_block
         self.lock(first)
         if second != first:
             self.lock(second)
-        cdef Py_ssize_t top = 1 + first * self.query_block
+        cdef Py_ssize_t top = self.first_panel + first * self.query_block
         for a in range(top, min(top + self.query_block, self.query_panels)):
             for b in range(left, min(left + width, self.point_panels)):
                 if b >= a or not self.symmetric:
                     self.scan_tile(a * PANEL, b * PANEL, thread)
-        self.busy[0][first].store(False)
+        self.busy[first].store(False)
         if second != first:
-            self.busy[0][second].store(False)
+            self.busy[second].store(False)
 
     cdef void lock(self, Py_ssize_t block) noexcept nogil:
-        while self.busy[0][block].exchange(True):
+        while self.busy[block].exchange(True):
             yield_core()
 
     cdef Py_ssize_t scan_tile(self, Py_ssize_t top, Py_ssize_t left, int thread) noexcept nogil:
@@ -279,5 +306,6 @@ cdef void scan_task(void* job, Py_ssize_t number, int thread) noexcept nogil:
 cdef void finish_task(void* job, Py_ssize_t number, int thread) noexcept nogil:
     cdef Shortlists* lists = &(<Search>job).lists
     cdef Py_ssize_t query
-    for query in range((number + 1) * PANEL, min((number + 2) * PANEL, lists.queries.points.count)):
+    cdef Py_ssize_t end = min((number + 1) * PANEL, lists.queries.points.count)
+    for query in range(max(number * PANEL, (<Search>job).trial), end):
         finish(lists, query, <double*>(<Search>job).scratch_of(thread))

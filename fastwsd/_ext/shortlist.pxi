@@ -2,6 +2,10 @@
 # by a lower bound. Candidates are scored exactly as late as possible, best bound first, so most
 # are dropped unscored.
 
+cdef enum:
+    BATCH = 256  # the most candidates put in order at a time
+
+
 cdef struct Shortlists:
     const Copy* queries
     const Copy* points
@@ -11,9 +15,11 @@ cdef struct Shortlists:
     bint whole  # whether each list starts as the bounds to all points, in order
     Py_ssize_t k, capacity
     # By the query's position:
+    Flag* settled  # whether its neighbours are final; NULL unless queries are the points
     float* limit  # a candidate whose bound exceeds this cannot be a neighbour
     int32_t* count
     int32_t* full  # the count at which to tighten the limit again
+    int32_t* found  # neighbours so far
     float* bounds  # `capacity` for each query
     int32_t* candidates
     # The result, k for each query, by its id:
@@ -24,10 +30,12 @@ cdef struct Shortlists:
 cdef void clear_shortlists(Shortlists* lists, Py_ssize_t panel) noexcept nogil:
     cdef Py_ssize_t query, place
     for query in range(panel * PANEL, (panel + 1) * PANEL):
-        lists.limit[query], lists.count[query] = INFINITY, 0
+        lists.limit[query], lists.count[query], lists.found[query] = INFINITY, 0, 0
         lists.full[query] = next_full(lists, lists.k)
         if query >= lists.queries.points.count:
             continue
+        if lists.settled != NULL:
+            lists.settled[query].store(False, memory_order_release)
         for place in range(lists.queries.points.ids[query] * lists.k,
                            (lists.queries.points.ids[query] + 1) * lists.k):
             lists.distances[place], lists.neighbours[place] = INFINITY, -1
@@ -78,25 +86,50 @@ cdef Py_ssize_t shorten(Shortlists* lists, Py_ssize_t query, Py_ssize_t most,
                         double* x) noexcept nogil:
     """Score the best candidates until at most `most` are left. Returns how many it scored."""
     cdef const float* bounds = lists.bounds + query * lists.capacity
-    cdef const int32_t* candidates = candidates_of(lists, query)
-    cdef Py_ssize_t batch = lists.k, scored = 0, word, i
+    cdef Py_ssize_t rank = lists.k + 2, scored = 0, size, word
+    cdef int32_t batch[BATCH]
     cdef uint64_t chosen
     cdef float cut
     if lists.count[query] > most:
-        widen(&lists.queries.points, query, lists.frame.metric, x)
+        widen(&lists.queries.points, query, x)
     while lists.count[query] > most:
-        cut = cut_near_rank(bounds, lists.count[query], batch)
+        cut, size = cut_near_rank(bounds, lists.count[query], min(rank, BATCH // 2)), 0
         for word in range(pieces(lists.count[query], 64)):
+            if size > BATCH - 64:  # many ties
+                scored += score_batch(lists, query, batch, size, x)
+                size = 0
             chosen = bits_at_most(bounds + 64 * word, lists.count[query] - 64 * word, cut)
             while chosen:
-                i = 64 * word + lowest_bit(chosen)
+                batch[size] = <int32_t>(64 * word + lowest_bit(chosen))
                 chosen &= chosen - 1
-                if chosen:
-                    prefetch_row(&lists.points.points, candidates[64 * word + lowest_bit(chosen)])
-                if bounds[i] <= lists.limit[query]:
-                    scored += score(lists, query, candidates[i], x)
+                size += 1
+        scored += score_batch(lists, query, batch, size, x)
         keep_above(lists, query, cut)
-        batch += batch // 2 + 1
+        rank = min(2 * rank, BATCH)
+    return scored
+
+
+cdef Py_ssize_t score_batch(Shortlists* lists, Py_ssize_t query, const int32_t* batch,
+                            Py_ssize_t size, const double* x) noexcept nogil:
+    """Score these places of a list in the order of their bounds, which is nearly the final one."""
+    cdef const float* bounds = lists.bounds + query * lists.capacity
+    cdef const int32_t* candidates = candidates_of(lists, query)
+    cdef int32_t keys[BATCH]
+    cdef int32_t ordered[BATCH]
+    cdef int32_t rank
+    cdef Py_ssize_t padded_size = pieces(size, LANES) * LANES, scored = 0, i, j
+    # With distinct keys, counting the smaller ones is a sort that vectorises.
+    for i in range(padded_size):
+        keys[i] = <int32_t>(bits_of(bounds[batch[i]]) & -BATCH | i) if i < size else INT32_MAX
+    for i in range(size):
+        rank = 0
+        for j in range(padded_size):
+            rank += keys[j] < keys[i]
+        ordered[rank] = batch[i]
+    for i in range(size):
+        prefetch_row(&lists.points.points, candidates[ordered[min(i + 1, size - 1)]])
+        if bounds[ordered[i]] <= lists.limit[query]:
+            scored += score(lists, query, candidates[ordered[i]], x)
     return scored
 
 
@@ -108,7 +141,10 @@ cdef Py_ssize_t finish(Shortlists* lists, Py_ssize_t query, double* x) noexcept 
         lists.count[query] = <int32_t>lists.points.points.count
         for i in range(lists.count[query]):
             candidates[i] = <int32_t>i
-    return shorten(lists, query, 0, x)
+    cdef Py_ssize_t scored = shorten(lists, query, 0, x)
+    if lists.settled != NULL:
+        lists.settled[query].store(True, memory_order_release)
+    return scored
 
 
 cdef inline uint64_t bits_at_most(const float* values, Py_ssize_t count,
@@ -180,15 +216,18 @@ cdef bint score(Shortlists* lists, Py_ssize_t query, Py_ssize_t candidate,
     cdef double* distances = lists.distances + lists.queries.points.ids[query] * lists.k
     cdef int64_t* neighbours = lists.neighbours + lists.queries.points.ids[query] * lists.k
     cdef int64_t neighbour = lists.points.points.ids[candidate]
-    cdef Py_ssize_t last = lists.k - 1, place = last
+    cdef Py_ssize_t last = lists.k - 1, place = min(lists.found[query], last)
     cdef Metric metric = lists.frame.metric
-    cdef double distance = 1
     if distances[last] == 0 and neighbour > neighbours[last]:
         return False  # Among many duplicates, only the index can still decide.
-    if not lacks_direction(&lists.queries.points, query, metric):
-        distance = exact_distance(x, &lists.points.points, candidate, metric)
+    cdef double distance = known_distance(lists, query, candidate)
+    if distance < 0:
+        distance = exact_distance(
+            x, &lists.queries.points, query, &lists.points.points, candidate, metric
+        )
     if not precedes(distance, neighbour, distances[last], neighbours[last]):
         return True
+    lists.found[query] = <int32_t>(place + 1)
     while place > 0 and precedes(distance, neighbour, distances[place - 1], neighbours[place - 1]):
         distances[place], neighbours[place] = distances[place - 1], neighbours[place - 1]
         place -= 1
@@ -200,4 +239,16 @@ cdef bint score(Shortlists* lists, Py_ssize_t query, Py_ssize_t candidate,
 
 cdef inline bint precedes(double distance, int64_t index, double other_distance,
                           int64_t other_index) noexcept nogil:
-    return distance < other_distance or (distance == other_distance and index < other_index)
+    return distance <= other_distance and (distance < other_distance or index < other_index)
+
+
+cdef inline double known_distance(const Shortlists* lists, Py_ssize_t query,
+                                  Py_ssize_t candidate) noexcept nogil:
+    """The distance, if the candidate already has the query among its own neighbours; else −1."""
+    if lists.settled == NULL or lists.frame.dim < 4 * lists.k or not lists.settled[candidate].load():
+        return -1
+    cdef Py_ssize_t start = lists.points.points.ids[candidate] * lists.k, found = 0, place
+    cdef int64_t wanted = lists.queries.points.ids[query]
+    for place in range(lists.k):
+        found += place + 1 if lists.neighbours[start + place] == wanted else 0
+    return lists.distances[start + found - 1] if found else -1

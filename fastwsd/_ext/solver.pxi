@@ -259,6 +259,9 @@ def solve(starts, columns, weights, diagonal, inverse, source_rows, sources, x, 
         solver.prepare(&job, sizes[groups].max(), team, thread)
         return solver
 
-    cycles = sizes * (50.0 * (x.shape[1] + 4))
-    for_each_group(solve_group, &job, make_solver, cycles, sizes, n_threads)
+    cdef vector[Load] loads
+    cdef Py_ssize_t rows
+    for rows in sizes.tolist():
+        loads.push_back(Load(50.0 * rows * (system.classes + 4), rows))
+    for_each_group(solve_group, &job, make_solver, loads, n_threads)
     return steps, converged

@@ -11,6 +11,7 @@ cdef extern from "<thread>" namespace "std" nogil:
 
     void yield_core "std::this_thread::yield"()
 
+ctypedef atomic[bint] Flag
 ctypedef void (*Task)(void* job, Py_ssize_t number, int thread) noexcept nogil
 
 cdef enum:
@@ -35,7 +36,7 @@ cdef class Team:
     cdef double next_signal_check
     # Tickets only ever grow, so a helper that wakes late cannot claim a task of an earlier run.
     cdef atomic[int64_t] published, claimed, finished
-    cdef atomic[bint] stopped, closed
+    cdef Flag stopped, closed
     cdef object error
 
     def __cinit__(self, int n_threads, double cycles):

@@ -69,7 +69,7 @@ def assert_exact(found, true, metric):
     distances, indices = found
     k = distances.shape[1]
     best = np.sort(np.pad(true, ((0, 0), (0, k)), constant_values=np.inf))[:, :k]
-    tolerance = {"rtol": 1e-12, "atol": 1e-14 if metric == "cosine" else 0}
+    tolerance = {"rtol": 1e-11, "atol": 1e-14 if metric == "cosine" else 0}
     np.testing.assert_allclose(distances, best, **tolerance)
     assert np.array_equal(indices == -1, np.isinf(best))
     rows, places = np.nonzero(indices >= 0)

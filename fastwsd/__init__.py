@@ -16,11 +16,14 @@ if TYPE_CHECKING:
     from fastwsd.graph.distances import pairwise_distances as pairwise_distances
     from fastwsd.graph.neighbors import kneighbors as kneighbors
     from fastwsd.graph.weights import knn_graph as knn_graph
+    from fastwsd.labelling.asking import label as label
     from fastwsd.labelling.finding import find as find
+    from fastwsd.labelling.reporting import report as report
     from fastwsd.methods.propagation import GRF as GRF
     from fastwsd.methods.propagation import LGC as LGC
     from fastwsd.methods.propagation import LP as LP
     from fastwsd.methods.propagation import OMNI as OMNI
+    from fastwsd.tagger import Tagger as Tagger
 
 # Names load on first use, so that `import fastwsd` pays for neither torch nor scikit-learn.
 _HOMES = {
@@ -31,12 +34,15 @@ _HOMES = {
     "LGC": "methods.propagation",
     "LP": "methods.propagation",
     "OMNI": "methods.propagation",
+    "Tagger": "tagger",
     "encode": "encoders",
     "find": "labelling.finding",
     "kneighbors": "graph.neighbors",
     "knn_graph": "graph.weights",
+    "label": "labelling.asking",
     "pairwise_distances": "graph.distances",
     "read": "corpora",
+    "report": "labelling.reporting",
     "score": "corpora",
     "write": "corpora",
 }

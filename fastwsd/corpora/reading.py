@@ -13,6 +13,7 @@ from fastwsd.corpora.keys import finder, is_key, key_lines
 from fastwsd.corpora.merging import merge, unify_spellings
 from fastwsd.corpora.sheets import build_sheet, is_header, missing_column
 from fastwsd.corpora.tables import REQUIRED_COLUMNS, read_instances, read_sheet
+from fastwsd.corpora.wordnet import SENSE_KEY
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 
@@ -26,9 +27,9 @@ def read(*sources: Any, senses: StrPath | Inventory | None = None) -> list[Insta
     Parameters
     ----------
     *sources
-        Paths of tables (CSV, TSV, XLSX, JSON Lines) or lexical samples; pandas frames; lists of
-        dicts or of instances. A key file named here labels the others' instances. A key that
-        merely lies beside them is never opened.
+        Paths of tables (CSV, TSV, XLSX, JSON Lines), lexical samples or all-words corpora; pandas
+        frames; lists of dicts or of instances. A key file named here labels the others'
+        instances. A key that merely lies beside them is never opened.
     senses : path, optional
         A table with the columns ``word`` and ``sense``. A label that it lacks is an error.
 
@@ -63,6 +64,8 @@ def spread_paths(source: Any) -> list[Any]:
 
 def read_source(source: Any) -> list[Instance]:
     if is_path(source):
+        if (instances := read_all_words(source)) is not None:
+            return instances
         return read_file(read_bytes(source), os.fspath(source))
     if hasattr(source, "columns") and hasattr(source, "notna"):  # a pandas frame
         if any(name and name not in source.columns for name in source.index.names):
@@ -85,6 +88,15 @@ def is_markup(data: bytes, file: str) -> bool:
     return bool(MARKUP.match(data)) and not file.lower().endswith(TABLE_SUFFIXES)
 
 
+def read_all_words(source: StrPath) -> list[Instance] | None:
+    """The instances of SemCor, the unified XML or the tagged glosses; None for another file."""
+    from fastwsd.corpora.all_words import holds_all_words, read_sentences
+
+    if not holds_all_words(source):
+        return None
+    return [one for sentence in read_sentences(source) for one in sentence.instances()]
+
+
 def read_file(data: bytes, file: str) -> list[Instance]:
     if is_markup(data, file):
         from fastwsd.corpora.lexical_sample import read_lexical_sample
@@ -100,7 +112,10 @@ def labelled_by_key(instances: list[Instance], key: StrPath) -> list[Instance]:
     """Those of `instances` that the key labels, with its labels."""
     find = finder((instance.word, instance.id) for instance in instances)
     labelled = []
+    all_words = {one.id: one.word for one in instances if one.all_words}
     for line, fields in key_lines(read_text(key)):
+        if all_words and SENSE_KEY.fullmatch(fields[min(1, len(fields) - 1)]):  # It names no item.
+            fields = [all_words.get(fields[0], ""), *fields]
         if len(fields) < 3:
             raise InputError(f"{key}, line {line}: expected an item, an id and a sense.")
         if (position := find(*fields[:2])) is not None:

@@ -1,0 +1,40 @@
+"""``fastwsd download``"""
+
+from typing import Annotated
+
+import typer
+
+
+def download(
+    name: Annotated[
+        str,
+        typer.Argument(
+            help="A corpus (wordnet, semcor, line-hard-serve), a tagger (base, fast or a file), "
+            "or a Hugging Face encoder."
+        ),
+    ],
+    base_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="A mirror of NLTK's corpora. Also FASTWSD_DATA_URL."),
+    ] = None,
+) -> None:
+    """Fetch a corpus, or fetch and prepare an encoder for use offline."""
+    from pathlib import Path
+
+    from fastwsd.corpora import downloads
+    from fastwsd.encoders import TransformerEncoder
+    from fastwsd.errors import InputError
+    from fastwsd.tagger import Tagger
+    from fastwsd.tagger.model_file import BUNDLED
+
+    if name in downloads.PACKAGES:
+        print(downloads.download(name, base_url))
+        return
+    if base_url:
+        raise InputError(f"--base-url is for {', '.join(downloads.PACKAGES)}. Leave it out.")
+    ready = (
+        Tagger.load(name)
+        if name in BUNDLED or Path(name).is_file()
+        else TransformerEncoder(name).runtime()
+    )
+    print(f"{name} is ready to run offline, in {ready.precision} on {ready.device}.")

@@ -1,0 +1,56 @@
+"""``fastwsd train``"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from fastwsd.cli import train_papers
+from fastwsd.cli.learning import Device
+
+train = typer.Typer(help="Train a model of your own.", no_args_is_help=True)
+
+
+@train.command()
+def tagger(
+    corpora: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="CORPUS...",
+            help="semcor, or files and folders of SemCor, the unified XML, OMSTI or the tagged "
+            "glosses. Keys lie beside their files.",
+        ),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The model file.")],
+    recipe: Annotated[
+        Literal["base", "fast"], typer.Option(help="The bundled model whose settings to use.")
+    ] = "base",
+    encoder: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Another Hugging Face encoder.")
+    ] = None,
+    gloss_encoder: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Another sentence encoder for glosses.")
+    ] = None,
+    wordnet: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Default: the installed WordNet.")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Default: the recipe's.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    device: Device = None,
+) -> None:
+    """Train a WordNet tagger on sense-tagged text."""
+    from dataclasses import replace
+
+    from fastwsd.tagger.recipe import RECIPES
+    from fastwsd.tagger.training.train import train_tagger
+
+    settings = replace(RECIPES[recipe], seed=seed, epochs=epochs or RECIPES[recipe].epochs)
+    if encoder:
+        settings = replace(settings, encoder=encoder, revision=None, layers=(-1,))
+    if gloss_encoder:
+        settings = replace(settings, gloss_encoder=gloss_encoder)
+    train_tagger(corpora, output, settings, wordnet=wordnet, device=device or "auto")
+
+
+for command in train_papers.vectors, train_papers.lstm, train_papers.networks:
+    train.command()(command)

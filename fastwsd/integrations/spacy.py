@@ -1,0 +1,115 @@
+"""The spaCy component ``nlp.add_pipe("fastwsd")``.
+
+spaCy imports this module whenever it makes a pipeline, so the tagger loads on first use.
+"""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from itertools import tee
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from spacy.language import Language
+from spacy.tokens import Doc, Span, Token
+
+if TYPE_CHECKING:
+    from fastwsd.tagger import TaggedWord, Tagger
+
+SPAN_GROUP = "senses"
+ATTRIBUTES = ("sense", "synset", "sense_score")
+# Dates, amounts and the like are entities too, but their words have ordinary senses.
+NAMES = {
+    *("PERSON", "PER", "ORG", "GPE", "LOC", "FAC", "NORP"),
+    *("PRODUCT", "EVENT", "WORK_OF_ART", "LAW", "LANGUAGE", "MISC"),
+}
+MODEL_FILE = "model.npz"
+
+
+@Language.factory(
+    "fastwsd",
+    default_config={"model": "base", "precision": "auto", "device": "auto", "n_jobs": None},
+    assigns=["doc.spans", *(f"token._.{name}" for name in ATTRIBUTES)],
+)
+def make_component(
+    nlp: Language, name: str, model: str, precision: str, device: str, n_jobs: int | None
+) -> "SenseTagger":
+    return SenseTagger(model, precision=precision, device=device, n_jobs=n_jobs)
+
+
+class SenseTagger:
+    """Sets ``doc.spans["senses"]``, and on its spans and their tokens the `ATTRIBUTES`.
+
+    They hold plain values, so documents can be saved and sent between processes.
+    """
+
+    def __init__(self, model: str, **options: Any) -> None:
+        self.model, self.options = model, options
+        self._tagger: Tagger | None = None
+        _add_extensions()
+
+    @property
+    def tagger(self) -> "Tagger":
+        if self._tagger is None:
+            from fastwsd.tagger import Tagger
+
+            self._tagger = Tagger.load(self.model, **self.options)
+        return self._tagger
+
+    def __call__(self, doc: Doc) -> Doc:
+        return next(self.pipe([doc]))
+
+    def pipe(self, docs: Iterable[Doc], *, batch_size: int = 0) -> Iterator[Doc]:
+        """The tagger sizes its own batches, by words."""
+        docs, texts, hinted = tee(docs, 3)
+        answers = self.tagger.pipe((doc.text for doc in texts), hints=map(_hints, hinted))
+        for words, doc in zip(answers, docs, strict=True):
+            doc.spans[SPAN_GROUP] = [s for word in words if (s := _annotate(doc, word)) is not None]
+            yield doc
+
+    def to_disk(self, path: Path, *, exclude: Iterable[str] = ()) -> None:
+        """A model of your own travels with the pipeline."""
+        from fastwsd.tagger.model_file import BUNDLED
+
+        target = Path(path, MODEL_FILE)
+        target.parent.mkdir(exist_ok=True)
+        if self.model not in BUNDLED and Path(self.model).resolve() != target.resolve():
+            shutil.copyfile(self.model, target)
+
+    def from_disk(self, path: Path, *, exclude: Iterable[str] = ()) -> Self:
+        from fastwsd.tagger.model_file import BUNDLED
+
+        if self.model not in BUNDLED:
+            self.model, self._tagger = str(Path(path, MODEL_FILE).resolve()), None
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"model": self.model, **self.options}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        SenseTagger.__init__(self, **state)
+
+
+def _add_extensions() -> None:
+    for kind in (Token, Span):
+        for name in ATTRIBUTES:
+            if not kind.has_extension(name):
+                kind.set_extension(name, default=None)
+
+
+def _hints(doc: Doc) -> list[tuple[int, int, str, str]]:
+    return [
+        (token.idx, token.idx + len(token), "", "PROPN" if token.ent_type_ in NAMES else token.pos_)
+        for token in doc
+        if token.pos or token.ent_type
+    ]
+
+
+def _annotate(doc: Doc, word: "TaggedWord") -> Span | None:
+    """Nothing is retokenised, so a word that is only part of a token goes without."""
+    span = doc.char_span(word.start, word.end, word.synset, word.sense, alignment_mode="expand")
+    if span is None or span.text.strip(".") != word.text.strip("."):
+        return None
+    for holder in (span, *span):
+        for name, value in zip(ATTRIBUTES, (word.sense, word.synset, word.score), strict=True):
+            holder._.set(name, value)
+    return span

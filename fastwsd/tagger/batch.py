@@ -1,0 +1,91 @@
+"""Lays sentences out for the encoder and the head, alike in training and in tagging."""
+
+import unicodedata
+from collections.abc import Sequence
+from itertools import accumulate, chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastwsd.encoders.passages import Splitter
+from fastwsd.tagger.matching import Match
+from fastwsd.tagger.words import HYPHEN, LONGEST_SENTENCE, Case
+
+PASSAGE_WORDS = LONGEST_SENTENCE
+LONGEST_FORM = 40
+UNSPACED = {*".,;:!?)]%", HYPHEN, "'s", "'re", "'ve", "'ll", "'d", "'m"}
+NO_READING = -1
+EDGE = len(Case)  # The case of the word before the first, or after the last.
+SHAPE_KINDS = (EDGE + 1) * 5
+
+
+class Passage(NamedTuple):
+    """Words that the encoder reads together, and the matches among them."""
+
+    forms: list[str]
+    cases: list[int]
+    matches: list[Match]
+    is_given: bool = False  # Whether a caller chose the matches, so that each must get a sense.
+
+
+class Spans(NamedTuple):
+    """The matches of several passages as arrays, a row for each. Words are counted throughout."""
+
+    words: NDArray[np.int64]  # The first and the last.
+    shapes: NDArray[np.int64]  # The cases at and around both ends, and the length.
+    readings: NDArray[np.int64]  # Padded with NO_READING.
+
+
+class Speller:
+    """Turns words into pieces one at a time, so that spacing and line breaks change nothing."""
+
+    def __init__(self, splitter: Splitter) -> None:
+        self.tokenizer = splitter.tokenizer
+        sample = self.tokenizer.encode("*")
+        first = sample.special_tokens_mask.index(0)
+        self.opening, self.unknown = sample.ids[:first], sample.ids[first : first + 1]
+        self.closing = sample.ids[len(sample.ids) - sample.special_tokens_mask[::-1].index(0) :]
+        room = splitter.limit - len(self.opening) - len(self.closing)
+        self.most_pieces = max(1, room // PASSAGE_WORDS)
+        self.pieces: dict[str, list[int]] = {}
+
+    def spell(self, passages: Sequence[Passage]) -> list[tuple[list[int], list[int]]]:
+        """Each passage's pieces, and the bounds of its words among them."""
+        new = list({form for passage in passages for form in passage.forms} - self.pieces.keys())
+        encodings = self.tokenizer.encode_batch_fast([*map(_spaced, new)], add_special_tokens=False)
+        for form, encoding in zip(new, encodings, strict=True):
+            self.pieces[form] = encoding.ids[: self.most_pieces] or self.unknown
+        spelt = []
+        for passage in passages:
+            words = [self.pieces[form] for form in passage.forms]
+            bounds = list(accumulate(map(len, words), initial=len(self.opening)))
+            spelt.append(([*self.opening, *chain.from_iterable(words), *self.closing], bounds))
+        return spelt
+
+
+def _spaced(form: str) -> str:
+    form = form[:LONGEST_FORM]
+    if not form.isascii():
+        form = unicodedata.normalize("NFKC", form).replace("’", "'").replace("\u00ad", "")
+        form = form.encode(errors="replace").decode()  # The tokenizer refuses lone surrogates.
+    return form if form in UNSPACED else f" {form}"
+
+
+def stack_spans(passages: Sequence[Passage]) -> Spans:
+    matches = [match for passage in passages for match in passage.matches]
+    counts = [len(passage.matches) for passage in passages]
+    offsets = np.cumsum([0, *(len(passage.forms) for passage in passages)])[:-1]
+    words = np.array([match[:2] for match in matches], np.int64).reshape(-1, 2)
+    words += offsets.repeat(counts)[:, None]
+
+    cases = np.array([EDGE, *(case for passage in passages for case in (*passage.cases, EDGE))])
+    first, last = (words + 1 + np.arange(len(passages)).repeat(counts)[:, None]).T
+    length = np.minimum(last - first, 3)
+    shapes = np.stack([cases[first], cases[last], cases[first - 1], cases[last + 1], length], 1)
+
+    sizes = np.array([len(match.readings) for match in matches], np.int64)
+    readings = np.full((len(matches), sizes.max(initial=1)), NO_READING)
+    filled = np.arange(readings.shape[1]) < sizes[:, None]
+    readings[filled] = [reading for match in matches for reading in match.readings]
+    return Spans(words, shapes, readings)

@@ -1,0 +1,99 @@
+"""Applies what a caller knows: spans to tag, their lemmas, and parts of speech."""
+
+import operator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from fastwsd.errors import InputError
+from fastwsd.tagger.matching import FUNCTION_WORDS, Match, Matcher
+from fastwsd.tagger.results import Span
+from fastwsd.tagger.words import Case, Words
+
+NAME, FUNCTION_WORD = "name", "function word"
+PARTS_OF_SPEECH = {
+    tag: pos
+    for pos, tags in {
+        "n": "N NOUN NN NNS",
+        "v": "V VERB VB VBD VBG VBN VBP VBZ",
+        "a": "A S J ADJ JJ JJR JJS",
+        "r": "R ADV RB RBR RBS",
+        NAME: "PROPN NNP NNPS",
+        FUNCTION_WORD: "ADP AUX CCONJ CONJ DET PRON PUNCT SCONJ CC DT IN MD PRP PRP$ TO WDT WP",
+    }.items()
+    for tag in tags.split()
+}
+
+
+def check_spans(spans: Iterable[Any], text: str) -> list[Span]:
+    """The spans with their parts of speech in WordNet's terms. An unknown tag counts as none."""
+    checked = []
+    for given in spans:
+        try:
+            start, end, lemma, pos = Span(*given)
+            start, end = operator.index(start), operator.index(end)
+        except TypeError:
+            raise InputError(
+                f"{given!r:.60} is no span. Give a list of (start, end) or (start, end, lemma, pos)."
+            ) from None
+        if not 0 <= start < end <= len(text):
+            raise InputError(
+                f"Offsets {start} to {end} are no span of a text of {len(text)} characters. "
+                "Count from 0, so that text[start:end] is the word."
+            )
+        lemma = "_".join(str(lemma or "").lower().split())
+        checked.append(Span(start, end, lemma, PARTS_OF_SPEECH.get(str(pos).upper(), "")))
+    return checked
+
+
+def spans_among(words: Words, spans: list[Span]) -> Iterator[tuple[Span, int, int]]:
+    """Those of the sorted `spans` that begin in `words`, with their first and last word."""
+    low, high = (bisect_left(spans, (edge,)) for edge in (words.after, words.ends[-1]))
+    for span in spans[low:high]:
+        first, last = bisect_right(words.ends, span.start), bisect_left(words.starts, span.end) - 1
+        if first <= last:
+            yield span, first, last
+
+
+def readings_of(span: Span, text: str, matcher: Matcher) -> list[int]:
+    """Trust the lemma, then the part of speech, as far as WordNet allows."""
+    lexicon, written = matcher.lexicon, text[span.start : span.end]
+    readings = (
+        []
+        if written.lower() in FUNCTION_WORDS and not _is_acronym(written)
+        else matcher.readings(written)
+    )
+    if named := matcher.readings(span.lemma):
+        named = [r for r in named if lexicon.lemma(r) == span.lemma] or named
+        entries = {reading // 2 for reading in named}
+        shown = {reading // 2: reading for reading in readings if reading // 2 in entries}
+        readings = [shown.get(reading // 2, reading) for reading in named]
+    return narrow(readings, "n" if span.pos == NAME else span.pos, matcher)
+
+
+def _is_acronym(written: str) -> bool:
+    return len(written) > 1 and written.isupper()
+
+
+def narrow(readings: list[int], pos: str, matcher: Matcher) -> list[int]:
+    return [reading for reading in readings if matcher.lexicon.pos(reading) == pos] or readings
+
+
+def follow_hints(
+    matches: Iterable[Match], words: Words, hints: list[Span], matcher: Matcher
+) -> Iterator[Match]:
+    """A name keeps only the senses that WordNet capitalises, and a function word keeps none."""
+    tags = [""] * len(words.forms)
+    for hint, first, last in spans_among(words, hints):
+        tags[first : last + 1] = [hint.pos] * (last + 1 - first)
+    cases = matcher.lexicon.entry_cases
+    for first, last, readings, _ in matches:
+        is_name = NAME in tags[first : last + 1]
+        if is_name:
+            readings = [r for r in readings if cases[r // 2] != 1 << Case.LOWER]
+        elif first == last:
+            readings = (
+                [] if tags[first] == FUNCTION_WORD else narrow(readings, tags[first], matcher)
+            )
+        if readings:
+            yield Match(first, last, readings, is_name)

@@ -1,0 +1,103 @@
+"""A tagger on disk: one ``.npz`` archive of plain arrays, which holds no pickle and no text."""
+
+import json
+import os
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastwsd.errors import ModelError
+from fastwsd.files import StrPath, atomic_write
+from fastwsd.tagger.lexicon import Lexicon, pack_lines
+
+FORMAT, VERSION = "fastwsd tagger", 1
+BUNDLED = ("base", "fast")
+# The two 4-bit numbers in each byte, as levels from -7.5 to 7.5.
+NIBBLES = np.stack(np.divmod(np.arange(256), 16), axis=1).astype(np.float32) - 7.5
+STEP_PER_DEVIATION = 0.335  # The best uniform step for 16 levels of a normal variable.
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Model:
+    """`about` names the encoder and the recipe; `arrays` holds the weights, quantised."""
+
+    about: dict[str, Any]
+    lexicon: Lexicon
+    arrays: dict[str, NDArray[Any]]
+
+    def head(self) -> dict[str, NDArray[np.float16]]:
+        return _group(self.arrays, "head")
+
+    def adapter(self) -> dict[str, tuple[Floats, Floats]]:
+        """For each linear layer of the encoder, two factors whose product is added to it."""
+        steps, ups, downs = (_group(self.arrays, name) for name in ("steps", "up", "down"))
+        return {name: (ups[name] * steps[name], downs[name].astype(np.float32)) for name in steps}
+
+    def match(self, rivals: NDArray[np.int64], contexts: Floats) -> Floats:
+        """The logit of each of `Lexicon.rivals` in the context of the same row."""
+        levels = NIBBLES.take(self.arrays["sense_levels"][rivals], axis=0).reshape(contexts.shape)
+        products = np.einsum("ij,ij->i", levels, contexts)
+        return products * self.arrays["sense_steps"][rivals] + self.arrays["sense_biases"][rivals]
+
+
+def quantize_senses(vectors: Floats, biases: Floats) -> dict[str, NDArray[Any]]:
+    steps = (STEP_PER_DEVIATION * np.sqrt(np.square(vectors).mean(1))).clip(1e-6)
+    levels = np.floor(vectors / steps[:, None] + 8).clip(0, 15).astype(np.uint8)
+    return {
+        "sense_levels": 16 * levels[:, ::2] + levels[:, 1::2],
+        "sense_steps": steps.astype(np.float16),
+        "sense_biases": biases.astype(np.float16),
+    }
+
+
+def quantize_adapter(name: str, up: Floats, down: Floats) -> dict[str, NDArray[Any]]:
+    up_steps, down_steps = (np.abs(rows).max(1).clip(1e-12) / 63 for rows in (up.T, down))
+    return {
+        f"up/{name}": (up / up_steps).round().astype(np.int8),
+        f"down/{name}": (down / down_steps[:, None]).round().astype(np.int8),
+        f"steps/{name}": up_steps * down_steps,
+    }
+
+
+def save_model(model: Model, path: StrPath) -> None:
+    about = json.dumps({"format": FORMAT, "version": VERSION} | model.about, indent=1)
+    arrays = {f"lexicon/{name}": array for name, array in model.lexicon.arrays.items()}
+    contents: dict[str, Any] = {"about": pack_lines([about])} | arrays | model.arrays
+    with atomic_write(path) as file:
+        np.savez_compressed(file, **contents)
+
+
+def load_model(source: StrPath) -> Model:
+    """Open a bundled model by its name, or a file."""
+    path = Path(__file__).with_name("models") / f"{source}.npz" if source in BUNDLED else source
+    if not Path(path).is_file():
+        raise ModelError(
+            f"There is no tagger {os.fspath(source)!r}. Use {' or '.join(BUNDLED)}, or a file "
+            "that `fastwsd train tagger` wrote."
+        )
+    try:
+        with Path(path).open("rb") as file:
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+        about = json.loads(arrays.pop("about").tobytes())
+        if about["format"] != FORMAT:
+            raise ValueError(about["format"])
+        if about["version"] > VERSION:
+            raise ModelError(f"{path} was written by a later fastwsd. Upgrade to open it.")
+        weights = {name: a for name, a in arrays.items() if not name.startswith("lexicon/")}
+        return Model(about, Lexicon(_group(arrays, "lexicon")), weights)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(
+            f"{path} is damaged, or not a file that `fastwsd train tagger` wrote. Copy it again."
+        ) from error
+
+
+def _group(arrays: dict[str, NDArray[Any]], name: str) -> dict[str, NDArray[Any]]:
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}

@@ -1,0 +1,1 @@
+"""Trains a tagger. Tagging imports none of this."""

@@ -1,0 +1,125 @@
+"""Gradient descent, and the calibration that follows it."""
+
+import logging
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.attention import sdpa_kernel
+
+from fastwsd.encoders.batches import GPU_ATTENTION
+from fastwsd.progress import progress
+from fastwsd.tagger.recipe import Recipe
+from fastwsd.tagger.training.lessons import UNKNOWN
+from fastwsd.tagger.training.network import Batch, Learner
+
+logger = logging.getLogger(__name__)
+
+WARM_UP_SHARE = 0.06
+READING_WEIGHT = 0.5
+SAMPLE_BATCHES = 8
+FACTORS = [n / 25 for n in range(8, 35)]
+FEWEST_TO_CALIBRATE = 200
+
+
+def count_senses(batches: list[Batch], total: int) -> Tensor:
+    return torch.cat([batch.rivals[batch.answers] for batch in batches]).bincount(minlength=total)
+
+
+def fit(learner: Learner, batches: list[Batch], counts: Tensor, blank: int, recipe: Recipe) -> None:
+    device = learner.entries.device
+    on_gpu = device.type == "cuda"
+    order = torch.cat([torch.randperm(len(batches)) for _ in range(recipe.epochs)]).tolist()
+    _standardise(learner, [batches[n].to(device) for n in order[:SAMPLE_BATCHES]])
+    optimizer = _optimizer(learner, recipe)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _rise_and_fall(len(order)))
+    # Handing frequent senses their head start keeps the vectors from learning the corpus's skew.
+    head_start = recipe.frequency_in_training * counts.to(device).log1p()
+    weight = (1 + counts.to(device)) ** -recipe.balance
+    learner.train()
+    with progress("Training", len(order)) as advance, sdpa_kernel(GPU_ATTENTION):
+        for number in order:
+            batch = batches[number].to(device)
+            hidden = torch.rand(len(batch.ids), device=device) < recipe.piece_dropout
+            with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
+                readings, senses = learner(batch._replace(ids=batch.ids.masked_fill(hidden, blank)))
+            senses = (senses + head_start[batch.rivals]).log_softmax(1)
+            w = weight[batch.rivals[batch.answers]]
+            loss = (
+                functional.nll_loss(senses, batch.answers, reduction="none") * w / w.mean()
+            ).sum()
+            if recipe.smoothing:
+                valid = senses.isfinite()
+                loss -= (
+                    recipe.smoothing * (senses.masked_fill(~valid, 0).sum(1) / valid.sum(1)).sum()
+                )
+            if recipe.wide:
+                loss += recipe.wide * functional.cross_entropy(
+                    learner.unmasked, batch.answers, reduction="sum"
+                )
+            loss += READING_WEIGHT * functional.cross_entropy(
+                readings, batch.columns, ignore_index=UNKNOWN, reduction="sum"
+            )
+            optimizer.zero_grad()
+            (loss / recipe.batch_pieces).backward()
+            optimizer.step()
+            schedule.step()
+            advance(1)
+    learner.eval()
+
+
+@torch.no_grad()
+@sdpa_kernel(GPU_ATTENTION)
+def _standardise(learner: Learner, batches: list[Batch]) -> None:
+    vectors = torch.cat([learner.span_vectors(batch) for batch in batches])
+    learner.head.centre = vectors.mean(0)
+    learner.head.scale = 1 / vectors.std(0, correction=0).clamp(min=1e-3)
+
+
+def _optimizer(learner: Learner, recipe: Recipe) -> torch.optim.Optimizer:
+    groups: dict[float, list[Tensor]] = {}
+    for name, parameter in learner.named_parameters():
+        rate = recipe.adapter_rate if name.startswith("encoder.") else recipe.head_rate
+        if "memories" in name:
+            rate = recipe.memory_rate
+        if name.endswith(("biases", "shapes", "files")):
+            rate = 1e-2
+        if parameter.requires_grad:
+            groups.setdefault(rate, []).append(parameter)
+    return torch.optim.AdamW([{"params": p, "lr": rate} for rate, p in groups.items()], fused=True)
+
+
+def _rise_and_fall(steps: int) -> Callable[[int], float]:
+    return lambda step: min((step + 1) / (WARM_UP_SHARE * steps), 1 - step / steps)
+
+
+@torch.no_grad()
+@sdpa_kernel(GPU_ATTENTION)
+def calibrate(learner: Learner, batches: list[Batch], priors: Tensor) -> tuple[float, float]:
+    """The factors on the logits of readings and of senses that fit held-back text best."""
+    losses = torch.zeros(2, len(FACTORS))
+    right = total = 0
+    for batch in (batch.to(priors.device) for batch in batches):
+        readings, senses = learner(batch)
+        senses = senses + priors[batch.rivals]
+        for task, (logits, answers) in enumerate(
+            [(readings, batch.columns), (senses, batch.answers)]
+        ):
+            for n, factor in enumerate(FACTORS):
+                losses[task, n] += _loss(factor * logits, answers).item()
+        if len(batch.answers):
+            right += int((senses.argmax(1) == batch.answers).sum())
+            total += len(batch.answers)
+    if total < FEWEST_TO_CALIBRATE:
+        logger.warning("The corpus is too small to calibrate on, so scores may be too high.")
+        return 1.0, 1.0
+    logger.info(
+        "Right on %.1f%% of %s held-back ambiguous words.", 100 * right / total, f"{total:,}"
+    )
+    reading_factor, sense_factor = (FACTORS[best] for best in losses.argmin(1).tolist())
+    return reading_factor, sense_factor
+
+
+def _loss(logits: Tensor, answers: Tensor) -> Tensor:
+    return functional.cross_entropy(logits, answers, ignore_index=UNKNOWN, reduction="sum")

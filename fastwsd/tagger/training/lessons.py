@@ -1,0 +1,100 @@
+"""Turns sense-tagged text into passages whose matches have right answers."""
+
+import random
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from fastwsd.corpora import sentences as corpus
+from fastwsd.tagger.batch import PASSAGE_WORDS, Passage
+from fastwsd.tagger.lexicon import Lexicon
+from fastwsd.tagger.matching import Match, Matcher
+from fastwsd.tagger.words import Case, Words, group_sentences, split_sentences
+
+UNKNOWN = -1
+NO_SENSE = 0  # The head's first column. The readings follow.
+NAME_CLASSES = {"person", "group", "location"}  # SemCor's stand-ins for names.
+CASELESS_SHARE = 0.1
+
+
+class Lesson(NamedTuple):
+    """For each match of the passage, the head's right column and the right sense, or UNKNOWN."""
+
+    passage: Passage
+    columns: list[int]
+    senses: list[int]
+
+
+class Teacher:
+    def __init__(self, lexicon: Lexicon, seed: int) -> None:
+        self.lexicon, self.matcher = lexicon, Matcher(lexicon)
+        self.sense_numbers = {key: number for number, key in enumerate(lexicon.keys)}
+        self.entries = lexicon.sense_entries.tolist()
+        self.random = random.Random(seed)
+
+    def lessons(self, texts: Iterable[corpus.Sentence]) -> Iterator[Lesson]:
+        """Passages vary in length, and some lose their capitals, as users' texts do."""
+        limits = iter(lambda: self.random.randint(1, 2 * PASSAGE_WORDS), None)
+        for text in texts:
+            starts = [token.start for token in text.tokens]
+            runs = group_sentences(
+                split_sentences(text.text), (min(n, PASSAGE_WORDS) for n in limits)
+            )
+            for words in runs:
+                if self.random.random() < CASELESS_SHARE:
+                    forms = [form.lower() for form in words.forms]
+                    words = words._replace(forms=forms, cases=[Case.UNKNOWN] * len(forms))
+                first, last = (
+                    bisect_left(starts, words.starts[0]),
+                    bisect_left(starts, words.ends[-1]),
+                )
+                lesson = self._lesson(words, text.tokens[first:last])
+                if any(sense != UNKNOWN for sense in lesson.senses):
+                    yield lesson
+
+    def _lesson(self, words: Words, tokens: list[corpus.Token]) -> Lesson:
+        matches = {(match.first, match.last): match for match in self.matcher.matches(words)}
+        answers: dict[tuple[int, int], tuple[int, int]] = {}
+        judged = [False] * len(words.forms)  # Whether the corpus says how the word is grouped.
+        groups = list(range(len(words.forms)))
+        for token in tokens:
+            first, last = (
+                bisect_right(words.ends, token.start),
+                bisect_left(words.starts, token.end) - 1,
+            )
+            if first > last:
+                continue
+            inside = range(first, last + 1)
+            readings = matches[first, last].readings if (first, last) in matches else []
+            column, sense = self._answer(token, readings)
+            for word in inside:
+                judged[word], groups[word] = bool(token.pos), first
+            if column == NO_SENSE:
+                answers |= {(word, word): (NO_SENSE, UNKNOWN) for word in inside}
+                if token.senses and first < last:  # A full name that WordNet has is worth a sense.
+                    continue
+            elif sense != UNKNOWN and not readings:
+                matches[first, last] = Match(first, last, [2 * self.entries[sense]])
+            answers[first, last] = column, sense
+        for first, last in matches:
+            if groups[first] != groups[last] and judged[first] and judged[last]:
+                answers[first, last] = NO_SENSE, UNKNOWN
+        known = [span for span in matches if max(answers.get(span, [UNKNOWN])) != UNKNOWN]
+        passage = Passage(words.forms, words.cases, [matches[span] for span in known])
+        return Lesson(passage, [answers[s][0] for s in known], [answers[s][1] for s in known])
+
+    def _answer(self, token: corpus.Token, readings: list[int]) -> tuple[int, int]:
+        is_name = token.lemma in NAME_CLASSES and token.text[0].isupper()
+        if token.pos == corpus.NO_SENSE or (
+            is_name and token.lemma not in token.text.lower().split()[0]
+        ):
+            return NO_SENSE, UNKNOWN
+        sense = next(
+            (self.sense_numbers[k] for k in token.senses if k in self.sense_numbers), UNKNOWN
+        )
+        if sense != UNKNOWN:
+            fits = [reading // 2 == self.entries[sense] for reading in readings]
+        else:
+            lemma, lexicon = token.lemma.lower(), self.lexicon
+            fits = [lexicon.pos(r) == token.pos and lexicon.lemma(r) == lemma for r in readings]
+        return 1 + fits.index(True) if any(fits) else UNKNOWN, sense

@@ -1,0 +1,130 @@
+"""Everything that learns: an adapter on the frozen encoder, the head, and the sense vectors."""
+
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from itertools import islice
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import parametrize
+
+from fastwsd.encoders.network import Network
+from fastwsd.tagger.batch import Speller, stack_spans
+from fastwsd.tagger.head import WRITTEN_CASES, Head
+from fastwsd.tagger.lexicon import Lexicon
+from fastwsd.tagger.recipe import Recipe
+from fastwsd.tagger.training.lessons import UNKNOWN, Lesson
+from fastwsd.tagger.training.senses import Descriptions, SenseNetwork
+from fastwsd.tagger.words import Case
+
+LESSONS_AT_ONCE = 200_000  # Sorted by length together. More would only take more memory.
+
+
+class Batch(NamedTuple):
+    lengths: list[int]
+    ids: Tensor
+    pieces: Tensor  # Those of each span's first word, then of its last.
+    bags: Tensor  # Where each of those words begins in `pieces`.
+    shapes: Tensor
+    readings: Tensor
+    columns: Tensor  # The right reading of each span.
+    ambiguous: Tensor  # The spans with a sense to choose.
+    rivals: Tensor  # All the senses of their entries, as places in `Lexicon.rivals`.
+    answers: Tensor  # The right sense of each ambiguous span, as a place in `rivals`.
+
+    def to(self, device: str | torch.device) -> Self:
+        return type(self)(self.lengths, *(part.to(device, non_blocking=True) for part in self[1:]))
+
+
+def make_batches(
+    lessons: Iterable[Lesson], speller: Speller, lexicon: Lexicon, size: int
+) -> Iterator[Batch]:
+    """Passages of one length go together, because attention runs once for each length."""
+    remaining = iter(lessons)
+    while chunk := list(islice(remaining, LESSONS_AT_ONCE)):
+        spelt = speller.spell([lesson.passage for lesson in chunk])
+        lengths = np.array([len(ids) for ids, _ in spelt])
+        order = np.argsort(lengths, kind="stable")
+        cuts = np.flatnonzero(np.diff(lengths[order].cumsum() // size)) + 1
+        for part in np.split(order, cuts):
+            yield _batch([chunk[n] for n in part], [spelt[n] for n in part], lexicon)
+
+
+def _batch(lessons: list[Lesson], spelt: list[tuple[Any, Any]], lexicon: Lexicon) -> Batch:
+    spans = stack_spans([lesson.passage for lesson in lessons])
+    lengths = [len(ids) for ids, _ in spelt]
+    bounds = [
+        np.add(found, at) for (_, found), at in zip(spelt, np.cumsum([0, *lengths]), strict=False)
+    ]
+    starts = np.concatenate([b[:-1] for b in bounds])[spans.words.ravel()]
+    sizes = np.concatenate([b[1:] for b in bounds])[spans.words.ravel()] - starts
+    bags = sizes.cumsum() - sizes
+    senses = np.concatenate([lesson.senses for lesson in lessons])
+    entries = lexicon.sense_entries[senses]
+    ambiguous = np.flatnonzero((senses != UNKNOWN) & (lexicon.sense_counts[entries] > 1))
+    rivals = np.flatnonzero(np.isin(lexicon.sense_entries[lexicon.rivals], entries[ambiguous]))
+    arrays = (
+        np.concatenate([ids for ids, _ in spelt]),
+        np.arange(sizes.sum()) + (starts - bags).repeat(sizes),
+        bags,
+        spans.shapes,
+        spans.readings,
+        np.concatenate([lesson.columns for lesson in lessons]),
+        ambiguous,
+        rivals,
+        np.searchsorted(lexicon.rivals[rivals], senses[ambiguous]),
+    )
+    return Batch(lengths, *map(torch.from_numpy, arrays))
+
+
+class LowRank(nn.Module):
+    """Adds a product of two thin matrices to a frozen weight (LoRA)."""
+
+    def __init__(self, linear: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.up = nn.Parameter(torch.zeros(linear.out_features, rank))
+        self.down = nn.Parameter(torch.randn(rank, linear.in_features) / linear.in_features**0.5)
+
+    def forward(self, weight: Tensor) -> Tensor:
+        return torch.addmm(weight, self.up, self.down)
+
+
+class Learner(nn.Module):
+    entries: Tensor
+    written: Tensor
+
+    def __init__(
+        self, encoder: Network, lexicon: Lexicon, descriptions: Descriptions, recipe: Recipe
+    ) -> None:
+        super().__init__()
+        self.encoder = deepcopy(encoder).cpu().requires_grad_(False)
+        linears = {n: m for n, m in self.encoder.named_modules() if isinstance(m, nn.Linear)}
+        self.adapters = {n: LowRank(m, recipe.rank) for n, m in linears.items() if recipe.rank}
+        for name, adapter in self.adapters.items():
+            parametrize.register_parametrization(linears[name], "weight", adapter, unsafe=True)
+        self.head = Head(lexicon, encoder.width, recipe.hidden, recipe.dimensions, recipe.dropout)
+        self.senses = SenseNetwork(descriptions, recipe)
+        self.register_buffer("entries", torch.tensor(lexicon.sense_entries[lexicon.rivals]))
+        self.register_buffer("written", torch.tensor(lexicon.sense_cases[lexicon.rivals]).long())
+
+    def span_vectors(self, batch: Batch) -> Tensor:
+        """Pooled as the encoder pools its targets."""
+        states = self.encoder(batch.ids, batch.lengths, batch.pieces).float()
+        places = torch.arange(len(batch.pieces), device=states.device)
+        means = torch.stack([functional.embedding_bag(places, s, batch.bags) for s in states])
+        return functional.normalize(means, dim=2).mean(0).unflatten(0, (-1, 2)).mean(1)
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The logits of each span's readings, and of each ambiguous span's senses."""
+        contexts, readings = self.head(self.span_vectors(batch), batch.shapes, batch.readings)
+        self.contexts = contexts[batch.ambiguous]
+        senses = (contexts[batch.ambiguous] @ self.senses(batch.rivals).T).float()
+        cases = functional.one_hot(batch.shapes[batch.ambiguous, 0], len(Case)).float()
+        written = functional.one_hot(self.written[batch.rivals], WRITTEN_CASES).float()
+        senses = senses + cases @ self.head.sense_case_biases @ written.T
+        self.unmasked = senses
+        entries = self.entries[batch.rivals]
+        return readings, senses.masked_fill(entries[batch.answers, None] != entries, -torch.inf)

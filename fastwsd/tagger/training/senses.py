@@ -1,0 +1,124 @@
+"""Builds a vector for every ambiguous sense, seen in training or not."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fastwsd.corpora.instance import Instance
+from fastwsd.encoders import TransformerEncoder
+from fastwsd.tagger.recipe import Recipe
+from fastwsd.tagger.training.glosses import Glosses
+
+DEFINITION_CHARACTERS = 240
+ANCESTORS, RELATIVES = 4, 12
+LEXICOGRAPHER_FILES = 45
+HIDDEN = 1024
+
+
+class Descriptions(NamedTuple):
+    """What WordNet says of each of `Lexicon.rivals`."""
+
+    features: Tensor  # Vectors of the lemma before its definition, and of the glosses around it.
+    synsets: Tensor
+    files: Tensor
+    neighbours: Tensor  # Synsets: the ancestors, then other relatives.
+    weights: Tensor
+
+
+def describe(
+    glosses: Glosses, encoder: TransformerEncoder, gloss_encoder: TransformerEncoder
+) -> Descriptions:
+    lexicon = glosses.lexicon
+    synsets = lexicon.synsets[lexicon.rivals].astype(np.int64)
+    neighbours, weights = (table[synsets] for table in _neighbours(glosses))
+    texts = [
+        f"{', '.join(s.lemmas[:4])}: {s.definition[:DEFINITION_CHARACTERS]}".replace("_", " ")
+        for s in glosses.synsets
+    ]
+    meanings = _standard(gloss_encoder, [Instance("", text, 0, len(text)) for text in texts])
+    headwords = []
+    for sense, number in zip(lexicon.rivals, synsets, strict=True):
+        lemma = lexicon.keys[sense].partition("%")[0].replace("_", " ")
+        others = "".join(f", {word}" for word in lexicon.synonyms(sense)[:3])
+        lead = {"1": "the ", "2": "to "}.get(lexicon.keys[sense][len(lemma) + 1], " ")
+        definition = glosses.synsets[number].definition[:DEFINITION_CHARACTERS]
+        text = f"{lead}{lemma}{others}: {definition}"
+        headwords.append(Instance("", text, len(lead), len(lead + lemma)))
+    around = [
+        functional.embedding_bag(
+            neighbours[:, part], meanings, per_sample_weights=weights[:, part], mode="sum"
+        )
+        for part in (slice(ANCESTORS), slice(ANCESTORS, None))
+    ]
+    features = torch.cat([_standard(encoder, headwords), meanings[synsets], *around], dim=1)
+    files = torch.tensor([synset.lexicographer_file for synset in glosses.synsets])[synsets]
+    return Descriptions(features.half(), torch.from_numpy(synsets), files, neighbours, weights)
+
+
+def _standard(encoder: TransformerEncoder, instances: list[Instance]) -> Tensor:
+    vectors = torch.from_numpy(encoder.encode(instances))
+    return (vectors - vectors.mean(0)) / vectors.std(0).clamp(min=1e-6)
+
+
+def _neighbours(glosses: Glosses) -> tuple[Tensor, Tensor]:
+    """Ancestors count less with distance, and relatives less the more there are."""
+    neighbours = np.zeros((len(glosses.synsets), ANCESTORS + RELATIVES), np.int64)
+    weights = np.zeros(neighbours.shape, np.float32)
+    for number, links in enumerate(glosses.links):
+        above = glosses.ancestors(number)[:ANCESTORS]
+        neighbours[number, : len(above)] = above
+        weights[number, : len(above)] = [0.7**level for level in range(1, len(above) + 1)]
+        # Hyponyms come last, since there may be hundreds.
+        ordered = sorted(links, key=lambda link: link[0][0] == "~")
+        relatives = list(dict.fromkeys(to for _, to in ordered if to not in above))[:RELATIVES]
+        places = slice(ANCESTORS, ANCESTORS + len(relatives))
+        neighbours[number, places], weights[number, places] = (
+            relatives,
+            max(1, len(relatives)) ** -0.7,
+        )
+    return torch.from_numpy(neighbours), torch.from_numpy(weights)
+
+
+class SenseNetwork(nn.Module):
+    """A projection of a sense's description, plus what training taught it and its neighbours.
+
+    The memories of neighbours carry evidence over WordNet's graph to senses that have none.
+    """
+
+    def __init__(self, descriptions: Descriptions, recipe: Recipe) -> None:
+        super().__init__()
+        count, width = descriptions.features.shape
+        synsets = 1 + int(max(descriptions.synsets.max(), descriptions.neighbours.max()))
+        self.descriptions, self.forgetting = descriptions, recipe.memory_dropout
+        self.dropout = nn.Dropout(recipe.dropout)
+        self.direct = nn.Linear(width, recipe.dimensions, bias=False)
+        self.expand = nn.Linear(width, HIDDEN)
+        self.contract = nn.Linear(HIDDEN, recipe.dimensions, bias=False)
+        self.files = nn.Parameter(torch.zeros(LEXICOGRAPHER_FILES, HIDDEN))
+        self.memories = nn.ParameterDict(
+            {
+                "sense": torch.zeros(count, recipe.dimensions),
+                "synset": torch.zeros(synsets, recipe.dimensions),
+            }
+        )
+
+    def forward(self, rivals: Tensor) -> Tensor:
+        features, synsets, files, neighbours, weights = (part[rivals] for part in self.descriptions)
+        x = self.dropout(features.float())
+        file = functional.one_hot(files, LEXICOGRAPHER_FILES).float() @ self.files
+        described = self.direct(x) + self.contract(
+            self.dropout(functional.gelu(self.expand(x) + file))
+        )
+        # Forgetting a sense now and then makes the rest fit to stand in for unseen ones.
+        kept = torch.ones_like(weights[:, :1]).bernoulli_(1 - self.forgetting * self.training)
+        shared = functional.embedding_bag(
+            torch.cat([synsets[:, None], neighbours], dim=1),
+            self.memories["synset"],
+            per_sample_weights=torch.cat([kept, weights], dim=1),
+            mode="sum",
+        )
+        own = functional.embedding(rivals, self.memories["sense"])
+        return (described + shared + kept * own) / own.shape[1] ** 0.5

@@ -1,0 +1,131 @@
+"""From corpora and WordNet to a model file."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from fastwsd.corpora.all_words import read_sentences
+from fastwsd.corpora.downloads import locate_corpus
+from fastwsd.corpora.sentences import join_sentences
+from fastwsd.corpora.wordnet import WordNet
+from fastwsd.encoders.transformer import TransformerEncoder
+from fastwsd.errors import InputError
+from fastwsd.files import StrPath, check_writable
+from fastwsd.tagger.batch import Speller
+from fastwsd.tagger.lexicon import Lexicon
+from fastwsd.tagger.model_file import Model, quantize_adapter, quantize_senses, save_model
+from fastwsd.tagger.recipe import Recipe
+from fastwsd.tagger.training.fitting import calibrate, count_senses, fit
+from fastwsd.tagger.training.glosses import Glosses
+from fastwsd.tagger.training.lessons import Lesson, Teacher
+from fastwsd.tagger.training.network import Learner, make_batches
+from fastwsd.tagger.training.senses import Descriptions, describe
+
+logger = logging.getLogger(__name__)
+
+HOLD_BACK_EVERY = 25  # Texts, for calibration.
+MOST_HELD_BACK = 20_000  # Passages.
+SENSES_AT_ONCE = 8192
+
+
+def train_tagger(
+    corpora: Sequence[StrPath],
+    path: StrPath,
+    recipe: Recipe,
+    *,
+    wordnet: StrPath | None = None,
+    device: str = "auto",
+) -> None:
+    """Train on `corpora` and on WordNet's own examples and definitions, and save to `path`.
+
+    A corpus is anything that `read_sentences` takes; a file's key must lie beside it.
+    """
+    check_writable(path)
+    sources = [locate_corpus(corpus) for corpus in corpora]
+    database = WordNet(wordnet)
+    options: dict[str, Any] = {"device": device, "revision": recipe.revision}
+    encoder = TransformerEncoder(
+        recipe.encoder, layers=recipe.layers, precision="float32", **options
+    )
+    runtime = encoder.runtime()
+
+    logger.info("Reading WordNet and the corpora.")
+    lexicon = Lexicon.from_wordnet(database)
+    glosses, teacher = Glosses(database.synsets(), lexicon), Teacher(lexicon, recipe.seed)
+    speller, held_back = Speller(runtime.splitter), list[Lesson]()
+    lessons = chain(
+        *(_lessons(source, teacher, held_back) for source in sources),
+        teacher.lessons(chain(glosses.examples(), glosses.definitions())),
+    )
+    batches = list(make_batches(lessons, speller, lexicon, recipe.batch_pieces))
+    descriptions = describe(
+        glosses,
+        TransformerEncoder(recipe.encoder, **options),
+        TransformerEncoder(recipe.gloss_encoder, layers=[-1], device=device),
+    )
+
+    with torch.random.fork_rng():
+        torch.manual_seed(recipe.seed)
+        descriptions = Descriptions(*(part.to(runtime.device) for part in descriptions))
+        learner = Learner(runtime.network, lexicon, descriptions, recipe).to(runtime.device)
+        counts = count_senses(batches, len(lexicon.rivals)).to(runtime.device)
+        fit(learner, batches, counts, speller.unknown[0], recipe)
+    ranks = lexicon.rivals - lexicon.first_senses[lexicon.sense_entries[lexicon.rivals]] + 1
+    priors = recipe.frequency_in_tagging * counts.log1p()
+    priors -= recipe.rank_in_tagging * torch.from_numpy(ranks).to(priors).log()
+    tests = list(make_batches(held_back, speller, lexicon, recipe.batch_pieces))
+    sharpness = calibrate(learner, tests, priors)
+
+    about = {
+        "encoder": {name: encoder.settings[name] for name in ("model", "revision", "layers")},
+        "corpora": [source.name for source in sources],
+        "recipe": asdict(recipe),
+        "notice": database.notice,
+    }
+    save_model(Model(about, lexicon, _export(learner, priors, *sharpness)), path)
+
+
+def _lessons(source: Path, teacher: Teacher, held_back: list[Lesson]) -> Iterator[Lesson]:
+    count = 0
+    texts = join_sentences(read_sentences(source, keys=True))
+    for number, text in enumerate(texts, 1):
+        lessons = list(teacher.lessons([text]))
+        count += len(lessons)
+        if number % HOLD_BACK_EVERY == 0 and len(held_back) < MOST_HELD_BACK:
+            held_back += lessons
+        else:
+            yield from lessons
+    if not count:
+        raise InputError(
+            f"{source} has no senses that this WordNet knows. The key of x.data.xml must lie "
+            "beside it as x.gold.key.txt, and that of x.xml as x.key."
+        )
+
+
+@torch.no_grad()
+def _export(
+    learner: Learner, priors: torch.Tensor, readings: float, senses: float
+) -> dict[str, NDArray[Any]]:
+    """The weights, with the logits of `readings` and of `senses` scaled by those factors."""
+    everything = torch.arange(len(priors), device=priors.device)
+    vectors = (
+        torch.cat([learner.senses(part) for part in everything.split(SENSES_AT_ONCE)]).cpu().numpy()
+    )
+    # Only differences within an entry matter, and they are smaller, so they quantise better.
+    _, firsts, counts = np.unique(learner.entries.cpu(), return_index=True, return_counts=True)
+    vectors -= (np.add.reduceat(vectors, firsts) / counts[:, None]).repeat(counts, axis=0)
+    arrays = quantize_senses(senses * vectors, senses * priors.cpu().numpy())
+    learner.head.sharpness.fill_(readings)
+    learner.head.sense_case_biases *= senses
+    for name, tensor in learner.head.state_dict().items():
+        arrays[f"head/{name}"] = tensor.cpu().half().numpy()
+    for name, adapter in learner.adapters.items():
+        arrays |= quantize_adapter(name, adapter.up.cpu().numpy(), adapter.down.cpu().numpy())
+    return arrays

@@ -1,0 +1,142 @@
+"""Splits text into sentences and words, keeping the offsets of the original string."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+LONGEST_SENTENCE = 100  # Words. Text without punctuation is cut after this many.
+HYPHEN, DASH = "-", "--"
+
+_LETTER = r"[\w\u0300-\u036f\u00ad]"  # With combining accents and the soft hyphen.
+_CLITIC = r"['’](?i:s|re|ve|ll|d|m)\b"
+_ABBREVIATION = (
+    "Mrs?|Ms|Messrs|Dr|Prof|St|Mt|Jr|Sr|Gen|Gov|Sen|Rep|Rev|Capt|Col|Lt|Sgt|Inc|Corp|Co|Ltd|Fig"
+    "|Jan|Feb|Aug|Sept?|Oct|Nov|Dec|vs|etc|cf|[A-HJ-Z]"
+)
+WORD = re.compile(
+    rf"""
+    (?P<address> (?i:https?://|www\.) [^\s<>"]* [\w/]
+               | [\w.+-]{{0,64}}+ @ \w [\w.-]* \w
+               | (?: [\w-]{{1,64}}+ \. ){{1,4}} (?:com|org|net|edu|gov|io) \b (?:/[^\s<>"]*\w)? )
+    | (?: [A-Za-z]{{1,2}} \. ){{2,8}} (?!\w)
+    | (?: {_ABBREVIATION} ) \.
+    | \d+ (?: [.,:] \d+ )+
+    | {_LETTER}+ (?: (?!{_CLITIC}) ['’] {_LETTER}+ )*
+    | {_CLITIC}
+    | (?P<hyphen> (?<={_LETTER}) [-‐‑] (?= \r? \n? \w) )
+    | (?P<paragraph> \n [^\S\n]*+ \n | \r\r | \u2029 )
+    | (?P<mark> (?P<symbol> [^\s\x00-\x1f\u200b-\u200f\ufe0f\ufeff] ) (?P=symbol)* )
+    """,
+    re.VERBOSE,
+)
+PLAIN_MARKS = {
+    **dict.fromkeys(["“", "”", "„", "«", "»", "``", "''"], '"'),
+    **dict.fromkeys(["‘", "’", "`"], "'"),
+    **dict.fromkeys(["-", "–", "—"], DASH),
+    "…": "...",
+}
+CLOSING = {'"', "'", ")", "]"}
+BEFORE_CAPITAL = {'"', "'", "(", "[", ":", "*", "•"}
+
+
+class Case(IntEnum):
+    LOWER = 0
+    TITLE = 1
+    UPPER = 2
+    INITIAL = 3  # A capital where any word would have one.
+    UNKNOWN = 4  # In a sentence whose capitals say nothing.
+
+
+class Words(NamedTuple):
+    """Whole sentences: each word's offsets, its form for the encoder, and its `Case`."""
+
+    starts: list[int]
+    ends: list[int]
+    forms: list[str]
+    cases: list[int]
+    sentences: list[int]  # The word that begins each, and then the count of words.
+    after: int = 0  # Where the words before these ended.
+
+
+def split_sentences(text: str) -> Iterator[Words]:
+    starts: list[int] = []
+    ends: list[int] = []
+    forms: list[str] = []
+    stopped = False
+    for word in WORD.finditer(text):
+        form = word[0] if word.lastgroup is None else _plain(word)
+        if stopped and form in CLOSING and word.start() == ends[-1]:
+            is_new = False
+        else:
+            is_new = not form or (stopped and not form[0].islower() and form[0] not in ",.!?")
+            stopped = form[:1] in (".", "!", "?")
+        if forms and (is_new or len(forms) == LONGEST_SENTENCE):
+            yield Words(starts, ends, *_read_case(forms), [0, len(forms)])
+            starts, ends, forms = [], [], []
+        if form:
+            starts.append(word.start())
+            ends.append(word.end())
+            forms.append(form)
+    if forms:
+        yield Words(starts, ends, *_read_case(forms), [0, len(forms)])
+
+
+def group_sentences(sentences: Iterable[Words], limits: Iterator[int]) -> Iterator[Words]:
+    """Join neighbours into runs of at most ``next(limits)`` words, to give each other context."""
+    run, limit = Words([], [], [], [], [0]), next(limits)
+    for sentence in sentences:
+        if run.forms and len(run.forms) + len(sentence.forms) > limit:
+            yield run
+            run, limit = Words([], [], [], [], [0], run.ends[-1]), next(limits)
+        for whole, part in zip(run[:4], sentence[:4], strict=True):
+            whole += part
+        run.sentences.append(len(run.forms))
+    if run.forms:
+        yield run
+
+
+def _plain(word: re.Match[str]) -> str:
+    """One spelling for each kind of mark; nothing for a paragraph break."""
+    if word.lastgroup == "mark":
+        return PLAIN_MARKS.get(word[0], word[0][:3])
+    return {"address": "<url>", "hyphen": HYPHEN, "paragraph": ""}[str(word.lastgroup)]
+
+
+def case_of(form: str) -> Case:
+    if not form[0].isupper():
+        return Case.LOWER
+    return Case.UPPER if len(form) > 1 and form.isupper() else Case.TITLE
+
+
+def _read_case(forms: list[str]) -> tuple[list[str], list[int]]:
+    """All capitals, no capitals and headlines are read alike, in lower case."""
+    text = " ".join(forms)
+    long_words = [form for form in forms if len(form) > 3 and form.isalpha()]
+    is_headline = (
+        len(long_words) > 2 and forms[-1] != "." and all(w[0].isupper() for w in long_words)
+    )
+    if is_headline or text.isupper() or text.islower():
+        return [form.lower() for form in forms], [Case.UNKNOWN] * len(forms)
+    cases: list[int] = [*map(case_of, forms)]
+    for index, before in enumerate([":", *forms[:-1]]):
+        if before in BEFORE_CAPITAL and cases[index] == Case.TITLE:
+            cases[index] = Case.INITIAL
+    return forms, cases
+
+
+def fold(form: str) -> str:
+    """A word without case, accents or typography."""
+    if form.isascii():
+        return form.lower()
+    letters = unicodedata.normalize("NFKD", form.replace("’", "'").replace("\u00ad", ""))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter)).casefold()
+
+
+def search_key(lemma: str) -> str:
+    """What a lemma is looked up by: its folded words, whether spaces or hyphens part them."""
+    if lemma.isalpha():
+        return fold(lemma)
+    words = (word[0] for word in WORD.finditer(fold(lemma).replace("_", " ")))
+    return "_".join(word for word in words if word not in (HYPHEN, "."))

@@ -7,6 +7,7 @@ cdef struct Decision:
     const int64_t* groups  # NULL for one group
     const double* label_counts  # by group and class
     bint add_prior
+    double tie  # Scores this close, relative to the best, are equal.
     double* distributions
     int64_t* best
     char* reached
@@ -32,7 +33,7 @@ cdef void decide_chunk(void* job, Py_ssize_t chunk, int thread) noexcept nogil:
         # Ties, which include no evidence at all, go to the most frequent labelled class.
         best, most = 0, -1
         for c in range(classes):
-            vote = counts[c] if scores[c] >= top * (1 - 1e-12) else -1
+            vote = counts[c] if scores[c] >= top * (1 - decision.tie) else -1
             best, most = c if vote > most else best, max(most, vote)
         decision.best[node], decision.reached[node] = best, top > 0
         if decision.add_prior:
@@ -44,11 +45,11 @@ cdef void decide_chunk(void* job, Py_ssize_t chunk, int thread) noexcept nogil:
             out[c] = (scores[c] + vote * (counts[c] > 0)) / total
 
 
-def decide(scores, groups, label_counts, distributions, bint add_prior, int n_threads):
+def decide(scores, groups, label_counts, distributions, bint add_prior, double tie, int n_threads):
     best, reached = np.empty(len(scores), np.int64), np.empty(len(scores), bool)
     cdef Decision decision = Decision(
         <double*>address(scores), len(scores), scores.shape[1], <int64_t*>address(groups),
-        <double*>address(label_counts), add_prior, <double*>address(distributions),
+        <double*>address(label_counts), add_prior, tie, <double*>address(distributions),
         <int64_t*>address(best), <char*>address(reached),
     )
     cdef Team team = Team(n_threads, 10.0 * scores.size)

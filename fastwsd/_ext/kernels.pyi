@@ -62,8 +62,23 @@ def decide(
     label_counts: _Doubles,
     distributions: _Doubles,
     add_prior: bool,
+    tie: float,
     n_threads: int,
 ) -> tuple[_Indices, _Flags]: ...
+def solve_draws(
+    starts: _Indices,
+    columns: NDArray[np.int32],
+    weights: _Doubles | None,
+    diagonal: _Doubles,
+    gains: _Doubles | None,
+    two_hops: bool,
+    labels: _Doubles,
+    orders: _Indices,
+    order_of: _Indices,
+    words: _Indices,
+    n_labelled: _Indices,
+    best: NDArray[np.int32],
+) -> None: ...
 def quantize_rows(
     x: _Floats, mean: _Floats, gain: _Floats
 ) -> tuple[NDArray[np.uint8], _Floats]: ...

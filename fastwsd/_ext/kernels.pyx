@@ -7,6 +7,7 @@ from cpython.time cimport monotonic
 from libc.math cimport INFINITY, NAN, fabs, fabsf, frexp, ldexp, sqrt, sqrtf
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
+from libcpp cimport bool as cpp_bool
 from libcpp.algorithm cimport nth_element
 from libcpp.atomic cimport atomic, memory_order_release
 from libcpp.vector cimport vector
@@ -28,6 +29,7 @@ include "pairwise.pxi"
 include "bytes.pxi"
 include "screen.pxi"
 include "shortlist.pxi"
+include "scan.pxi"
 include "search.pxi"
 include "neighbours.pxi"
 

@@ -1,11 +1,9 @@
 # Exact k-NN: tiles of lower bounds feed the shortlists directly, so no n × n matrix exists.
-# Without separate queries each tile serves its rows and its columns, which halves the work.
 # The result is decided by exact distances alone, so neither screen nor threads can change it.
 
 cdef enum:
-    WHOLE_LISTS = 512  # up to this many points, keeping every bound is quicker than choosing
-    SPARE_BYTES = 4 << 20  # Shortlists may always take this much.
-    HIT_WORDS = TILE >> 6  # a bit for each pair of a tile
+    WHOLE_LISTS = 512  # up to this many rows, keeping every bound is quicker than choosing
+    SPARE_BYTES = 1 << 20  # Shortlists may always take this much.
 
 
 cdef struct SearchJob:
@@ -19,12 +17,12 @@ cdef struct SearchJob:
 
 cdef Py_ssize_t shortlist_capacity(Py_ssize_t queries, Py_ssize_t points, Py_ssize_t dim,
                                    Py_ssize_t k, Py_ssize_t copy_bytes) noexcept nogil:
-    """As much as keeps a query's copy and list within 1.4 times its input and output."""
-    if points <= WHOLE_LISTS:
+    """As much as keeps a query's copy and list within 1.45 times its input and output."""
+    if max(queries, points) <= WHOLE_LISTS:
         return (pieces(points, PANEL) | 1) * PANEL  # odd, so that lists do not collide in the cache
-    cdef Py_ssize_t allowed = (4 * dim + 16 * k) * 7 // 5 - copy_bytes - 40
+    cdef Py_ssize_t allowed = (4 * dim + 16 * k) * 29 // 20 - copy_bytes - 56
     allowed = max(allowed, SPARE_BYTES // max(queries, 1))
-    return min(points + 1, max(8, min(allowed // 8, 512 + 8 * k)))
+    return min(points + 1, max(3, min(allowed // 8, 512 + 8 * k)))
 
 
 cdef Py_ssize_t query_bytes(Py_ssize_t queries, Py_ssize_t points, const Frame* frame, Py_ssize_t k,
@@ -73,15 +71,13 @@ cdef class Search:
         threads = team.size if thread == EVERY_THREAD else 1
         self.scratch = <float*>arena.take(threads * (PANEL + 1) * padded(dim), 4)
         self.busy = <Flag*>arena.zeros(pieces(most_queries, PANEL), sizeof(Flag))
-        cdef Flag* settled = NULL
-        if self.symmetric:
-            settled = <Flag*>arena.take(most_queries, sizeof(Flag))
         cdef Py_ssize_t room = most_queries + PANEL
         cdef int32_t* by_query = <int32_t*>arena.take(4 * room, 4)
         self.lists = Shortlists(
-            &self.queries, &self.points, &self.frame, slack(&self.frame), False, False, k, 0,
-            settled, <float*>by_query, by_query + room, by_query + 2 * room, by_query + 3 * room,
-            NULL, NULL, <double*>address(distances), <int64_t*>address(neighbours),
+            &self.queries, &self.points, &self.frame, slack(&self.frame), self.symmetric, False,
+            False, k, 0, <Flag*>arena.take(room, sizeof(Flag)), <float*>by_query, by_query + room,
+            by_query + 2 * room, by_query + 3 * room, NULL, NULL, <double*>address(distances),
+            <int64_t*>address(neighbours),
         )
         return 0
 
@@ -95,7 +91,7 @@ cdef class Search:
         self.points.points.ids, self.points.points.count = points, n_points
         self.queries.points.ids, self.queries.points.count = queries, n_queries
         self.point_panels, self.query_panels = pieces(n_points, PANEL), pieces(n_queries, PANEL)
-        self.lists.whole = n_points <= WHOLE_LISTS
+        self.lists.whole = max(n_queries, n_points) <= WHOLE_LISTS
 
         self.run(measure_task, self.all_panels())
         if self.team.stopped.load() or not fit_frame(
@@ -107,12 +103,13 @@ cdef class Search:
                 clear_shortlists(&self.lists, i)
             return True
         centre_frame(&self.frame, &self.points.points, <double*>self.scratch)
-        if self.wanted == FLOATS or self.frame.dim > MOST_BYTE_DIMS:
-            self.search(FLOATS, INFINITY)
-        elif self.wanted == BYTES:
-            self.search(BYTES, INFINITY)
         # Past this many a query, exact distances cost more than the bytes save.
-        elif not self.search(BYTES, n_points / (16.0 if self.symmetric else 8.0) + 6 * self.lists.k):
+        cdef double allowed = n_points / (16.0 if self.symmetric else 8.0) + 6 * self.lists.k
+        if (
+            self.wanted == FLOATS
+            or self.frame.dim > MOST_BYTE_DIMS
+            or not self.search(BYTES, allowed if self.wanted == ADAPTIVE else INFINITY)
+        ):
             self.search(FLOATS, INFINITY)
         return True
 
@@ -120,6 +117,7 @@ cdef class Search:
         """Gives up, with False, if a trial of the first queries scores more than `allowed` each."""
         cdef Py_ssize_t scored = 0, i
         cdef int thread = max(self.thread, 0)
+        cdef double* x = <double*>self.scratch_of(thread)
         self.screen = screen
         fit_frame(&self.frame, &self.queries.points, &self.points.points)
         if screen == BYTES and self.frame.metric >= MANHATTAN:
@@ -135,11 +133,11 @@ cdef class Search:
         for i in range(0 if self.lists.whole else self.point_panels):
             if scored > allowed or (i % 64 == 0 and self.team.must_stop(thread)):
                 return False
-            scored += self.scan_tile(0, i * PANEL, thread)
+            scored += scan_tile(&self.lists, screen, 0, i * PANEL, x)
         for i in range(self.trial):
             if scored > allowed or self.team.must_stop(thread):
                 return False
-            scored += finish(&self.lists, i, <double*>self.scratch_of(thread))
+            scored += finish(&self.lists, i, x)
         if not self.lists.whole:
             self.run(scan_task, self.plan_blocks(1))
         self.run(finish_task, self.query_panels)
@@ -177,6 +175,7 @@ cdef class Search:
                 if second <= first:
                     return
             left, width = self.first_panel + second * self.query_block, self.query_block
+        cdef double* x = <double*>self.scratch_of(thread)
         self.lock(first)
         if second != first:
             self.lock(second)
@@ -184,7 +183,7 @@ cdef class Search:
         for a in range(top, min(top + self.query_block, self.query_panels)):
             for b in range(left, min(left + width, self.point_panels)):
                 if b >= a or not self.symmetric:
-                    self.scan_tile(a * PANEL, b * PANEL, thread)
+                    scan_tile(&self.lists, self.screen, a * PANEL, b * PANEL, x)
         self.busy[first].store(False)
         if second != first:
             self.busy[second].store(False)
@@ -192,80 +191,6 @@ cdef class Search:
     cdef void lock(self, Py_ssize_t block) noexcept nogil:
         while self.busy[block].exchange(True):
             yield_core()
-
-    cdef Py_ssize_t scan_tile(self, Py_ssize_t top, Py_ssize_t left, int thread) noexcept nogil:
-        """Offer each pair that its bound cannot rule out. Returns how many it had to score."""
-        cdef float estimates[TILE]
-        cdef uint64_t hits[HIT_WORDS]
-        cdef Shortlists lists = self.lists  # a local copy stays in registers
-        cdef const float* query_error = self.queries.error
-        cdef const float* point_error = self.points.error
-        cdef bint squared = self.frame.metric <= EUCLIDEAN, symmetric = self.symmetric
-        cdef double* x = <double*>self.scratch_of(thread)
-        cdef Py_ssize_t scored = 0, word, i, j
-        cdef size_t entry
-        cdef uint64_t bits
-        cdef float bound
-        estimate_tile(&self.queries, top, &self.points, left, &self.frame, self.screen, estimates)
-        if lists.whole:
-            self.keep_tile(top, left, estimates)
-            return 0
-        self.mark_hits(top, left, estimates, hits)
-        for word in range(HIT_WORDS):
-            bits = hits[word]
-            while bits:
-                entry = word * 64 + lowest_bit(bits)
-                bits &= bits - 1
-                i, j = top + entry // PANEL, left + entry % PANEL
-                if symmetric and j <= i:
-                    continue
-                bound = lower_bound(estimates[entry], squared, query_error[i] + point_error[j])
-                if offer(&lists, i, j, bound):
-                    scored += make_room(&self.lists, i, x)
-                if symmetric and offer(&lists, j, i, bound):
-                    make_room(&self.lists, j, x)
-        return scored
-
-    cdef inline void keep_tile(self, Py_ssize_t top, Py_ssize_t left, float* tile) noexcept nogil:
-        cdef float* bounds = self.lists.bounds
-        cdef float errors[PANEL]
-        cdef float error
-        cdef bint squared = self.frame.metric <= EUCLIDEAN
-        cdef Py_ssize_t stride = self.lists.capacity, r, c
-        memcpy(errors, self.points.error + left, sizeof(errors))
-        for r in range(PANEL):
-            error = self.queries.error[top + r]
-            for c in range(PANEL):
-                tile[r * PANEL + c] = lower_bound(tile[r * PANEL + c], squared, error + errors[c])
-        if self.symmetric and top == left:
-            for r in range(PANEL):
-                tile[r * PANEL + r] = NAN  # No row is its own neighbour.
-        for r in range(PANEL):
-            memcpy(bounds + (top + r) * stride + left, tile + r * PANEL, PANEL * sizeof(float))
-        if self.symmetric and top != left:
-            transpose(tile, PANEL, PANEL, bounds + left * stride + top, stride)
-
-    cdef inline void mark_hits(self, Py_ssize_t top, Py_ssize_t left, const float* estimates,
-                               uint64_t* hits) noexcept nogil:
-        """A bit for each pair with estimate ≤ limit + error + error, for either row's limit."""
-        cdef const float* limits = self.lists.limit
-        cdef Vec[float] reach
-        cdef size_t entry, i, j, part, word
-        cdef uint64_t bits
-        for word in range(HIT_WORDS):
-            bits = 0
-            for part in range(64 // LANES):
-                entry = word * 64 + part * LANES
-                i, j = top + entry // PANEL, left + part * LANES % PANEL
-                reach = Vec[float].splat(limits[i])
-                if self.symmetric:
-                    reach = reach.max(Vec[float].load(limits + j))
-                reach = reach + Vec[float].splat(self.queries.error[i])
-                reach = reach + Vec[float].load(self.points.error + j)
-                if self.frame.metric <= EUCLIDEAN:
-                    reach = reach * reach
-                bits |= Vec[float].load(estimates + entry).at_most(reach) << part * LANES
-            hits[word] = bits
 
     cdef void run(self, Task task, Py_ssize_t count) noexcept nogil:
         self.team.run(task, <void*>self, count, self.thread)

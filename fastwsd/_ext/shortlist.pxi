@@ -11,11 +11,12 @@ cdef struct Shortlists:
     const Copy* points
     const Frame* frame
     double slack
+    bint symmetric  # whether the queries are the points
     bint two_sided  # whether the screen also bounds distances from above
     bint whole  # whether each list starts as the bounds to all points, in order
     Py_ssize_t k, capacity
     # By the query's position:
-    Flag* settled  # whether its neighbours are final; NULL unless queries are the points
+    Flag* settled  # whether its neighbours are final
     float* limit  # a candidate whose bound exceeds this cannot be a neighbour
     int32_t* count
     int32_t* full  # the count at which to tighten the limit again
@@ -34,8 +35,7 @@ cdef void clear_shortlists(Shortlists* lists, Py_ssize_t panel) noexcept nogil:
         lists.full[query] = next_full(lists, lists.k)
         if query >= lists.queries.points.count:
             continue
-        if lists.settled != NULL:
-            lists.settled[query].store(False, memory_order_release)
+        lists.settled[query].store(False, memory_order_release)
         for place in range(lists.queries.points.ids[query] * lists.k,
                            (lists.queries.points.ids[query] + 1) * lists.k):
             lists.distances[place], lists.neighbours[place] = INFINITY, -1
@@ -142,8 +142,7 @@ cdef Py_ssize_t finish(Shortlists* lists, Py_ssize_t query, double* x) noexcept 
         for i in range(lists.count[query]):
             candidates[i] = <int32_t>i
     cdef Py_ssize_t scored = shorten(lists, query, 0, x)
-    if lists.settled != NULL:
-        lists.settled[query].store(True, memory_order_release)
+    lists.settled[query].store(True, memory_order_release)
     return scored
 
 
@@ -245,7 +244,7 @@ cdef inline bint precedes(double distance, int64_t index, double other_distance,
 cdef inline double known_distance(const Shortlists* lists, Py_ssize_t query,
                                   Py_ssize_t candidate) noexcept nogil:
     """The distance, if the candidate already has the query among its own neighbours; else −1."""
-    if lists.settled == NULL or lists.frame.dim < 4 * lists.k or not lists.settled[candidate].load():
+    if not (lists.symmetric and lists.frame.dim >= 4 * lists.k and lists.settled[candidate].load()):
         return -1
     cdef Py_ssize_t start = lists.points.points.ids[candidate] * lists.k, found = 0, place
     cdef int64_t wanted = lists.queries.points.ids[query]

@@ -11,7 +11,7 @@ cdef extern from "<thread>" namespace "std" nogil:
 
     void yield_core "std::this_thread::yield"()
 
-ctypedef atomic[bint] Flag
+ctypedef atomic[cpp_bool] Flag
 ctypedef void (*Task)(void* job, Py_ssize_t number, int thread) noexcept nogil
 
 cdef enum:

@@ -159,8 +159,10 @@ class Propagation(ClassifierMixin, BaseEstimator):
     def _decide(self, scores: Floats, groups: Indices | None) -> tuple[np.ndarray, Floats, Any]:
         """Classes, distributions and reached rows. Without a prior, `scores` is overwritten."""
         distributions = np.empty_like(scores) if self._has_prior else scores
+        tie = min(10 * self.tol, 1e-4) if self.n_steps is None else 1e-12  # the solver's noise
+        threads = thread_count(self.n_jobs)
         best, reached = kernels.decide(
-            scores, groups, self._counts, distributions, self._has_prior, thread_count(self.n_jobs)
+            scores, groups, self._counts, distributions, self._has_prior, tie, threads
         )
         return self.classes_[best], distributions, reached
 

@@ -169,8 +169,12 @@ def test_unreached_nodes_get_the_most_frequent_class_and_a_mark(method):
 
 
 def test_ties_go_to_the_most_frequent_class():
-    A = sparse.block_diag([chain(3), [[0]]])
-    assert GRF(affinity="precomputed").fit(A, [0, -1, 1, 1]).transduction_[1] == 1
+    # Each class also has a long tail of its own, so that the solver treats the two differently.
+    A = sparse.block_diag([chain(9), chain(300), chain(170)])
+    y = np.full(479, -1)
+    y[[0, 9]], y[[8, 309, 310]] = 0, 1
+    assert GRF(affinity="precomputed").fit(A, y).transduction_[4] == 1
+    assert GRF(affinity="precomputed").fit(A, np.where(y < 0, y, 1 - y)).transduction_[4] == 0
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -17,8 +17,13 @@ COMMANDS = [
     "predict",
     "find",
     "suggest",
+    "label",
+    "report",
+    "tag",
     "score",
     "experiment",
+    "train",
+    "download",
     "cache",
     "info",
 ]

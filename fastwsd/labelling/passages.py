@@ -4,8 +4,8 @@ import re
 
 from fastwsd.labelling.markup import MASK, PARAGRAPH_END
 
-REACH = 200  # characters on either side, which is more than the encoder reads
-ENOUGH = 90  # A side with fewer takes in part of another sentence.
+ENOUGH = 120  # characters on either side, about what the encoder reads
+REACH = 280  # how far a side may go to end with a sentence
 WINDOW = 2 * REACH  # what is looked at, masks and indentation included
 WRAPPED_LENGTHS = range(45, 140)  # of the lines of wrapped prose
 
@@ -60,8 +60,8 @@ def one_line(text: str) -> str:
 def shorten_left(text: str) -> str:
     if len(text) <= REACH:
         return text
-    if stop := SENTENCE_END.search(text, len(text) - REACH, len(text) - ENOUGH):
-        return text[stop.end() :]
+    if stops := list(SENTENCE_END.finditer(text, len(text) - REACH, len(text) - ENOUGH)):
+        return text[stops[-1].end() :]
     return text[max(text.find(" ", -REACH, -ENOUGH) + 1, len(text) - REACH) :]
 
 

@@ -121,9 +121,9 @@ def test_a_passage_follows_wrapped_lines_but_not_records(save, text, passage):
 def test_a_long_paragraph_is_cut_at_sentences_or_else_at_words(save):
     filler = "This sentence is merely filler. "
     [passage] = marked("bank", save("a.txt", f"{filler * 50}A bank shut. {filler * 50}"))
-    assert passage == f"{filler * 6}A [[bank]] shut. {filler * 3}".strip()
+    assert passage == f"{filler * 4}A [[bank]] shut. {filler * 4}".strip()
     [passage] = marked("bank", save("b.txt", "filler " * 500 + "bank" + " filler" * 500))
-    assert passage == "filler " * 28 + "[[bank]]" + " filler" * 28
+    assert passage == "filler " * 39 + "[[bank]]" + " filler" * 39
 
 
 def test_markdown_gives_prose_only_at_the_file_s_offsets(save):

@@ -1,0 +1,33 @@
+"""``fastwsd label``"""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fastwsd.cli import learning
+from fastwsd.cli.options import SensesTable
+
+logger = logging.getLogger(__name__)
+
+
+def label(
+    file: Annotated[Path, typer.Argument(help="A table. Each answer is saved in it at once.")],
+    model: learning.Model = None,
+    senses: SensesTable = None,
+    pos: learning.Pos = False,
+    precision: learning.Precision = None,
+    device: learning.Device = None,
+    no_cache: learning.NoCache = False,
+) -> None:
+    """Label the most useful rows in the terminal, a key for each."""
+    from fastwsd.labelling.asking import label
+
+    running = {"precision": precision, "device": device, "no_cache": no_cache}
+    if answers := label(
+        file, learning.make_disambiguator(model, pos=pos, **running), senses=senses
+    ):
+        logger.info(
+            f"Answers saved in {file}: {answers:,}. `fastwsd propagate` gives senses to the rest."
+        )

@@ -1,0 +1,37 @@
+"""``fastwsd report``"""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fastwsd.cli import learning
+from fastwsd.cli.options import Files, SensesTable
+
+logger = logging.getLogger(__name__)
+
+
+def report(
+    files: Files,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT.html", help="The page to write.")
+    ],
+    model: learning.Model = None,
+    method: learning.Method = "auto",
+    senses: SensesTable = None,
+    pos: learning.Pos = False,
+    precision: learning.Precision = None,
+    device: learning.Device = None,
+    no_cache: learning.NoCache = False,
+) -> None:
+    """Write an offline page: a map, a concordance, rows to check.
+
+    Give it the --model and --method that propagate had.
+    """
+    from fastwsd.labelling.reporting import report
+
+    running = {"precision": precision, "device": device, "no_cache": no_cache}
+    wsd = learning.make_disambiguator(model, method=method, pos=pos, **running)
+    report(files, output, wsd, senses=senses)
+    logger.info(f"Wrote {output}. Open it in a browser.")

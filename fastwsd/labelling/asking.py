@@ -1,0 +1,101 @@
+"""The labelling loop in a terminal."""
+
+import logging
+import sys
+from contextlib import suppress
+
+from rich.console import Console
+
+from fastwsd.corpora.instance import UNSURE
+from fastwsd.disambiguator import Disambiguator
+from fastwsd.errors import InputError
+from fastwsd.files import StrPath
+from fastwsd.labelling.keyboard import BACKSPACE, END_OF_INPUT, ENTER, ESCAPE, keyboard
+from fastwsd.labelling.screen import SENSE_KEYS, draw
+from fastwsd.labelling.session import Session, UnlistedSenseError
+
+logger = logging.getLogger(__name__)
+
+
+def label(path: StrPath, wsd: Disambiguator | None = None, *, senses: StrPath | None = None) -> int:
+    """Label the table at `path` in the terminal, and return the number of answers given.
+
+    Each answer is saved in the file at once, and the next row is chosen from the answers so far.
+
+    Parameters
+    ----------
+    wsd : Disambiguator, optional
+        Its encoder is used. It need not be fitted.
+    senses : path, optional
+        A table of each word's senses. They get the keys, and no other sense is accepted.
+    """
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InputError(
+            "Labelling needs a terminal. Without one, write rows to label with "
+            f"`fastwsd suggest {path} -n 20 -o sheet.xlsx`."
+        )
+    session = Session(path, wsd, senses=senses)
+    if not session.words:
+        logger.warning(
+            f"Every row of {path} has an answer already. Clear a sense to be asked again."
+        )
+        return 0
+    dialogue, console = Dialogue(session), Console()
+    with suppress(KeyboardInterrupt), keyboard() as keys, console.screen() as screen:
+        while not dialogue.is_over:
+            screen.update(draw(session, dialogue.message, dialogue.typed, console))
+            dialogue.press(next(keys, END_OF_INPUT))
+    return session.answers
+
+
+class Dialogue:
+    """What each key does."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.message = ""
+        self.typed: str | None = None  # the name of a sense, while it is being typed
+        self.is_over = False
+
+    def press(self, key: str) -> None:
+        self.message = ""
+        if key == END_OF_INPUT:
+            self.is_over = True
+        elif self.typed is not None:
+            self._type(key, self.typed)
+        elif key == "q":
+            self.is_over = True
+        elif key == "u" or key in BACKSPACE:
+            self.message = "Undone." if self.session.undo() else "There is nothing to undo."
+        elif self.session.current:
+            self._command(key)
+
+    def _command(self, key: str) -> None:
+        senses = dict(zip(SENSE_KEYS, self.session.word.senses, strict=False))
+        if key in senses or key == UNSURE:
+            self._answer(senses.get(key, UNSURE))
+        elif key == "n":
+            self.typed = ""
+        elif key in ("s", " "):
+            self.session.skip()
+            self.message = "Skipped."
+        elif key in ("w", "\t"):
+            self.session.next_word()
+
+    def _type(self, key: str, typed: str) -> None:
+        if key in ENTER or key == ESCAPE:
+            self.typed = None
+            if key in ENTER and typed.strip():
+                self._answer(typed.strip())
+        elif key in BACKSPACE:
+            self.typed = typed[:-1]
+        elif key.isprintable():
+            self.typed = typed + key
+
+    def _answer(self, sense: str) -> None:
+        try:
+            self.session.answer(sense)
+        except UnlistedSenseError as error:
+            self.message = f"Not saved. {error}"
+        else:
+            self.message = f"Saved: {sense}"

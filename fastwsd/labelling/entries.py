@@ -1,0 +1,207 @@
+"""What the report says of each word, as plain data for its script."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastwsd.corpora import Instance, Inventory
+from fastwsd.corpora.instance import SENSE_SEPARATOR, split_senses
+from fastwsd.corpora.tables import cell, fold, some
+from fastwsd.disambiguator import Disambiguator
+from fastwsd.graph.neighbors import kneighbors
+from fastwsd.graph.threads import thread_count
+from fastwsd.labelling.excerpts import excerpt, origin
+from fastwsd.labelling.layout import lay_out
+from fastwsd.methods.examples import Floats
+from fastwsd.methods.selection import Adviser
+from fastwsd.results import FAR_FLAG, FLAG_COLUMN, Results
+from fastwsd.suggesting import make_advisers
+
+REACH = 300  # characters of a passage kept on either side of the target
+NEIGHBOURS = 3
+
+
+class Verdict(NamedTuple):
+    """What is said of a row."""
+
+    senses: tuple[str, ...] = ()
+    source: str = "none"
+    score: float | None = None
+    guess: str = ""  # also where the row was left without a sense
+    far: bool = False
+    rival: str = ""  # the sense that the other labels would give a labelled row
+    doubt: float = 0  # the rival's probability
+    is_stale: bool = False  # The table's prediction is not what its labels now give.
+
+
+def describe_words(
+    instances: Sequence[Instance], wsd: Disambiguator, inventory: Inventory | None
+) -> list[dict[str, Any]]:
+    """An entry for each word, in alphabetical order."""
+    wsd, results = copy(wsd), None
+    if any(instance.senses for instance in instances):
+        results = wsd.fit(instances).results_
+        vectors = results.vectors.copy()
+        if rest := [row for row, i in enumerate(instances) if i.word not in results.senses]:
+            vectors[rest] = wsd.encode([instances[row] for row in rest])
+    else:
+        vectors = wsd.encode(instances)
+    entries = []
+    for rows, adviser in make_advisers(instances, vectors, thread_count(wsd.n_jobs)):
+        word = instances[rows[0]].word
+        entry = describe_word(
+            [instances[row] for row in rows],
+            [judge(instances[row], row, results) for row in rows],
+            adviser,
+            inventory.senses_of(word) if inventory else {},
+        )
+        accuracy = results.words[word].accuracy if results else None
+        entries.append({"word": word, "accuracy": accuracy} | entry)
+    return sorted(entries, key=lambda entry: fold(entry["word"]))
+
+
+def judge(instance: Instance, row: int, results: Results | None) -> Verdict:
+    """The row's label, else the prediction in its table, else a new one."""
+    if instance.senses and results:
+        given = Verdict(instance.senses, "given")
+        if not results.doubted[row]:
+            return given
+        return given._replace(rival=results.guesses[row], doubt=float(results.scores[row]))
+    new = Verdict()
+    if results:
+        sense, guess, score, source = results.predictions[row]
+        new = Verdict(split_senses(sense), source, score, guess, bool(results.far[row]))
+    cells = instance.row
+    if not (guess := cell(cells, "predicted") or cell(cells, "best_guess")):
+        return new
+    return Verdict(
+        (guess,) if split_senses(cell(cells, "sense")) else (),
+        "fallback" if cell(cells, "source") == "fallback" else "propagated",
+        as_score(cell(cells, "score")),
+        guess,
+        cell(cells, FLAG_COLUMN) == FAR_FLAG if FLAG_COLUMN in cells else new.far,
+        is_stale=bool(new.guess) and fold(new.guess) != fold(guess),
+    )
+
+
+def as_score(text: str) -> float | None:
+    """A probability, also as a spreadsheet saved it with a decimal comma."""
+    try:
+        score = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return score if 0 <= score <= 1 else None
+
+
+def describe_word(
+    instances: list[Instance],
+    verdicts: list[Verdict],
+    adviser: Adviser,
+    definitions: Mapping[str, str],
+) -> dict[str, Any]:
+    first_senses = [verdict.senses[0] if verdict.senses else "" for verdict in verdicts]
+    counts = Counter(first_senses)
+    names = sorted({*counts, *definitions}, key=lambda name: (not name, -counts[name], name))
+    numbers = np.array(list(map({name: n for n, name in enumerate(names)}.get, first_senses)))
+    points = lay_out(adviser.features)
+    neighbours = labelled_neighbours(instances, verdicts, adviser.vectors)
+    senses = [
+        {
+            "name": name,
+            "definition": definitions.get(name, ""),
+            "typical": most_typical(np.flatnonzero(numbers == number), adviser.features),
+        }
+        for number, name in enumerate(names)
+    ]
+    rows = [
+        describe_row(instance, verdict) | {"sense": sense, "x": x, "y": y, "neighbours": nearest}
+        for instance, verdict, sense, (x, y), nearest in zip(
+            instances,
+            verdicts,
+            numbers.tolist(),
+            points.astype(float).round(4).tolist(),
+            neighbours,
+            strict=True,
+        )
+    ]
+    return {"notes": notes(instances, verdicts, definitions), "senses": senses, "rows": rows}
+
+
+def describe_row(instance: Instance, verdict: Verdict) -> dict[str, Any]:
+    before, target, after = excerpt(instance, REACH)
+    optional = {
+        "id": instance.id,
+        "place": origin(instance),
+        "guess": "" if verdict.senses else verdict.guess,
+        "far": verdict.far,
+        "rival": verdict.rival,
+        "doubt": round(verdict.doubt, 4),
+    }
+    return {
+        "before": before,
+        "target": target,
+        "after": after,
+        "answer": SENSE_SEPARATOR.join(verdict.senses),
+        "score": verdict.score,
+        "source": verdict.source,
+    } | {name: value for name, value in optional.items() if value}
+
+
+def most_typical(rows: np.ndarray, features: Floats) -> int | None:
+    if not len(rows):
+        return None
+    own = features[rows]
+    return int(rows[np.argmax(own @ own.mean(axis=0))])
+
+
+def labelled_neighbours(
+    instances: list[Instance], verdicts: list[Verdict], vectors: Floats
+) -> list[list[tuple[int, float]]]:
+    """Each row's nearest labelled rows and their cosines. One has the row's guess, if any has."""
+    labelled = np.flatnonzero([bool(instance.senses) for instance in instances])
+
+    def nearest(among: Any, rows: Any, count: int) -> list[list[tuple[int, float]]]:
+        distances, indices = kneighbors(vectors[among], count, queries=vectors[rows])
+        found = zip(among[indices].tolist(), (1 - distances).round(2).tolist(), strict=True)
+        return [list(zip(*pair, strict=True)) for pair in found]
+
+    if not len(labelled):
+        return [[] for _ in instances]
+    neighbours = [
+        [neighbour for neighbour in found if neighbour[0] != row][:NEIGHBOURS]
+        for row, found in enumerate(nearest(labelled, ..., min(NEIGHBOURS + 1, len(labelled))))
+    ]
+    unexplained = defaultdict(list)
+    for row, verdict in enumerate(verdicts):
+        guess = verdict.guess or verdict.rival
+        if guess and all(guess not in instances[other].senses for other, _ in neighbours[row]):
+            unexplained[guess].append(row)
+    for guess, rows in unexplained.items():
+        if len(among := labelled[[guess in instances[other].senses for other in labelled]]):
+            for row, found in zip(rows, nearest(among, rows, 1), strict=True):
+                neighbours[row] += found
+    return neighbours
+
+
+def notes(
+    instances: list[Instance], verdicts: list[Verdict], definitions: Mapping[str, str]
+) -> list[str]:
+    labelled = {sense for instance in instances for sense in instance.senses}
+    said = []
+    if not labelled and any(verdict.guess for verdict in verdicts):
+        said.append("To see the labels behind these predictions, name their table too.")
+    elif not labelled:
+        said.append("No row is labelled yet. Groups on the map hint at the senses.")
+    elif len(labelled) == 1:
+        said.append("Only one sense is labelled, so every row gets it. Label the others too.")
+    if labelled and (missing := [sense for sense in definitions if sense not in labelled]):
+        said.append(f"No row can get these senses until one is labelled: {some(missing)}.")
+    if stale := sum(verdict.is_stale for verdict in verdicts):
+        said.append(
+            f"The table's predictions are shown. Its labels, with this report's model and method, "
+            f"would change {stale:,} of them: run propagate again to update it."
+        )
+    return said

@@ -1,0 +1,21 @@
+"""How `label` and `report` quote an occurrence."""
+
+from fastwsd.corpora.instance import Instance, place
+from fastwsd.corpora.tables import cell
+
+
+def excerpt(instance: Instance, reach: int) -> tuple[str, str, str]:
+    """The target between at most `reach` characters of each side, with … where more follows."""
+    before, after = instance.text[: instance.start], instance.text[instance.end :]
+    if len(before) > reach:
+        before = "…" + before[-reach:]
+    if len(after) > reach:
+        after = after[:reach] + "…"
+    return before, instance.target, after
+
+
+def origin(instance: Instance) -> str:
+    """The text file and line that `find` recorded, or else the row's place in its table."""
+    if (file := cell(instance.row, "file")) and (line := cell(instance.row, "line")):
+        return place(file, line)
+    return instance.place if instance.line else ""

@@ -1,0 +1,129 @@
+// The map of one word's occurrences. Rows have x and y between 0 and 1.
+class OccurrenceMap {
+  static MARGIN = 18;
+  static REACH = 10; // pixels within which the pointer finds a point
+
+  constructor(canvas, { onHover, onPick, onRegion }) {
+    this.canvas = canvas;
+    this.scene = { rows: [], senses: [] };
+    let corner = null; // where a drag began
+    const boxTo = (event) =>
+      corner && Math.hypot(event.offsetX - corner[0], event.offsetY - corner[1]) > 5
+        ? [...corner, event.offsetX - corner[0], event.offsetY - corner[1]]
+        : null;
+
+    canvas.onpointerdown = (event) => {
+      corner = [event.offsetX, event.offsetY];
+      canvas.setPointerCapture(event.pointerId);
+    };
+    canvas.onpointermove = (event) => {
+      const box = boxTo(event);
+      if (box) this.draw(box);
+      onHover(box ? null : this.nearest(event), event);
+    };
+    canvas.onpointerup = (event) => {
+      const box = boxTo(event);
+      corner = null;
+      if (box) onRegion(this.inside(box));
+      else onPick(this.nearest(event));
+    };
+    canvas.onpointercancel = () => (corner = null);
+    canvas.onpointerleave = () => onHover(null);
+    new ResizeObserver(() => this.draw()).observe(canvas);
+    matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
+  }
+
+  // scene: all the rows and senses, the Set of rows that are `listed`, and the `chosen` row.
+  show(scene) {
+    this.scene = scene;
+    this.draw();
+  }
+
+  place({ x, y }) {
+    const margin = OccurrenceMap.MARGIN;
+    return [margin + x * (this.width - 2 * margin), margin + y * (this.height - 2 * margin)];
+  }
+
+  nearest({ offsetX, offsetY }) {
+    let [best, least] = [null, OccurrenceMap.REACH];
+    for (const row of this.scene.rows) {
+      const [x, y] = this.place(row);
+      const distance = Math.hypot(x - offsetX, y - offsetY);
+      if (distance < least) [best, least] = [row, distance];
+    }
+    return best;
+  }
+
+  inside([left, top, width, height]) {
+    const between = (value, from, size) => (value - from) * (value - from - size) <= 0;
+    return this.scene.rows.filter((row) => {
+      const [x, y] = this.place(row);
+      return between(x, left, width) && between(y, top, height);
+    });
+  }
+
+  draw(box) {
+    const { canvas } = this;
+    const { rows, senses, listed, chosen } = this.scene;
+    [this.width, this.height] = [canvas.clientWidth, canvas.clientHeight];
+    canvas.width = this.width * devicePixelRatio;
+    canvas.height = this.height * devicePixelRatio;
+    const pen = canvas.getContext("2d");
+    const { color: ink, backgroundColor: paper } = getComputedStyle(canvas);
+    const radius = Math.max(1.4, Math.min(5, 70 / Math.sqrt(rows.length)));
+    const circle = (row, size) => {
+      pen.beginPath();
+      pen.arc(...this.place(row), size, 0, 2 * Math.PI);
+    };
+    pen.scale(devicePixelRatio, devicePixelRatio);
+
+    // Labelled rows lie on top, unless they are so many that they would hide the rest.
+    const labelled = rows.filter((row) => row.given);
+    const few = labelled.length <= 300;
+    for (const row of few ? [...rows.filter((row) => !row.given), ...labelled] : rows) {
+      const sureness = row.given || row.score === null ? 1 : row.score;
+      pen.globalAlpha = listed.has(row) ? 0.25 + 0.65 * sureness ** 2 : 0.06;
+      pen.fillStyle = pen.strokeStyle = row.sense.colour;
+      if (row.far) {
+        const [[x, y], arm] = [this.place(row), radius + 0.5];
+        pen.lineWidth = 1.5;
+        pen.globalAlpha = listed.has(row) ? 0.9 : 0.06;
+        pen.stroke(new Path2D(`M${x - arm} ${y - arm}L${x + arm} ${y + arm}m0 ${-2 * arm}L${x - arm} ${y + arm}`));
+        continue;
+      }
+      circle(row, row.given && few ? radius + 1.5 : radius);
+      pen.fill();
+      [pen.strokeStyle, pen.lineWidth] = [ink, few ? 1.2 : 0.4];
+      if (row.given) pen.stroke();
+    }
+
+    pen.globalAlpha = 1;
+    this.nameSenses(pen, senses, ink, paper);
+    [pen.strokeStyle, pen.lineWidth] = [ink, 1];
+    if (box) pen.strokeRect(...box);
+    if (!chosen) return;
+    for (const [index] of chosen.neighbours) {
+      pen.stroke(new Path2D(`M${this.place(chosen)}L${this.place(rows[index])}`));
+    }
+    pen.lineWidth = 2;
+    circle(chosen, radius + 6);
+    pen.stroke();
+  }
+
+  // Names stand on the map too, so that colour is not the only guide. Crowded ones are left out.
+  nameSenses(pen, senses, ink, paper) {
+    const taken = [];
+    Object.assign(pen, { font: "600 12px system-ui, sans-serif", textAlign: "center", lineJoin: "round" });
+    [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = [ink, paper, 4];
+    for (const sense of senses.filter((sense) => sense.typical && sense.name)) {
+      const name = sense.name.length > 24 ? `${sense.name.slice(0, 23)}…` : sense.name;
+      const half = pen.measureText(name).width / 2 + 4;
+      let [x, y] = this.place(sense.typical);
+      [x, y] = [Math.max(half, Math.min(this.width - half, x)), Math.max(14, y - 10)];
+      if (taken.some((t) => Math.abs(t.x - x) < t.half + half && Math.abs(t.y - y) < 14)) continue;
+      taken.push({ x, y, half });
+      pen.strokeText(name, x, y);
+      pen.fillText(name, x, y);
+    }
+  }
+}

@@ -1,0 +1,71 @@
+"""Writes the report: one HTML file that holds its own data, style and script."""
+
+import base64
+import hashlib
+import html
+import json
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from fastwsd.corpora import Inventory, read
+from fastwsd.corpora.writing import check_format
+from fastwsd.disambiguator import Disambiguator
+from fastwsd.errors import InputError
+from fastwsd.files import StrPath, atomic_write, check_writable
+from fastwsd.labelling.entries import describe_words
+
+PAGE = files(__package__) / "page"
+
+
+def report(
+    instances: Any,
+    path: StrPath,
+    wsd: Disambiguator | None = None,
+    *,
+    senses: StrPath | None = None,
+) -> None:
+    """Write an offline page with each word's map, concordance and rows to check.
+
+    Parameters
+    ----------
+    instances
+        Whatever `fastwsd.read` takes. Rows that hold a prediction are shown with it, and the
+        others are predicted from the labels.
+    path : path
+        An ``.html`` file. It holds the passages, so it is as confidential as they are.
+    wsd : Disambiguator, optional
+        Its encoder and method are used. It need not be fitted, and is left as it is.
+    senses : path, optional
+        A table of each word's senses, whose definitions are shown.
+    """
+    check_format(path, (".html", ".htm"))
+    check_writable(path)
+    inventory = None if senses is None else Inventory(senses)
+    instances = read(instances, senses=inventory)
+    if not instances:
+        raise InputError("There are no rows to report on. Name a table of occurrences.")
+    tables = [Path(file) for file in dict.fromkeys(i.file for i in instances)]
+    if any(table.resolve() == Path(path).resolve() for table in tables):
+        raise InputError(f"{path} is an input. Write the report to another file.")
+    words = describe_words(instances, wsd or Disambiguator(), inventory)
+    with atomic_write(path) as file:
+        file.write(render(words, Path(path).stem).encode(errors="replace"))
+
+
+def render(words: list[dict[str, Any]], title: str) -> str:
+    def part(name: str) -> str:
+        return (PAGE / name).read_text("utf-8")
+
+    # The page's policy lets only the script with this hash run, and lets nothing be fetched.
+    script = part("map.js") + part("report.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    data = json.dumps(words, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return Template(part("report.html")).substitute(
+        title=html.escape(title),
+        style=part("report.css"),
+        script=script,
+        script_hash=f"sha256-{digest}",
+        data=data.replace("<", "\\u003c"),  # Without "<", no text can end the element.
+    )

@@ -1,0 +1,171 @@
+"""Labels a table one row at a time, each chosen from the answers so far."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fastwsd.corpora import Instance, Inventory, TableFile
+from fastwsd.corpora.instance import SENSE_SEPARATOR, UNSURE, split_senses
+from fastwsd.corpora.tables import fold
+from fastwsd.disambiguator import Disambiguator
+from fastwsd.errors import InputError
+from fastwsd.files import StrPath
+from fastwsd.methods.selection import Adviser
+
+
+class UnlistedSenseError(InputError):
+    """An answer is not in the table of senses."""
+
+
+@dataclass(eq=False)
+class Word:
+    """One word's share of the table. `labels` and `passed` go by position in `rows`."""
+
+    name: str
+    rows: list[int]
+    adviser: Adviser
+    senses: dict[str, str]  # with their definitions; a new one joins at the end
+    labels: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    passed: set[int] = field(default_factory=set)  # skipped, or answered with "?"
+
+    @property
+    def is_finished(self) -> bool:
+        return len(self.labels) + len(self.passed) == len(self.rows)
+
+    def counts(self) -> Counter[str]:
+        return Counter(sense for senses in self.labels.values() for sense in senses)
+
+
+class Step(NamedTuple):
+    """What is needed to take an answer or a skip back."""
+
+    word: Word
+    position: int
+    instance: Instance
+    senses: dict[str, str]
+
+
+class Session:
+    """The questions and answers of `fastwsd.label`, without the terminal.
+
+    Each answer is in the file when the call that gives it returns. If it cannot be saved, the
+    call raises and changes nothing.
+
+    Attributes
+    ----------
+    words : list of Word
+        Those that had rows to label at the start.
+    word : Word
+        The one being labelled; missing if `words` is empty.
+    """
+
+    def __init__(
+        self, path: StrPath, wsd: Disambiguator | None = None, *, senses: StrPath | None = None
+    ) -> None:
+        self._inventory = None if senses is None else Inventory(senses)
+        self._table = TableFile(path, self._inventory)
+        self._history: list[Step] = []
+        self._position: int | None = None
+        instances = self._table.instances
+        unfinished = {i.word for i in instances if not i.senses and not i.unsure}
+        rows = defaultdict(list)
+        for row, instance in enumerate(instances):
+            if instance.word in unfinished:
+                rows[instance.word].append(row)
+        self.words: list[Word] = []
+        if rows:
+            used = [instance for instance in instances if instance.word in unfinished]
+            advisers = (wsd or Disambiguator()).advisers(used)
+            self.words = [self._word(name, own, advisers[name]) for name, own in rows.items()]
+            self.word = min(self.words, key=lambda word: len(word.labels))
+            self._ask()
+
+    def _word(self, name: str, rows: list[int], adviser: Adviser) -> Word:
+        own = [self._table.instances[row] for row in rows]
+        listed = self._inventory.senses_of(name) if self._inventory else {}
+        used = dict.fromkeys(sorted({sense for i in own for sense in i.senses}, key=fold), "")
+        labels = {position: i.senses for position, i in enumerate(own) if i.senses}
+        unsure = {position for position, i in enumerate(own) if i.unsure}
+        return Word(name, rows, adviser, dict(listed) or used, labels, unsure)
+
+    @property
+    def current(self) -> Instance | None:
+        """The row to answer now, or None when no row is left."""
+        if self._position is None:
+            return None
+        return self._table.instances[self.word.rows[self._position]]
+
+    @property
+    def answers(self) -> int:
+        """How many answers this session has saved."""
+        now = self._table.instances
+        return sum(now[s.word.rows[s.position]] is not s.instance for s in self._history)
+
+    def answer(self, sense: str) -> None:
+        """Label the current row with a known or a new sense, or ``?`` for unsure."""
+        step = self._step()
+        spellings = {fold(known): known for known in self.word.senses}
+        senses = [spellings.setdefault(fold(typed), typed) for typed in split_senses(sense)]
+        answered = step.instance.relabel(SENSE_SEPARATOR.join(senses) or UNSURE)
+        if self._inventory and (unlisted := [s for s in senses if s not in self.word.senses]):
+            raise UnlistedSenseError(f"Add {unlisted[0]!r} to {self._inventory.file} first.")
+        self._save(step, answered)
+        self._history.append(step)
+        if answered.senses:
+            self.word.labels[step.position] = answered.senses
+            self.word.senses = step.senses | {s: "" for s in senses if s not in step.senses}
+        else:
+            self.word.passed.add(step.position)
+        self._ask()
+
+    def skip(self) -> None:
+        """Leave the current row as it is, and do not ask about it again in this session."""
+        self._history.append(step := self._step())
+        self.word.passed.add(step.position)
+        self._ask()
+
+    def undo(self) -> bool:
+        """Take back the last answer or skip and return to its row; False if there is none."""
+        if not self._history:
+            return False
+        step = self._history[-1]
+        self._save(step, step.instance)
+        self._history.pop()
+        self.word, self._position = step.word, step.position
+        self.word.senses = step.senses
+        self.word.labels.pop(step.position, None)
+        self.word.passed.discard(step.position)
+        return True
+
+    def next_word(self) -> None:
+        """Go on to the next word that has rows left, round and round."""
+        after = self.words.index(self.word) + 1
+        others = self.words[after:] + self.words[:after]
+        self.word = next((word for word in others if not word.is_finished), self.word)
+        self._choose()
+
+    def _step(self) -> Step:
+        if self._position is None or self.current is None:
+            raise InputError("No row is left to answer.")
+        return Step(self.word, self._position, self.current, self.word.senses)
+
+    def _save(self, step: Step, instance: Instance) -> None:
+        instances, row = self._table.instances, step.word.rows[step.position]
+        if (old := instances[row]) is instance:
+            return
+        instances[row] = instance
+        try:
+            self._table.save()
+        except BaseException:
+            instances[row] = old
+            raise
+
+    def _ask(self) -> None:
+        if self.word.is_finished:
+            self.next_word()
+        else:
+            self._choose()
+
+    def _choose(self) -> None:
+        chosen = self.word.adviser.choose(self.word.labels, 1, self.word.passed)
+        self._position = chosen[0] if chosen else None

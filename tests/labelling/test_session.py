@@ -1,0 +1,113 @@
+import pytest
+
+import fastwsd
+from fastwsd.errors import InputError
+from fastwsd.labelling.session import Session
+
+
+@pytest.fixture
+def table(tmp_path):
+    def table(rows, name="uses.csv"):
+        fastwsd.write(fastwsd.read(rows), tmp_path / name)
+        return tmp_path / name
+
+    return table
+
+
+def answers_in(path):
+    return {i.id: i.row["sense"] for i in fastwsd.read(path) if i.senses or i.unsure}
+
+
+@pytest.mark.parametrize("name", ["uses.csv", "uses.tsv", "uses.xlsx", "uses.jsonl"])
+def test_each_answer_and_each_undo_is_on_disk_at_once(table, make_rows, wsd, name):
+    path = table(make_rows(money=6, river=6), name)
+    session, given = Session(path, wsd), {}
+    for sense in ["01", "=1+1", "?", "1.10"]:
+        given[session.current.id] = sense
+        session.answer(sense)
+        assert answers_in(path) == given
+    while given:
+        assert session.undo()
+        assert session.current.id == given.popitem()[0]
+        assert answers_in(path) == given
+    assert not session.undo()
+    assert [i.row["truth"] for i in fastwsd.read(path)] == ["money"] * 6 + ["river"] * 6
+
+
+def test_a_few_answers_reach_a_rare_sense(table, make_rows, wsd):
+    session = Session(table(make_rows(money=120, river=40, plane=4)), wsd)
+    for _ in range(8):
+        session.answer(session.current.row["truth"])
+    assert set(session.word.senses) == {"money", "river", "plane"}
+
+
+def test_the_next_row_depends_on_what_was_answered(table, make_rows, wsd):
+    session = Session(table(make_rows(money=40, river=40, plane=40)), wsd)
+
+    def asked(answer):
+        ids = []
+        for turn in range(10):
+            ids.append(session.current.id)
+            session.answer(answer(turn))
+        while session.undo():
+            pass
+        return ids
+
+    truthful = asked(lambda turn: session.current.row["truth"])
+    assert asked(lambda turn: session.current.row["truth"]) == truthful
+    assert asked(lambda turn: "ab"[turn % 2]) != truthful
+
+
+def test_every_open_row_of_every_word_is_asked_once(table, make_rows, wsd):
+    rows = make_rows(money=5) + make_rows("shore", river=1) + make_rows("bill", money=1)
+    rows[0]["sense"], rows[1]["sense"], rows[6]["sense"] = "money", "?", "money"
+    path = table(rows)
+    before = path.read_bytes()
+    session, asked = Session(path, wsd), []
+    while session.current:
+        asked.append(session.current.id)
+        session.skip()
+    assert asked[0] == "shore-0"  # the word with the fewest labels
+    assert sorted(asked) == ["bank-2", "bank-3", "bank-4", "shore-0"]
+    assert (session.answers, path.read_bytes()) == (0, before)
+    assert session.undo()
+    assert session.current.id == asked[-1]
+
+
+def test_a_retyped_sense_is_the_known_one_and_an_undone_one_is_forgotten(table, make_rows, wsd):
+    session = Session(table(make_rows(money=5)), wsd)
+    for sense in ["big money", " Big  MONEY ", "mnoey"]:
+        session.answer(sense)
+    session.undo()
+    assert list(session.word.senses) == ["big money"]
+    assert (session.word.counts(), session.answers) == ({"big money": 2}, 2)
+
+
+def test_confirming_a_prediction_makes_one_label(tmp_path, make_rows, wsd):
+    rows = make_rows(money=6, river=6)
+    rows[0]["sense"], rows[6]["sense"] = "money", "river"
+    wsd.fit(rows).results_.write(path := tmp_path / "out.csv")
+    session = Session(path, wsd)
+    asked = session.current
+    session.answer(asked.row["predicted"])
+    assert set(answers_in(path)) == {"bank-0", "bank-6", asked.id}
+
+
+def test_an_inventory_gives_the_senses_and_refuses_others(table, tmp_path, make_rows, wsd):
+    senses = tmp_path / "senses.csv"
+    senses.write_text("word,sense,definition\nbank,river,a slope\nbank,money,a firm\n")
+    session = Session(path := table(make_rows(money=3)), wsd, senses=senses)
+    assert list(session.word.senses.items()) == [("river", "a slope"), ("money", "a firm")]
+    with pytest.raises(InputError, match="mnoey"):
+        session.answer("mnoey")
+    session.answer("MONEY")
+    assert list(answers_in(path).values()) == ["money"]
+
+
+def test_another_program_s_edit_is_not_overwritten(table, make_rows, wsd):
+    session = Session(path := table(make_rows(money=3)), wsd)
+    asked, edited = session.current, path.read_bytes() + b"x,bank,A bank.,river,river\n"
+    path.write_bytes(edited)
+    with pytest.raises(InputError, match="changed by another program"):
+        session.answer("money")
+    assert (path.read_bytes(), session.current, session.word.labels) == (edited, asked, {})

@@ -49,7 +49,7 @@ def make_encoder(model: StrPath = DEFAULT_MODEL, *, pos: bool = False, **options
 
         return CueEncoder(**own)
     if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
-        if path.suffix.lower() in VECTOR_SUFFIXES and not path.is_dir():
+        if is_file_name(model) and not path.is_dir():
             raise ModelError(f"There is no file {model}. Check the model's path.")
         return TransformerEncoder(model, **options)
     with path.open("rb") as file:
@@ -61,6 +61,10 @@ def make_encoder(model: StrPath = DEFAULT_MODEL, *, pos: bool = False, **options
     from fastwsd.encoders.static import StaticEncoder
 
     return StaticEncoder(path, **own)
+
+
+def is_file_name(model: StrPath) -> bool:
+    return Path(model).suffix.lower() in VECTOR_SUFFIXES
 
 
 def encode(

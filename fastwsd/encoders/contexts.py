@@ -12,8 +12,7 @@ from fastwsd.corpora.instance import Instance
 from fastwsd.extras import require
 
 # Words, English clitics (do|n't, it|'s) and single marks. Hyphens and underscores part words.
-TOKEN = re.compile(r"[^\W_]+?(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|[^\W_]+|[^\w\s]")
-CHARACTERS_PER_WORD = 16  # of text that is read for each word wanted, at first
+TOKEN = re.compile(r"n't\b|[^\W_]+(?!(?<=n)'t\b)|'(?:s|re|ve|ll|d|m)\b|[^\w\s]")
 STOP_WORDS = frozenset(
     """a about above after again against all also am an and any are as at be because been before
     being below between both but by ca can could did do does doing down during each few for from
@@ -78,7 +77,7 @@ class _Places(dict[str, int]):
 
 
 def _side(text: str, edge: int, direction: int, size: int, places: _Places) -> Iterable[int]:
-    reach = CHARACTERS_PER_WORD * size
+    reach = 100 + 6 * size  # characters, which are usually enough
     for _ in range(4):
         start, end = sorted((edge, max(edge + direction * reach, 0)))
         tokens = tokenize(text[start:end])[::direction]

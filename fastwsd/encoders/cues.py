@@ -44,7 +44,9 @@ class CueEncoder:
         if not isinstance(n_cues, int) or n_cues < 1:
             raise InputError(f"n_cues={n_cues!r}: give a number of cue words, 1 or more.")
         self.n_cues, self.vectors = n_cues, vectors
-        self.cues = None if cues is None else {word: list(found) for word, found in cues.items()}
+        self.cues = (
+            None if cues is None else {_key(word): list(found) for word, found in cues.items()}
+        )
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -108,5 +110,10 @@ def _closeness(word: str, candidates: list[str], vectors: WordVectors) -> Vector
 def _rows_by_word(instances: Sequence[Instance]) -> dict[str, list[int]]:
     rows = defaultdict(list)
     for row, instance in enumerate(instances):
-        rows[instance.word].append(row)
+        rows[_key(instance.word)].append(row)
     return rows
+
+
+def _key(word: str) -> str:
+    """A table may capitalise a word."""
+    return word[:1].lower() + word[1:]

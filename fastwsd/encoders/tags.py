@@ -2,11 +2,13 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from copy import copy
 from importlib import metadata
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from scipy.fft import dct
 
 from fastwsd.corpora.instance import Instance
 from fastwsd.encoders.cache import Cache, make_key
@@ -20,7 +22,7 @@ REACH = 3
 SLOTS = 2 * REACH + 1
 SPACY_MODEL = "en_core_web_sm"
 SPACY_REACH = REACH + 4  # Its tagger looks four tokens each way, so more text would change nothing.
-LENGTH = 0.5  # beside the other features' 1; chosen on Senseval-3's training folds
+LENGTH = 0.35  # beside the other features' 1; chosen on Senseval-3's training folds
 NULL, SENTENCE_END = "", "."
 
 # A slot marks a Penn Treebank tag and its universal class, so that a corpus with only the classes
@@ -58,12 +60,14 @@ class WithTags:
 
     def fit(self, instances: Sequence[Instance]) -> "WithTags":
         if hasattr(self.encoder, "fit"):
-            self.encoder.fit(instances)
+            self.encoder = copy(self.encoder).fit(instances)  # A copy of this shares no state.
         return self
 
     def encode(self, instances: Iterable[Instance]) -> Vectors:
         instances = list(instances)
         features = tag_features(self.tag_windows(instances))  # first, since spaCy may be missing
+        # A rotation changes no cosine, but stops a single tag from deciding Chebyshev distances.
+        features = dct(features, norm="ortho")
         return np.hstack([unit_rows(features, LENGTH), unit_rows(self.encoder.encode(instances))])
 
     def tag_windows(self, instances: Sequence[Instance]) -> list[list[str]]:

@@ -40,7 +40,7 @@ class Network:
     classes_, groups_ : arrays
     weights_ : Weights
     costs_ : array of shape (groups, epochs, 2)
-        The cost, and the cross-entropy of the validation rows, at each epoch.
+        The cost, and the cross-entropy of the validation rows, at each epoch until it stopped.
     """
 
     def __init__(
@@ -92,7 +92,7 @@ class Network:
         if n_senses is not None:
             self.outputs_ = np.arange(n_classes) < np.asarray(n_senses)[:, None]
         self.weights_ = self._initial_weights(X.shape[1], counts)
-        self.costs_ = np.zeros((n_groups, self.epochs, 2), np.float32)
+        self.costs_ = np.full((n_groups, self.epochs, 2), np.nan, np.float32)
 
         def examples(words: Indices, held_back: int, senses: int) -> Examples:
             chosen = [members[2 * word + held_back] for word in words]

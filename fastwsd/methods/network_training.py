@@ -70,24 +70,23 @@ def train(
     """Run full-batch Adam. A word with validation rows keeps the weights that suited them best.
 
     Returns the weights, and the costs shaped (words, epochs, 2): J, and the validation rows'
-    cross-entropy. After a word has stopped, they repeat those of the weights that it kept.
+    cross-entropy. After a word has stopped, they are NaN.
     """
     n_words = len(training.x)
     best = Weights(*(part.copy() for part in weights))
     means, squares = ([np.zeros_like(part) for part in weights] for _ in range(2))
-    costs = np.zeros((n_words, epochs, 2), np.float32)
-    lowest = np.full((n_words, 2), np.inf, np.float32)
+    costs = np.full((n_words, epochs, 2), np.nan, np.float32)
+    lowest = np.full(n_words, np.inf, np.float32)
     idle, unwatched = np.zeros(n_words, int), ~validation.real.any(axis=(1, 2))
     for epoch in range(epochs):
         running = idle < PATIENCE
         if not running.any():
-            costs[:, epoch:] = lowest[:, None]
             break
         cost, gradient = cost_and_gradient(weights, training, lam)
         now = np.c_[cost, cross_entropy(forward(weights, validation.x)[1], validation)]
-        better = running & (unwatched | (now[:, 1] < lowest[:, 1]))
-        lowest[better], idle = now[better], np.where(better, 0, idle + 1)
-        costs[:, epoch] = np.where(running[:, None], now, lowest)
+        better = running & (unwatched | (now[:, 1] < lowest))
+        lowest[better], idle = now[better, 1], np.where(better, 0, idle + 1)
+        costs[running, epoch] = now[running]
         step = LEARNING_RATE * (1 - MEMORY ** (epoch + 1)) ** 0.5 / (1 - MOMENTUM ** (epoch + 1))
         for part, kept, *adam in zip(weights, best, gradient, means, squares, strict=True):
             kept[better] = part[better]

@@ -2,6 +2,7 @@
 
 import bz2
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
+from fastwsd.encoders import make_encoder
 from fastwsd.encoders.contexts import tokenize
-from fastwsd.errors import InputError
+from fastwsd.errors import InputError, ModelError
 from fastwsd.extras import require
 from fastwsd.files import StrPath, check_writable
 from fastwsd.labelling.documents import files_in, looks_like_text, read_documents
@@ -20,6 +22,7 @@ logger = logging.getLogger(__name__)
 LINE_TOKENS = 1000  # gensim ignores what follows a line's first 10,000.
 REPORT_TOKENS = 20_000_000
 LONGEST_WORD = 100
+EMPHASIS = re.compile("'{2,}|={2,}")  # the markup that gensim leaves in
 
 
 @contextmanager
@@ -29,9 +32,11 @@ def token_file(sources: Sequence[StrPath], output: StrPath, limit: int | None) -
     It lies beside `output`, since Wikipedia's would not fit in many a temporary folder.
     """
     check_writable(output)
-    files = [file for source in sources for file in _files(Path(source))]
+    files = [file for source in sources for file in text_files(Path(source))]
     if Path(output).resolve() in (file.resolve() for file in files):
         raise InputError(f"{output} is one of the texts to train on. Name another output.")
+    if Path(output).exists() and not _is_model(output):
+        raise InputError(f"{output} is no model, and was not overwritten. Name another output.")
     with TemporaryDirectory(prefix=".fastwsd-", dir=Path(output).resolve().parent) as folder:
         path, count = Path(folder, "tokens.txt"), 0
         with path.open("w", encoding="utf-8", errors="replace", newline="\n") as stream:
@@ -55,7 +60,7 @@ def check_counts(**counts: int | None) -> None:
             raise InputError(f"{name} must be a whole number from 1 up, not {count!r}.")
 
 
-def _files(source: Path) -> list[Path]:
+def text_files(source: Path) -> list[Path]:
     def fail(error: OSError) -> None:
         raise error
 
@@ -64,6 +69,13 @@ def _files(source: Path) -> list[Path]:
     if str(source) != "-" and not source.exists():
         raise InputError(f"There is no file or folder {source}. Check its path.")
     return [source]
+
+
+def _is_model(path: StrPath) -> bool:
+    try:
+        return not Path(path).stat().st_size or bool(make_encoder(path))
+    except ModelError:
+        return False
 
 
 def _is_dump(file: Path) -> bool:
@@ -82,7 +94,7 @@ def _whole_words(blocks: Iterable[str]) -> Iterator[str]:
     """The same text, cut at spaces."""
     rest = ""
     for block in blocks:
-        cut = block.rfind(" ", -LONGEST_WORD) + 1 or len(block)
+        cut = max(block.rfind(space, -LONGEST_WORD) for space in " \n") + 1 or len(block)
         yield rest + block[:cut]
         rest = block[cut:]
     yield rest
@@ -95,7 +107,7 @@ def _articles(dump: Path) -> Iterator[list[str]]:
         try:
             for _, markup, _ in wiki.extract_pages(file, filter_namespaces=("0",)):
                 if not markup.lstrip().upper().startswith("#REDIRECT"):
-                    yield [wiki.filter_wiki(markup).replace("''", "").replace("==", "")]
+                    yield [EMPHASIS.sub("", wiki.filter_wiki(markup))]
         except (ParseError, EOFError, OSError, ValueError, AttributeError) as error:
             raise InputError(
                 f"{dump} is not a whole Wikipedia dump ({error}). Download a pages-articles file "

@@ -1,0 +1,139 @@
+"""``fastwsd train vectors``, ``lstm`` and ``networks``"""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+logger = logging.getLogger(__name__)
+
+Texts = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="TEXT...", help="Text files, folders, or Wikipedia dumps (.xml.bz2); - is stdin."
+    ),
+]
+Out = Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The file to write.")]
+Count = Annotated[int, typer.Option(min=1)]
+Tokens = Annotated[int | None, typer.Option(min=1, help="Read only this many.")]
+Seed = Annotated[int, typer.Option(min=0)]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Threads. Default: every core.")]
+
+
+def vectors(
+    texts: Texts,
+    output: Out,
+    architecture: Literal["cbow", "skip-gram", "fasttext"] = "skip-gram",
+    dimensions: Count = 250,
+    epochs: Count = 5,
+    min_count: Annotated[int, typer.Option(min=1, help="Rarer words get no vector.")] = 5,
+    tokens: Tokens = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Train word vectors for --model. OUT ends in .bin, or in .vec or .txt for text."""
+    from fastwsd.training.vectors import train_vectors
+
+    train_vectors(
+        texts,
+        output,
+        architecture=architecture,
+        dimensions=dimensions,
+        epochs=epochs,
+        min_count=min_count,
+        tokens=tokens,
+        seed=seed,
+        n_jobs=jobs,
+    )
+    logger.info("Wrote %s", output)
+
+
+def lstm(
+    texts: Texts,
+    output: Out,
+    dimensions: Count = 128,
+    epochs: Count = 1,
+    vocabulary: Annotated[int, typer.Option(min=1, help="How many words it knows.")] = 20_000,
+    tokens: Tokens = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Train an LSTM for --model, to predict each word from its context."""
+    from fastwsd.training.lstm import train_lstm
+
+    train_lstm(
+        texts,
+        output,
+        dimensions=dimensions,
+        epochs=epochs,
+        vocabulary=vocabulary,
+        tokens=tokens,
+        seed=seed,
+        n_jobs=jobs,
+    )
+    logger.info("Wrote %s", output)
+
+
+def networks(
+    corpora: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="CORPUS...",
+            help="semcor, line-hard-serve, or files and folders of SemCor, OMSTI, the unified XML "
+            "or lexical samples.",
+        ),
+    ],
+    output: Out,
+    model: Annotated[
+        str, typer.Option(metavar="NAME_OR_PATH", help="The input: cues, an LSTM or any encoder.")
+    ] = "cues",
+    cues: Annotated[int | None, typer.Option(min=1, help="For each word. Default: 500.")] = None,
+    cue_vectors: Annotated[
+        Path | None,
+        typer.Option(metavar="VECTORS", help="Take each word's neighbours in these as its cues."),
+    ] = None,
+    min_senses: Annotated[int, typer.Option(min=1, help="In WordNet, to get a network.")] = 10,
+    hidden: Annotated[int | None, typer.Option(min=1, help="Units. Default: 16.")] = None,
+    lam: Annotated[float | None, typer.Option(min=0, help="The cost's λ. Default: 0.3.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="At most. Default: 60.")] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", help="Write a cost curve, a PCA plot and each word's score."
+        ),
+    ] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Train a network for each highly ambiguous word on a 6:2:2 split, for `predict`."""
+    from fastwsd.encoders import make_encoder
+    from fastwsd.errors import InputError
+    from fastwsd.extras import require
+    from fastwsd.methods.network import Network
+    from fastwsd.saving import check_model_path
+    from fastwsd.training.networks import held_out_scores, split_corpora, train_networks
+
+    check_model_path(output)
+    if (cue_options := _given(n_cues=cues, vectors=cue_vectors)) and model != "cues":
+        raise InputError("--cues and --cue-vectors are for --model cues. Leave them out.")
+    encoder = make_encoder(model, n_jobs=jobs, **cue_options)
+    network = Network(seed=seed, n_jobs=jobs, **_given(hidden=hidden, lam=lam, epochs=epochs))
+    if report:
+        require("matplotlib")
+        report.mkdir(parents=True, exist_ok=True)
+    split = split_corpora(corpora, min_senses=min_senses, seed=seed)
+    logger.info(f"Training {len(split.senses):,} networks on {len(split.instances):,} instances")
+    trained = train_networks(split, encoder, network)
+    trained.networks.save(output)
+    scores = held_out_scores(trained)
+    for name, result in scores.items():
+        print(f"{name}: F1 {100 * result.f1:.1f} on {result.total:,} test instances")
+    if report:
+        from fastwsd.evaluation.network_report import write_report
+
+        write_report(trained, scores, report)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,183 @@
+"""Reads and checks an experiment's TOML file, and lists the settings of its grid."""
+
+import tomllib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+from fastwsd.corpora.decoding import read_text
+from fastwsd.errors import InputError
+from fastwsd.files import StrPath
+from fastwsd.graph.vectors import Metric
+
+Config = dict[str, Any]
+Rule = tuple[Callable[[Any], bool], str]  # a test, and what passes it
+
+# The axes that each method has, with the paper's values where a config names none.
+METHODS: dict[str, dict[str, Any]] = {
+    "lp": {"scope": "word", "metric": "cosine", "k": 5, "beta": 0.25},
+    "lgc": {"scope": "word", "metric": "cosine", "k": 15, "alpha": 0.25},
+    "grf": {"scope": "word", "metric": "cosine", "k": 6},
+    "omni": {"scope": "word", "metric": "cosine", "k": 4, "lam": 1.0},
+    "1-nn": {"metric": "cosine"},
+    **{name: {} for name in ("auto", "network", "svm", "self-training", "mfs", "lesk")},
+}
+WITHOUT_VECTORS = ("mfs", "lesk")
+MOST_SETTINGS, MOST_DRAWS = 1_000_000, 10_000
+
+
+class Setting(NamedTuple):
+    """One point of the grid. An axis that its method lacks is empty."""
+
+    corpus: str
+    method: str
+    embedding: str = ""
+    scope: str = ""
+    metric: str = ""
+    k: int | None = None
+    alpha: float | None = None
+    beta: float | None = None
+    lam: float | None = None
+
+
+def one_of(*choices: str) -> Rule:
+    return (lambda value: value in choices), f"one of {', '.join(choices)}"
+
+
+def whole(least: int) -> Rule:
+    return (lambda value: type(value) is int and value >= least), f"a whole number from {least} up"
+
+
+def number(test: Callable[[float], bool], span: str) -> Rule:
+    return (lambda value: type(value) in (int, float) and test(value)), f"a number {span}"
+
+
+NAME: Rule = (lambda value: isinstance(value, str) and bool(value)), "a name in quotes"
+TABLE: Rule = (lambda value: isinstance(value, dict)), "a table"
+FLAG: Rule = (lambda value: isinstance(value, bool)), "true or false"
+POSITIVE = number(lambda value: 0 < value < 1e6, "between 0 and a million")
+FRACTION = number(lambda value: 0 < value < 1, "between 0 and 1")
+AXES = {
+    "method": NAME,
+    "embedding": NAME,
+    "scope": one_of("word", "corpus"),
+    "metric": one_of(*get_args(Metric)),
+    "k": whole(1),
+    "alpha": FRACTION,
+    "beta": POSITIVE,
+    "lam": POSITIVE,
+}
+LISTS = AXES | {
+    "corpus": NAME,
+    "ratio": number(lambda value: 0 < value <= 1, "above 0, up to 1"),
+    "grid": TABLE,
+    "columns": one_of("corpus", "embedding", "scope", "ratio"),
+    "figures": one_of("ranks", "distances", "ratios"),
+}
+SINGLES = {
+    "protocol": one_of("paper", "clean"),
+    "trials": whole(1),
+    "folds": whole(2),
+    "seed": whole(0),
+    "significance": FRACTION,
+    **dict.fromkeys(("corpora", "embeddings", "classifiers", "training", "published"), TABLE),
+}
+DEFAULTS: Config = {"protocol": "clean", "trials": 30, "folds": 5, "seed": 0, "ratio": [1.0]}
+DEFAULTS |= {"significance": 0.05, "grid": [{}], "figures": []}
+DEFAULTS |= {name: {} for name, rule in SINGLES.items() if rule is TABLE}
+
+
+def read_config(path: StrPath, overrides: Sequence[str] = ()) -> Config:
+    """The config with its defaults, and every axis as a list. Overrides are lines of TOML."""
+    config = _read(Path(path), ())
+    for line in overrides:
+        config = _merged(config, _parse(line, f"--set {line}"))
+    config = DEFAULTS | checked(config, SINGLES, LISTS, str(path))
+    config["grid"] = [checked(block, {}, AXES, f"{path}, grid") for block in config["grid"]]
+    for name in "corpora", "embeddings", "classifiers", "published":
+        checked(config[name], dict.fromkeys(config[name], TABLE), {}, f"{path}, {name}")
+    for name, scores in config["published"].items():
+        score = number(lambda value: 0 <= value <= 100, "from 0 to 100")
+        checked(scores, dict.fromkeys(scores, score), {}, f"{path}, published.{name}")
+    if "corpus" not in config:
+        raise InputError(f'{path} names no corpus. Add, say: corpus = "senseval3"')
+    if config["trials"] * len(config["ratio"]) > MOST_DRAWS:
+        raise InputError(f"{path}: trials × ratios is above {MOST_DRAWS:,}. Ask for fewer.")
+    return config
+
+
+def checked(
+    table: Config, singles: Mapping[str, Rule], lists: Mapping[str, Rule], where: str
+) -> Config:
+    """The table, if its keys and values keep the rules, with one of `lists`' values as a list."""
+    result = {}
+    for key, value in table.items():
+        if key not in singles and key not in lists:
+            raise InputError(f"{where}: unknown key {key!r}. {hint(key, [*singles, *lists])}")
+        test, wanted = singles.get(key) or lists[key]
+        values = value if key in lists and isinstance(value, list) else [value]
+        if not values and key not in ("method", "figures"):
+            raise InputError(f"{where}: {key} is empty. Give {wanted}.")
+        for wrong in (one for one in values if not test(one)):
+            raise InputError(f"{where}: {key} has the value {wrong!r}. Give {wanted}.")
+        distinct = [one for place, one in enumerate(values) if one not in values[:place]]
+        result[key] = distinct if key in lists else value
+    return result
+
+
+def hint(name: str, known: Collection[str]) -> str:
+    close = get_close_matches(name.lower(), known, 1)
+    return f"Did you mean {close[0]!r}?" if close else f"Use one of {', '.join(known)}."
+
+
+def settings_of(config: Config) -> list[Setting]:
+    """Every setting once, in the config's order."""
+    settings: dict[Setting, None] = {}
+    for corpus, block in product(config["corpus"], config["grid"]):
+        for setting in _block_settings(corpus, config | block):
+            settings[setting] = None
+            if len(settings) > MOST_SETTINGS:
+                raise InputError(f"The grid has over {MOST_SETTINGS:,} settings. Split it.")
+    return list(settings)
+
+
+def _block_settings(corpus: str, block: Config) -> Iterator[Setting]:
+    for method in block.get("method", ()):
+        if method not in (known := [*METHODS, *block["classifiers"]]) and "." not in method:
+            raise InputError(f"Unknown method {method!r}. {hint(method, known)}")
+        axes = {axis: block.get(axis, [value]) for axis, value in METHODS.get(method, {}).items()}
+        if method not in WITHOUT_VECTORS:
+            if not block.get("embedding"):
+                raise InputError(f'{method} needs an embedding. Add, say: embedding = "cues"')
+            axes = {"embedding": block["embedding"]} | axes
+        for values in product(*axes.values()):
+            yield Setting(corpus, method, **dict(zip(axes, values, strict=True)))
+
+
+def _read(path: Path, extending: tuple[Path, ...]) -> Config:
+    if path.resolve() in extending:
+        raise InputError(f"{path} extends itself. Remove that line.")
+    config = _parse(read_text(path), str(path))
+    if "extends" not in config:
+        return config
+    return _merged(
+        _read(path.parent / str(config.pop("extends")), (*extending, path.resolve())), config
+    )
+
+
+def _parse(text: str, where: str) -> Config:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f'{where}: {error}. Write TOML, such as: metric = ["cosine"]') from None
+
+
+def _merged(base: Config, changes: Config) -> Config:
+    return base | {
+        key: _merged(base[key], value)
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+        else value
+        for key, value in changes.items()
+    }

@@ -1,0 +1,54 @@
+"""What an experiment has finished, a JSON line for each setting, so that it can resume."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fastwsd.errors import InputError
+from fastwsd.evaluation.config import Config, Setting
+from fastwsd.files import atomic_write
+
+VERSION = 1
+
+
+class Outcome(NamedTuple):
+    precision: str
+    right: list[list[int]]  # by draw and part of speech
+    validation: list[int]  # by draw: right answers in cross-validation; empty if it was not run
+
+
+class Journal:
+    """Its first line holds the config and digests of the inputs, which must not change."""
+
+    def __init__(self, path: Path, identity: Config) -> None:
+        self.path = path
+        self.outcomes: dict[Setting, Outcome] = {}
+        head = json.loads(json.dumps({"version": VERSION} | identity))
+        # A kill can cut the last line short.
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        if lines:
+            self._resume(lines, head)
+        elif path.parent.exists() and any(path.parent.glob("[!.]*")):
+            raise InputError(f"{path.parent} holds other files. Name another output folder.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.writelines(line + b"\n" for line in lines or [json.dumps(head).encode()])
+
+    def add(self, setting: Setting, outcome: Outcome) -> None:
+        self.outcomes[setting] = outcome
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps([setting, outcome], separators=(",", ":")) + "\n")
+
+    def _resume(self, lines: list[bytes], head: dict[str, Any]) -> None:
+        afresh = f"delete {self.path.parent} or name another output folder"
+        try:
+            before, *records = map(json.loads, lines)
+            changed = [key for key in {**head, **before} if head.get(key) != before.get(key)]
+            self.outcomes = {Setting(*setting): Outcome(*outcome) for setting, outcome in records}
+        except (ValueError, TypeError):
+            raise InputError(f"{self.path} is damaged. To start again, {afresh}.") from None
+        if changed:
+            raise InputError(
+                f"Cannot resume: these have changed since {self.path.parent} was started: "
+                f"{', '.join(changed)}. Undo the change, or {afresh}."
+            )

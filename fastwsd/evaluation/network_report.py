@@ -1,0 +1,35 @@
+"""Pictures and a table of how the networks trained."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from fastwsd.corpora import Score
+from fastwsd.evaluation import plots
+from fastwsd.evaluation.results import write_csv
+from fastwsd.training.networks import Trained
+
+PICTURED_WORDS = 4
+
+
+def write_report(trained: Trained, scores: Mapping[str, Score], folder: Path) -> None:
+    """``cost.png`` and ``pca.png`` for the commonest words, and ``words.csv`` for all."""
+    (vectors, labels, groups, _), senses = trained.examples, trained.split.senses
+    lemmas, maps, costs = list(senses), {}, {}
+    for word, _ in Counter(groups.tolist()).most_common(PICTURED_WORDS):
+        costs[lemmas[word]] = trained.networks.network.costs_[word]
+        rows, names = groups == word, np.array(senses[lemmas[word]])
+        maps[lemmas[word]] = vectors[rows], names[labels[rows].argmax(axis=1)]
+    plots.save(plots.cost_curves(costs), folder / "cost.png")
+    plots.save(plots.pca_maps(maps), folder / "pca.png")
+    by_word = [result.by_word for result in scores.values()]
+    write_csv(
+        folder / "words.csv",
+        ["word", "tested", *scores],
+        [
+            [word, part.total, *(f"{100 * own[word].f1:.1f}" for own in by_word)]
+            for word, part in (by_word[0].items() if by_word else ())
+        ],
+    )

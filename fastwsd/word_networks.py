@@ -1,0 +1,143 @@
+"""Bhadane et al.'s system: a network for each highly ambiguous word, else the first sense."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fastwsd.corpora import Instance, Prediction, read
+from fastwsd.corpora.forms import WordMatcher, inflections
+from fastwsd.corpora.instance import split_item
+from fastwsd.corpora.wordnet import SENSE_KEY, WordNet, split_key
+from fastwsd.encoders import Encoder, make_encoder
+from fastwsd.encoders.contexts import tokenize
+from fastwsd.errors import ModelError
+from fastwsd.files import StrPath
+from fastwsd.methods.network import Network
+from fastwsd.saving import damaged, read_model, write_model
+
+KIND = "networks"
+
+
+def senses_by_lemma(wordnet: WordNet) -> dict[str, list[str]]:
+    """Each lemma's sense keys in all parts of speech, the first senses first."""
+    senses = defaultdict(list)
+    for sense in sorted(wordnet.senses(), key=lambda sense: sense.rank):
+        senses[split_key(sense.key)[0]].append(sense.key)
+    return dict(senses)
+
+
+def highly_ambiguous_words(
+    wordnet: WordNet | None = None, min_senses: int = 10
+) -> dict[str, list[str]]:
+    """The lemmas that have `min_senses` or more, with their sense keys."""
+    senses = senses_by_lemma(wordnet or WordNet())
+    return {lemma: keys for lemma, keys in sorted(senses.items()) if len(keys) >= min_senses}
+
+
+def lemma_and_pos(instance: Instance) -> tuple[str, str]:
+    lemma, pos = split_item(instance.word)
+    pos = (pos or instance.pos).lower()
+    return "_".join(lemma.lower().split()), "r" if pos.startswith("adv") else pos[:1].replace(
+        "j", "a"
+    )
+
+
+class WordNetworks:
+    """Made by `fastwsd.training.networks.train_networks`, or loaded from a file.
+
+    One network serves all of a lemma's parts of speech. Where an instance's is known, it only
+    chooses among those senses.
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        network: Network,
+        senses: Mapping[str, Sequence[str]],
+        seen: np.ndarray,
+    ) -> None:
+        self.encoder, self.network, self.senses = encoder, network, senses
+        self.seen = seen  # by word and sense: whether it had a training example
+        self._numbers = {lemma: number for number, lemma in enumerate(senses)}
+
+    def predict(self, *sources: Any) -> list[Prediction]:
+        """A prediction for each instance of whatever `fastwsd.read` takes."""
+        instances = read(*sources)
+        words = [lemma_and_pos(one) for one in instances]
+        allowed = {word: self._allowed(*word) for word in set(words)}
+        rows = [row for row, word in enumerate(words) if allowed[word].any()]
+        answers = {}
+        if rows:
+            X = self.encoder.encode([replace(instances[row], word=words[row][0]) for row in rows])
+            scores = self.network.predict_proba(X, [self._numbers[words[row][0]] for row in rows])
+            for row, own in zip(rows, scores * [allowed[words[row]] for row in rows], strict=True):
+                sense = self.senses[words[row][0]][own.argmax()]
+                answers[row] = Prediction(sense, sense, float(own.max() / own.sum()), "propagated")
+        return [answers.get(row) or self._back_off(*word) for row, word in enumerate(words)]
+
+    def answer(self, sentence: str) -> list[tuple[Instance, Prediction]]:
+        """The senses of the words in a sentence that have a network, in their order."""
+        lemmas = {
+            lemma for token in tokenize(sentence.lower()) for lemma in self._forms.get(token, ())
+        }
+        spans = {
+            span: lemma
+            for lemma in sorted(lemmas, key=lambda lemma: (len(lemma), lemma))
+            for span in WordMatcher(lemma).spans(sentence)
+        }
+        found = [Instance(spans[span], sentence, *span) for span in sorted(spans)]
+        return list(zip(found, self.predict(found), strict=True)) if found else []
+
+    def save(self, path: StrPath) -> None:
+        header = {"kind": KIND, "encoder": self.encoder.settings, "senses": self.senses}
+        write_model(path, header, self.network.arrays() | {"seen": self.seen})
+
+    @classmethod
+    def load(cls, path: StrPath, **options: Any) -> Self:
+        """`options` are for the encoder, such as `device`."""
+        header, arrays = read_model(path)
+        if header.get("kind") != KIND:
+            raise ModelError(f"{path} is not from `train networks`. Use Disambiguator.load.")
+        try:
+            encoder = make_encoder(**header["encoder"] | options)
+            return cls(encoder, Network.from_arrays(arrays), header["senses"], arrays["seen"])
+        except KeyError as error:
+            raise damaged(path) from error
+
+    def _allowed(self, lemma: str, pos: str) -> np.ndarray:
+        """The senses that the lemma's network has seen in this part of speech."""
+        allowed = np.zeros(self.seen.shape[1], bool)
+        if lemma in self.senses:
+            fits = [_has_pos(sense, pos) for sense in self.senses[lemma]]
+            allowed[: len(fits)] = self.seen[self._numbers[lemma], : len(fits)] & fits
+        return allowed
+
+    def _back_off(self, lemma: str, pos: str) -> Prediction:
+        for sense in self._wordnet.get(lemma, ()):
+            if _has_pos(sense, pos):
+                return Prediction(sense, sense, None, "fallback")
+        return Prediction("", "", None, "none")
+
+    @cached_property
+    def _wordnet(self) -> dict[str, list[str]]:
+        """Empty for networks with senses of their own."""
+        uses_wordnet = any(SENSE_KEY.fullmatch(own[0]) for own in self.senses.values())
+        return senses_by_lemma(WordNet()) if uses_wordnet else {}
+
+    @cached_property
+    def _forms(self) -> dict[str, list[str]]:
+        """The lemmas whose first word a token may be."""
+        forms = defaultdict(list)
+        for lemma in self.senses:
+            for form in inflections(tokenize(lemma)[0]):
+                forms[form].append(lemma)
+        return forms
+
+
+def _has_pos(sense: str, pos: str) -> bool:
+    is_known = pos in ("n", "v", "a", "r") and SENSE_KEY.fullmatch(sense)
+    return not is_known or split_key(sense)[1] == pos

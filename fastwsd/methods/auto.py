@@ -39,11 +39,16 @@ class SmoothedRidge:
     def predict(self, new: Examples) -> Verdicts:
         """Scores are linear in the vectors, so smoothing the scores smooths the vectors."""
         asked = np.isin(self.examples.groups, new.groups)
-        fitted = self.scores[asked]
-        distances, indices = nearest(self.examples.take(asked), new, NEIGHBOURS, self.threads)
+        fitted, old, vectors = (
+            self.scores[asked],
+            self.examples.take(asked),
+            self.space.transform(new),
+        )
+        old, new = old._replace(vectors=self.space.transform(old)), new._replace(vectors=vectors)
+        distances, indices = nearest(old, new, NEIGHBOURS, self.threads)
         edges = directed_edges(distances, indices, len(fitted), "local")
         around = edges @ fitted / edges.sum(axis=1)[:, None]
-        vectors, ends = self.space.transform(new), np.cumsum(self.n_senses)
+        ends = np.cumsum(self.n_senses)
         probabilities = np.zeros(around.shape, np.float32)
         for word, rows in rows_by_group(new.groups):
             count = self.n_senses[word]

@@ -48,8 +48,8 @@ class Space(NamedTuple):
         return space, space._whiten(vectors, groups)
 
     def transform(self, new: Examples) -> Floats:
-        is_known = new.forms[:, None] >= 0
-        centres = np.where(is_known, self.form_centres[new.forms], self.word_centres[new.groups])
+        centres, is_new = self.form_centres[new.forms], new.forms < 0
+        centres[is_new] = self.word_centres[new.groups[is_new]]
         return self._whiten(unit(unit(new.vectors) - centres), new.groups)
 
     def _whiten(self, vectors: Floats, groups: Indices) -> Floats:
@@ -105,7 +105,7 @@ def smooth(vectors: Floats, groups: Indices, threads: int) -> Floats:
     for start, stop in pairwise(range(0, vectors.shape[1] + COLUMNS_AT_ONCE, COLUMNS_AT_ONCE)):
         system = System(diagonal, rows, own_share * vectors[:, start:stop])
         vectors[:, start:stop] = solve(
-            adjacency, system, partition, tol=1e-3, threads=threads, resolve_far_nodes=False
+            adjacency, system, partition, tol=0.01, threads=threads, resolve_far_nodes=False
         ).x
     squares, _ = _means(np.einsum("ij,ij->i", vectors, vectors)[:, None], groups)
     lengths = np.sqrt(np.where(squares > 0, squares, 1))

@@ -34,7 +34,7 @@ def fit_word(features: Floats, labels: Floats) -> WordFit:
     known, given = features[rows], labels[rows]
     centre, shares = known.mean(axis=0), given.mean(axis=0)
     known -= centre
-    solver = ridge_solver(known)
+    solver = _solver(known)
     weights = (given - shares).T @ solver
     bias = shares - weights @ centre
     scores = features @ weights.T + bias
@@ -49,7 +49,7 @@ def fit_word(features: Floats, labels: Floats) -> WordFit:
     return WordFit(weights, bias + shift, sharpness, scores + shift, softmax(sharpness * held_out))
 
 
-def ridge_solver(known: Floats) -> Floats:
+def _solver(known: Floats) -> Floats:
     """Z (ZᵀZ + λI)⁻¹ for the labelled rows Z, by way of the smaller of its two forms."""
     is_tall = known.shape[0] > known.shape[1]
     gram = (known.T @ known if is_tall else known @ known.T).astype(np.float64)

@@ -10,12 +10,12 @@ from fastwsd.graph.threads import thread_count
 from fastwsd.methods.examples import Examples, Flags, Floats, label_matrix
 from fastwsd.methods.features import features as smoothed_features
 from fastwsd.methods.novelty import FAR, Novelty
-from fastwsd.methods.ridge import RIDGE, fit_word, ridge_solver
+from fastwsd.methods.ridge import fit_word
 
 POOL = 1000  # rows that are compared with each other; a larger word is sampled
 PICKS_FROM_A_POOL = 200
-FAR_TURN = 4  # One pick in this many goes to a row far from every label, if there is one.
-LEAST_DOUBT = 0.05
+FAR_TURN = 8  # One pick in this many goes to a row far from every label, if there is one.
+LEAST_DOUBT, LEAST_GAIN = 0.05, 0.001
 
 Answers = Mapping[int, Sequence[str]]
 
@@ -54,8 +54,8 @@ class Adviser:
     def choose(self, answers: Answers, count: int = 1, skip: Collection[int] = ()) -> list[int]:
         """Up to `count` rows, best first, given the senses of the rows labelled so far.
 
-        Each is the row whose label would most reduce the ridge's variance over all rows, weighted
-        by how doubtful their answers are. Rows in `skip` are never chosen.
+        They are chosen so that every row, and above all a doubtful one, resembles a labelled row.
+        Rows in `skip` are never chosen.
         """
         is_open = np.ones(len(self.vectors), bool)
         is_open[[*answers, *skip]] = False
@@ -101,35 +101,24 @@ class Adviser:
         count: int,
         far_picks: int,
     ) -> list[int]:
-        # With covariance K, labelling j lowers the weighted variance by Σᵢ doubtᵢ Kᵢⱼ² / (Kⱼⱼ + λ),
-        # and K becomes K − vvᵀ. Keeping those v apart makes a pick one product with K.
-        covariance = self._covariance(pool, known)
-        reach, variance = doubt @ covariance**2, covariance.diagonal() + RIDGE
-        updates = np.zeros((count, len(pool)), np.float32)
-        texts, is_open = self._texts[pool], np.ones(len(pool), bool)
-        is_new = ~np.isin(texts, self._texts[known])
-        chosen = []
-        for turn in range(count):
+        """Greedy facility location; then each pick is made again, given all the others."""
+        features, texts = self.features[pool], self._texts[pool]
+        similarity = features @ features.T
+        covered = at_first = (features @ self.features[known].T).max(axis=1, initial=0)
+        gains = doubt @ np.maximum(similarity - covered[:, None], 0)
+        is_unseen = ~np.isin(texts, self._texts[known])
+        chosen: list[int] = []
+        for turn in [*range(count), *range(count if count > 1 else 0)]:
+            others = chosen[:turn] + chosen[turn + 1 :]
+            before, covered = covered, np.maximum(at_first, similarity[others].max(0, initial=0))
+            changed = np.flatnonzero(covered != before)
+            gains += doubt[changed] @ np.maximum(similarity[changed] - covered[changed, None], 0)
+            gains -= doubt[changed] @ np.maximum(similarity[changed] - before[changed, None], 0)
+            is_open = np.ones(len(pool), bool)
+            is_open[others] = False
+            is_new = is_unseen & ~np.isin(texts, texts[others])
             wanted = (is_new & is_far & (turn < far_picks), is_new, is_open)
             allowed = np.flatnonzero(next(rows for rows in wanted if rows.any()))
-            best = allowed[np.argmax(reach[allowed] / variance[allowed])]
-            chosen.append(int(pool[best]))
-            is_open[best], is_new[texts == texts[best]] = False, False
-            done = updates[:turn]
-            updates[turn] = v = (covariance[best] - done[:, best] @ done) / np.sqrt(variance[best])
-            weighted = doubt * v
-            reach += v * (v * (weighted @ v) - 2 * (covariance @ weighted - done @ weighted @ done))
-            variance -= v * v
-        return chosen
-
-    def _covariance(self, pool: Indices, known: list[int]) -> Floats:
-        """Of the ridge's scores on the pool, seen as a Gaussian process, given the known rows."""
-        features = self.features[pool]
-        if not known:
-            return features @ features.T
-        labelled = self.features[known]
-        centre = labelled.mean(axis=0)
-        features -= centre
-        labelled -= centre
-        explained = np.linalg.multi_dot([features, ridge_solver(labelled).T, labelled])
-        return (features - explained) @ features.T + RIDGE / len(known)
+            worth = (gains[allowed] + LEAST_GAIN) * np.sqrt(doubt[allowed])
+            chosen[turn : turn + 1] = [allowed[worth.argmax()]]
+        return pool[chosen].tolist()

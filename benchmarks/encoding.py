@@ -137,7 +137,8 @@ def time_propagate(instances: list[Instance], model: str, device: str) -> float:
         fastwsd.write([i.relabel("") if n % 3 == 0 else i for n, i in enumerate(instances)], table)
         command = [sys.executable, "-m", "fastwsd", "propagate", table, "-o", answers]
         start = time.perf_counter()
-        subprocess.run([*command, "--model", model, "--device", device, "--no-cache"], check=True)
+        options = ["--model", model, "--device", device, "--no-cache"]
+        subprocess.run([*command, *options], check=True, stderr=subprocess.DEVNULL)
         return time.perf_counter() - start
 
 

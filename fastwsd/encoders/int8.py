@@ -98,12 +98,13 @@ class Int8Linear:
         self.baseline = steps.numpy() * (ZERO_LEVEL * levels.numpy().sum(1)).astype(np.float32)
 
     def __call__(self, x: Tensor) -> Tensor:
-        rows = x.float().reshape(-1, len(self.mean)).contiguous()
-        levels, row_steps = kernels.quantize_rows(rows.numpy(), self.mean, self.gain)
+        # NumPy reshapes, since every torch call hands the GIL to another worker and waits for it.
+        rows = np.ascontiguousarray(x.numpy(), np.float32).reshape(-1, len(self.mean))
+        levels, row_steps = kernels.quantize_rows(rows, self.mean, self.gain)
         # The ones and zeros ask for no other scaling, and no step after the product.
         y = torch.ops.onednn.qlinear_pointwise.default(
             torch.from_numpy(levels), 1.0, 0, self.packed, self.steps, self.zero_points, None,
             1.0, 0, torch.float32, "none", [], "",
         )  # fmt: skip
         kernels.restore_rows(y.numpy(), self.baseline, row_steps, self.bias, self.gelu)
-        return y.view(*x.shape[:-1], -1)
+        return y if x.ndim == 2 else y.view(*x.shape[:-1], -1)

@@ -4,7 +4,7 @@ import codecs
 import logging
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -77,7 +77,7 @@ def read_instances(sheet: Sheet, file: str, *, quiet: bool = False) -> list[Inst
     return instances
 
 
-def cell(row: Row, column: str) -> str:
+def cell(row: Mapping[str, Any], column: str) -> str:
     return " ".join(as_text(row.get(column)).split())
 
 

@@ -27,6 +27,7 @@ class Passage(NamedTuple):
     cases: list[int]
     matches: list[Match]
     is_given: bool = False  # Whether a caller chose the matches, so that each must get a sense.
+    section: int = 0  # Occurrences of a word in one section of a text inform each other.
 
 
 class Spans(NamedTuple):
@@ -46,6 +47,8 @@ class Speller:
         first = sample.special_tokens_mask.index(0)
         self.opening, self.unknown = sample.ids[:first], sample.ids[first : first + 1]
         self.closing = sample.ids[len(sample.ids) - sample.special_tokens_mask[::-1].index(0) :]
+        masks = map(self.tokenizer.token_to_id, ("[MASK]", "<mask>"))
+        self.blank = next((mask for mask in masks if mask is not None), self.unknown[0])
         room = splitter.limit - len(self.opening) - len(self.closing)
         self.most_pieces = max(1, room // PASSAGE_WORDS)
         self.pieces: dict[str, list[int]] = {}

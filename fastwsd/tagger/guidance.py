@@ -8,7 +8,7 @@ from typing import Any
 from fastwsd.errors import InputError
 from fastwsd.tagger.matching import FUNCTION_WORDS, Match, Matcher
 from fastwsd.tagger.results import Span
-from fastwsd.tagger.words import Case, Words
+from fastwsd.tagger.words import Words
 
 NAME, FUNCTION_WORD = "name", "function word"
 PARTS_OF_SPEECH = {
@@ -34,7 +34,7 @@ def check_spans(spans: Iterable[Any], text: str) -> list[Span]:
             start, end = operator.index(start), operator.index(end)
         except TypeError:
             raise InputError(
-                f"{given!r:.60} is no span. Give a list of (start, end) or (start, end, lemma, pos)."
+                f"{given!r:.60} is no span. Give a list of (start, end[, lemma[, pos]])."
             ) from None
         if not 0 <= start < end <= len(text):
             raise InputError(
@@ -86,11 +86,10 @@ def follow_hints(
     tags = [""] * len(words.forms)
     for hint, first, last in spans_among(words, hints):
         tags[first : last + 1] = [hint.pos] * (last + 1 - first)
-    cases = matcher.lexicon.entry_cases
     for first, last, readings, _ in matches:
         is_name = NAME in tags[first : last + 1]
         if is_name:
-            readings = [r for r in readings if cases[r // 2] != 1 << Case.LOWER]
+            readings = list(filter(matcher.lexicon.capitalises, readings))
         elif first == last:
             readings = (
                 [] if tags[first] == FUNCTION_WORD else narrow(readings, tags[first], matcher)

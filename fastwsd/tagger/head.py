@@ -10,6 +10,7 @@ from fastwsd.tagger.words import Case
 
 KINDS = 1 + 2 * len(POS)  # No sense, or a part of speech with or without inflection.
 WRITTEN_CASES = 3
+DROPOUT = 0.15
 
 
 class Head(nn.Module):
@@ -21,11 +22,9 @@ class Head(nn.Module):
     entry_pos: Tensor
     entry_cases: Tensor
 
-    def __init__(
-        self, lexicon: Lexicon, width: int, hidden: int, dimensions: int, dropout: float = 0
-    ) -> None:
+    def __init__(self, lexicon: Lexicon, width: int, hidden: int, dimensions: int) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = nn.Dropout(DROPOUT)
         self.direct = nn.Linear(width, KINDS + dimensions)
         self.expand = nn.Linear(width, hidden)
         self.contract = nn.Linear(hidden, KINDS + dimensions)

@@ -18,6 +18,7 @@ from fastwsd.tagger.words import Case
 
 # The least probability of having a sense at all. Annotators skip words, so a word needs less.
 LEAST_FOR_WORD, LEAST_FOR_EXPRESSION = 0.3, 0.5
+NEIGHBOURS_WEIGHT = 1.5  # The most that other occurrences count, against 1 for the word's own.
 
 Integers = NDArray[np.int64]
 
@@ -58,9 +59,17 @@ class Judge:
 
         readings = spans.readings[rows, given[rows].argmax(1)]
         is_name = np.array([match.is_name for passage in group for match in passage.matches])
-        senses, scores, bounds = self._rank_senses(
-            readings // 2, contexts.numpy()[rows], spans.shapes[rows, 0], is_name[rows]
+        entries, contexts = readings // 2, contexts.numpy()[rows]
+        senses, scores, bounds = self._weigh_senses(
+            entries, contexts, spans.shapes[rows, 0], is_name[rows]
         )
+        sections = np.array([passage.section for passage in group])[owners[rows]]
+        groups = np.unique(
+            np.stack([sections, entries, is_name[rows]]), axis=1, return_inverse=True
+        )[1]
+        share_evidence(scores, bounds, groups.ravel(), contexts)
+        order = np.lexsort((-scores, np.repeat(np.arange(len(rows)), np.diff(bounds))))
+        senses, scores = senses[order], scores[order]
         scores *= np.repeat(worth[rows] * given[rows].max(1), np.diff(bounds))
         places = rows - (np.cumsum(counts) - counts)[owners[rows]]
         ranked, rounded = senses.tolist(), scores.astype(np.float64).round(4).tolist()
@@ -86,7 +95,7 @@ class Judge:
             raise ModelError("The encoder gave infinite or NaN vectors. Use precision 'float32'.")
         return (vectors[spans.words[:, 0]] + vectors[spans.words[:, 1]]) / 2
 
-    def _rank_senses(
+    def _weigh_senses(
         self, entries: Integers, contexts: Floats, cases: Integers, is_name: NDArray[np.bool_]
     ) -> tuple[Integers, Floats, Integers]:
         """Each entry's senses and their probabilities, end to end, and the bounds between them."""
@@ -102,9 +111,24 @@ class Judge:
         logits[ambiguous] += self.model.match(rivals, contexts[owners[ambiguous]])
         logits[is_name[owners] & (written == Case.LOWER)] = -np.inf
         odds = np.exp(logits - np.maximum.reduceat(logits, bounds[:-1])[owners])
-        scores = odds / np.add.reduceat(odds, bounds[:-1])[owners]
-        order = np.lexsort((-scores, owners))
-        return senses[order], scores[order], bounds
+        return senses, odds / np.add.reduceat(odds, bounds[:-1])[owners], bounds
+
+
+def share_evidence(scores: Floats, bounds: Integers, groups: Integers, contexts: Floats) -> None:
+    """One step of propagation among the occurrences of a word, as far as their contexts agree.
+
+    Occurrence i has ``scores[bounds[i]:bounds[i + 1]]``, which are changed in place.
+    """
+    units = contexts / np.linalg.norm(contexts, axis=1, keepdims=True)
+    ambiguous = np.flatnonzero((np.diff(bounds) > 1) & (np.bincount(groups)[groups] > 1))
+    order = ambiguous[np.argsort(groups[ambiguous], kind="stable")]
+    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else ():
+        weights = np.maximum(np.einsum("ik,jk->ij", units[rows], units[rows]), 0) ** 4
+        np.fill_diagonal(weights, 0)
+        weights *= NEIGHBOURS_WEIGHT / np.maximum(1, weights.sum(1, keepdims=True))
+        places = bounds[rows, None] + np.arange(bounds[rows[0] + 1] - bounds[rows[0]])
+        mixed = scores[places] + np.einsum("ij,jk->ik", weights, scores[places])
+        scores[places] = mixed / mixed.sum(1, keepdims=True)
 
 
 def _choose_spans(words: Integers, worth: Floats, is_given: NDArray[np.bool_]) -> Integers:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd.tagger.words import case_of, search_key
+from fastwsd.tagger.words import Case, case_of, search_key
 
 if TYPE_CHECKING:
     from fastwsd.corpora.wordnet import WordNet
@@ -95,6 +95,10 @@ class Lexicon:
 
     def lemma(self, reading: int) -> str:
         return self.keys[self.first_senses[reading // 2]].partition("%")[0]
+
+    def capitalises(self, reading: int) -> bool:
+        """Whether WordNet writes some sense of the entry as a name."""
+        return bool(self.entry_cases[reading // 2] != 1 << Case.LOWER)
 
     def synset_name(self, sense: int) -> str:
         """As NLTK spells it: the first synonym, and the synset's rank among that word's."""

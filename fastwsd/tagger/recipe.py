@@ -5,28 +5,28 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Recipe:
-    encoder: str = "google-bert/bert-base-uncased"
+    """How to train a tagger. The defaults were chosen on held-back SemCor and SemEval-2007."""
+
+    encoder: str
     revision: str | None = None
     layers: tuple[int, ...] = (-1,)
     gloss_encoder: str = "sentence-transformers/all-mpnet-base-v2"
-    rank: int = 16
-    hidden: int = 512
-    dimensions: int = 256
-    epochs: int = 3
+    rank: int = 16  # Of the adapter. With 0 the encoder is used as it is.
+    hidden: int = 512  # The width of the head.
+    dimensions: int = 256  # Of a sense vector; an even number.
+    epochs: int = 4
     batch_pieces: int = 8192
-    adapter_rate: float = 1e-3
-    head_rate: float = 1e-3
-    memory_rate: float = 3e-3
-    memory_dropout: float = 0.3
-    dropout: float = 0.1
-    piece_dropout: float = 0.05
-    frequency_in_training: float = 0.5
-    frequency_in_tagging: float = 0.3
-    rank_in_tagging: float = 0.3
-    wide: float = 0.0
-    balance: float = 0.0
-    smoothing: float = 0.0
     seed: int = 0
 
 
-RECIPES = {"base": Recipe(), "fast": Recipe("sentence-transformers/all-MiniLM-L6-v2")}
+RECIPES = {
+    "base": Recipe("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b", (10,)),
+    "fast": Recipe(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        rank=32,
+        hidden=384,
+        dimensions=192,
+        epochs=5,
+    ),
+}

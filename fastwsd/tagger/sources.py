@@ -123,7 +123,7 @@ def _first_line(path: Path) -> bytes:
 
 def tag_parts(tagger: Tagger, parts: Iterable[Part]) -> Iterator[Tagged]:
     for is_text, run in groupby(parts, lambda part: part.instance is None):
-        yield from _tag_texts(tagger, run) if is_text else _tag_instances(tagger, run)
+        yield from (_tag_texts if is_text else _tag_instances)(tagger, run)
 
 
 def _tag_texts(tagger: Tagger, parts: Iterator[Part]) -> Iterator[Tagged]:

@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import groupby, repeat
+from functools import cache, cached_property
+from itertools import count, groupby, islice, repeat
 from typing import Any, NamedTuple, Self
 
 from fastwsd.corpora.instance import Instance, split_item
@@ -22,6 +22,7 @@ from fastwsd.tagger.words import Words, group_sentences, split_sentences
 
 WORDS_AT_ONCE = 16_000  # Enough to fill the encoder's batches with passages of like length.
 TEXTS_AT_ONCE = 4_000
+SECTION_PASSAGES = 24
 
 Spans = Iterable[Span | tuple[Any, ...]]
 
@@ -34,6 +35,10 @@ class _Job:
     spans: list[Span] | None
     hints: list[Span]
     found: dict[Span | int, TaggedWord] = field(default_factory=dict)
+
+    @cached_property
+    def sorted_spans(self) -> list[Span]:
+        return sorted(set(self.spans or ()))
 
     def answers(self) -> list[TaggedWord | None]:
         if self.spans is None:
@@ -132,13 +137,12 @@ class Tagger:
     def _run(self, jobs: Iterator[_Job]) -> Iterator[list[TaggedWord | None]]:
         waiting: deque[_Job] = deque()  # Read to the end, with parts still in the batch.
         parts: list[_Part] = []
-        size, matcher = 0, Matcher(self._lexicon)
+        size, matcher, sections = 0, Matcher(self._lexicon), count()
         for job in jobs:
-            spans, hints = sorted(job.spans or []), sorted(job.hints)
-            for words in group_sentences(split_sentences(job.text), repeat(PASSAGE_WORDS)):
-                if (part := _match(job, words, spans, hints, matcher)).passage.matches:
-                    parts.append(part)
-                size += len(words.forms)
+            runs = group_sentences(split_sentences(job.text), repeat(PASSAGE_WORDS))
+            while section := list(islice(runs, SECTION_PASSAGES)):
+                parts += _match(job, section, next(sections), matcher)
+                size += sum(len(words.forms) for words in section)
                 if size >= WORDS_AT_ONCE:
                     yield from self._finish(parts, waiting)
                     size, matcher = 0, Matcher(self._lexicon)
@@ -206,20 +210,20 @@ def _jobs(
             own, hinted = [None if s is None else check_spans(next(s), text) for s in sources]
         except StopIteration:
             raise InputError("There are more texts than lists of spans. Give one each.") from None
-        yield _Job(text, own, hinted or [])
+        yield _Job(text, own, sorted(hinted or []))
 
 
-def _match(
-    job: _Job, words: Words, spans: list[Span], hints: list[Span], matcher: Matcher
-) -> _Part:
-    given, matches = [], []
-    if job.spans is not None:
-        for span, first, last in spans_among(words, spans):
+def _match(job: _Job, section: list[Words], number: int, matcher: Matcher) -> Iterator[_Part]:
+    for words in section:
+        given, matches = [], []
+        if job.spans is None:
+            matches = list(matcher.matches(words))
+            if job.hints:
+                matches = list(follow_hints(matches, words, job.hints, matcher))
+        for span, first, last in spans_among(words, job.sorted_spans):
             if readings := readings_of(span, job.text, matcher):
                 given.append(span)
                 matches.append(Match(first, last, readings))
-    else:
-        matches = list(matcher.matches(words))
-        if hints:
-            matches = list(follow_hints(matches, words, hints, matcher))
-    return _Part(job, words, Passage(words.forms, words.cases, matches, bool(given)), given)
+        if matches:
+            passage = Passage(words.forms, words.cases, matches, bool(given), number)
+            yield _Part(job, words, passage, given)

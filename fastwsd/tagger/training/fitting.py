@@ -16,7 +16,11 @@ from fastwsd.tagger.training.network import Batch, Learner
 
 logger = logging.getLogger(__name__)
 
+# By the end of a parameter's name. Tables whose rows are seldom used need larger steps.
+LEARNING_RATES = {("biases", "shapes", "files"): 1e-2, ("memories",): 3e-3, ("",): 1e-3}
 WARM_UP_SHARE = 0.06
+PIECE_DROPOUT = 0.05
+FREQUENCY_WEIGHT = 0.5
 READING_WEIGHT = 0.5
 SAMPLE_BATCHES = 8
 FACTORS = [n / 25 for n in range(8, 35)]
@@ -32,35 +36,19 @@ def fit(learner: Learner, batches: list[Batch], counts: Tensor, blank: int, reci
     on_gpu = device.type == "cuda"
     order = torch.cat([torch.randperm(len(batches)) for _ in range(recipe.epochs)]).tolist()
     _standardise(learner, [batches[n].to(device) for n in order[:SAMPLE_BATCHES]])
-    optimizer = _optimizer(learner, recipe)
+    optimizer = _optimizer(learner)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _rise_and_fall(len(order)))
     # Handing frequent senses their head start keeps the vectors from learning the corpus's skew.
-    head_start = recipe.frequency_in_training * counts.to(device).log1p()
-    weight = (1 + counts.to(device)) ** -recipe.balance
+    head_start = FREQUENCY_WEIGHT * counts.log1p()
     learner.train()
     with progress("Training", len(order)) as advance, sdpa_kernel(GPU_ATTENTION):
         for number in order:
             batch = batches[number].to(device)
-            hidden = torch.rand(len(batch.ids), device=device) < recipe.piece_dropout
+            hidden = torch.rand(len(batch.ids), device=device) < PIECE_DROPOUT
             with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
                 readings, senses = learner(batch._replace(ids=batch.ids.masked_fill(hidden, blank)))
-            senses = (senses + head_start[batch.rivals]).log_softmax(1)
-            w = weight[batch.rivals[batch.answers]]
-            loss = (
-                functional.nll_loss(senses, batch.answers, reduction="none") * w / w.mean()
-            ).sum()
-            if recipe.smoothing:
-                valid = senses.isfinite()
-                loss -= (
-                    recipe.smoothing * (senses.masked_fill(~valid, 0).sum(1) / valid.sum(1)).sum()
-                )
-            if recipe.wide:
-                loss += recipe.wide * functional.cross_entropy(
-                    learner.unmasked, batch.answers, reduction="sum"
-                )
-            loss += READING_WEIGHT * functional.cross_entropy(
-                readings, batch.columns, ignore_index=UNKNOWN, reduction="sum"
-            )
+            loss = _loss(senses + head_start[batch.rivals], batch.answers)
+            loss += READING_WEIGHT * _loss(readings, batch.columns)
             optimizer.zero_grad()
             (loss / recipe.batch_pieces).backward()
             optimizer.step()
@@ -77,15 +65,11 @@ def _standardise(learner: Learner, batches: list[Batch]) -> None:
     learner.head.scale = 1 / vectors.std(0, correction=0).clamp(min=1e-3)
 
 
-def _optimizer(learner: Learner, recipe: Recipe) -> torch.optim.Optimizer:
+def _optimizer(learner: Learner) -> torch.optim.Optimizer:
     groups: dict[float, list[Tensor]] = {}
     for name, parameter in learner.named_parameters():
-        rate = recipe.adapter_rate if name.startswith("encoder.") else recipe.head_rate
-        if "memories" in name:
-            rate = recipe.memory_rate
-        if name.endswith(("biases", "shapes", "files")):
-            rate = 1e-2
         if parameter.requires_grad:
+            rate = next(rate for ending, rate in LEARNING_RATES.items() if name.endswith(ending))
             groups.setdefault(rate, []).append(parameter)
     return torch.optim.AdamW([{"params": p, "lr": rate} for rate, p in groups.items()], fused=True)
 

@@ -71,8 +71,13 @@ class Teacher:
                 judged[word], groups[word] = bool(token.pos), first
             if column == NO_SENSE:
                 answers |= {(word, word): (NO_SENSE, UNKNOWN) for word in inside}
-                if token.senses and first < last:  # A full name that WordNet has is worth a sense.
-                    continue
+                # WordNet has gained names since SemCor, but a lone surname may be anyone's.
+                if (
+                    token.senses
+                    and self._has_name(readings)
+                    and (first < last or token.lemma != "person")
+                ):
+                    column = UNKNOWN
             elif sense != UNKNOWN and not readings:
                 matches[first, last] = Match(first, last, [2 * self.entries[sense]])
             answers[first, last] = column, sense
@@ -82,6 +87,9 @@ class Teacher:
         known = [span for span in matches if max(answers.get(span, [UNKNOWN])) != UNKNOWN]
         passage = Passage(words.forms, words.cases, [matches[span] for span in known])
         return Lesson(passage, [answers[s][0] for s in known], [answers[s][1] for s in known])
+
+    def _has_name(self, readings: list[int]) -> bool:
+        return any(self.lexicon.capitalises(reading) for reading in readings)
 
     def _answer(self, token: corpus.Token, readings: list[int]) -> tuple[int, int]:
         is_name = token.lemma in NAME_CLASSES and token.text[0].isupper()

@@ -105,8 +105,8 @@ class Learner(nn.Module):
         self.adapters = {n: LowRank(m, recipe.rank) for n, m in linears.items() if recipe.rank}
         for name, adapter in self.adapters.items():
             parametrize.register_parametrization(linears[name], "weight", adapter, unsafe=True)
-        self.head = Head(lexicon, encoder.width, recipe.hidden, recipe.dimensions, recipe.dropout)
-        self.senses = SenseNetwork(descriptions, recipe)
+        self.head = Head(lexicon, encoder.width, recipe.hidden, recipe.dimensions)
+        self.senses = SenseNetwork(descriptions, recipe.dimensions)
         self.register_buffer("entries", torch.tensor(lexicon.sense_entries[lexicon.rivals]))
         self.register_buffer("written", torch.tensor(lexicon.sense_cases[lexicon.rivals]).long())
 
@@ -120,11 +120,9 @@ class Learner(nn.Module):
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The logits of each span's readings, and of each ambiguous span's senses."""
         contexts, readings = self.head(self.span_vectors(batch), batch.shapes, batch.readings)
-        self.contexts = contexts[batch.ambiguous]
         senses = (contexts[batch.ambiguous] @ self.senses(batch.rivals).T).float()
         cases = functional.one_hot(batch.shapes[batch.ambiguous, 0], len(Case)).float()
         written = functional.one_hot(self.written[batch.rivals], WRITTEN_CASES).float()
         senses = senses + cases @ self.head.sense_case_biases @ written.T
-        self.unmasked = senses
         entries = self.entries[batch.rivals]
         return readings, senses.masked_fill(entries[batch.answers, None] != entries, -torch.inf)

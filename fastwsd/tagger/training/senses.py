@@ -9,13 +9,14 @@ from torch.nn import functional
 
 from fastwsd.corpora.instance import Instance
 from fastwsd.encoders import TransformerEncoder
-from fastwsd.tagger.recipe import Recipe
+from fastwsd.tagger.head import DROPOUT
 from fastwsd.tagger.training.glosses import Glosses
 
 DEFINITION_CHARACTERS = 240
 ANCESTORS, RELATIVES = 4, 12
 LEXICOGRAPHER_FILES = 45
 HIDDEN = 1024
+FORGETTING = 0.3
 
 
 class Descriptions(NamedTuple):
@@ -88,22 +89,18 @@ class SenseNetwork(nn.Module):
     The memories of neighbours carry evidence over WordNet's graph to senses that have none.
     """
 
-    def __init__(self, descriptions: Descriptions, recipe: Recipe) -> None:
+    def __init__(self, descriptions: Descriptions, dimensions: int) -> None:
         super().__init__()
         count, width = descriptions.features.shape
         synsets = 1 + int(max(descriptions.synsets.max(), descriptions.neighbours.max()))
-        self.descriptions, self.forgetting = descriptions, recipe.memory_dropout
-        self.dropout = nn.Dropout(recipe.dropout)
-        self.direct = nn.Linear(width, recipe.dimensions, bias=False)
+        self.descriptions = descriptions
+        self.dropout = nn.Dropout(DROPOUT)
+        self.direct = nn.Linear(width, dimensions, bias=False)
         self.expand = nn.Linear(width, HIDDEN)
-        self.contract = nn.Linear(HIDDEN, recipe.dimensions, bias=False)
+        self.contract = nn.Linear(HIDDEN, dimensions, bias=False)
         self.files = nn.Parameter(torch.zeros(LEXICOGRAPHER_FILES, HIDDEN))
-        self.memories = nn.ParameterDict(
-            {
-                "sense": torch.zeros(count, recipe.dimensions),
-                "synset": torch.zeros(synsets, recipe.dimensions),
-            }
-        )
+        self.sense_memories = nn.Parameter(torch.zeros(count, dimensions))
+        self.synset_memories = nn.Parameter(torch.zeros(synsets, dimensions))
 
     def forward(self, rivals: Tensor) -> Tensor:
         features, synsets, files, neighbours, weights = (part[rivals] for part in self.descriptions)
@@ -113,12 +110,12 @@ class SenseNetwork(nn.Module):
             self.dropout(functional.gelu(self.expand(x) + file))
         )
         # Forgetting a sense now and then makes the rest fit to stand in for unseen ones.
-        kept = torch.ones_like(weights[:, :1]).bernoulli_(1 - self.forgetting * self.training)
+        kept = torch.ones_like(weights[:, :1]).bernoulli_(1 - FORGETTING * self.training)
         shared = functional.embedding_bag(
             torch.cat([synsets[:, None], neighbours], dim=1),
-            self.memories["synset"],
+            self.synset_memories,
             per_sample_weights=torch.cat([kept, weights], dim=1),
             mode="sum",
         )
-        own = functional.embedding(rivals, self.memories["sense"])
+        own = functional.embedding(rivals, self.sense_memories)
         return (described + shared + kept * own) / own.shape[1] ** 0.5

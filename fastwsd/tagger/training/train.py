@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 HOLD_BACK_EVERY = 25  # Texts, for calibration.
 MOST_HELD_BACK = 20_000  # Passages.
+FREQUENCY_PRIOR, RANK_PRIOR = 0.2, 0.2  # Weights of a sense's log count, and of its log rank.
 SENSES_AT_ONCE = 8192
 
 
@@ -76,10 +77,10 @@ def train_tagger(
         descriptions = Descriptions(*(part.to(runtime.device) for part in descriptions))
         learner = Learner(runtime.network, lexicon, descriptions, recipe).to(runtime.device)
         counts = count_senses(batches, len(lexicon.rivals)).to(runtime.device)
-        fit(learner, batches, counts, speller.unknown[0], recipe)
+        fit(learner, batches, counts, speller.blank, recipe)
     ranks = lexicon.rivals - lexicon.first_senses[lexicon.sense_entries[lexicon.rivals]] + 1
-    priors = recipe.frequency_in_tagging * counts.log1p()
-    priors -= recipe.rank_in_tagging * torch.from_numpy(ranks).to(priors).log()
+    priors = FREQUENCY_PRIOR * counts.log1p()
+    priors -= RANK_PRIOR * torch.from_numpy(ranks).to(priors).log()
     tests = list(make_batches(held_back, speller, lexicon, recipe.batch_pieces))
     sharpness = calibrate(learner, tests, priors)
 

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from copy import copy
+from difflib import get_close_matches
 from numbers import Real
 from typing import Any, Self
 
@@ -247,7 +248,11 @@ class Disambiguator:
         listed = {word: self._lexicon.find(word) for word in {i.word for i in instances}}
         senses = {word: self._lexicon.senses[found] for word, found in listed.items() if found}
         if unknown := sorted(listed.keys() - senses.keys()):
-            logger.warning(f"No sense was learnt for {some(unknown)}: label some of their rows.")
+            close = get_close_matches(unknown[0], self._lexicon.senses, n=1)
+            logger.warning(
+                f"No sense was learnt for {some(unknown)}: label some of their rows."
+                + (f" If {unknown[0]!r} is {close[0]!r}, spell them alike." if close else "")
+            )
         probabilities = self._novelty.discount(verdicts.probabilities, remoteness, examples.groups)
         return Results(
             instances,

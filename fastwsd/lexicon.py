@@ -34,7 +34,8 @@ class Lexicon:
     def examples(self, instances: Sequence[Instance], vectors: Floats) -> Examples:
         """The instances that this was made of, with their labels."""
         columns = [[self.senses[i.word].index(sense) for sense in i.senses] for i in instances]
-        return self.queries(instances, vectors)._replace(labels=label_matrix(columns))
+        # Estimators would read a single column as class numbers.
+        return self.queries(instances, vectors)._replace(labels=label_matrix(columns, 2))
 
     def queries(self, instances: Sequence[Instance], vectors: Floats) -> Examples:
         """Any instances of the listed words, without labels."""
@@ -43,5 +44,5 @@ class Lexicon:
         forms = [
             self._form_numbers.get((listed[i.word], i.target.casefold()), -1) for i in instances
         ]
-        labels = np.zeros((len(instances), max(map(len, self.senses.values()))), np.float32)
+        labels = np.zeros((len(instances), 0), np.float32)
         return Examples(vectors, labels, np.array(groups, np.int64), np.array(forms, np.int64))

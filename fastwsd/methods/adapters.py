@@ -95,7 +95,11 @@ class CrossValidated:
             parts = estimator.label_distributions_, estimator.transduction_, estimator.reached_
             return Verdicts._make(part[rows] for part in parts)
 
-        verdicts = self._fall_back(answer(labels, np.arange(len(labels))), groups)
+        try:
+            verdicts = self._fall_back(answer(labels, np.arange(len(labels))), groups)
+        except ValueError as error:
+            name = type(getattr(estimator, "classifier", estimator)).__name__
+            raise InputError(f"{name} cannot learn from these labels: {error}") from error
         verdicts.probabilities[examples.labelled], verdicts.best[examples.labelled] = 0, -1
         folds = _folds(examples)
         for fold in np.unique(folds[folds >= 0]):

@@ -59,10 +59,10 @@ def rows_by_group(groups: Indices) -> Iterator[tuple[int, Indices]]:
         yield group, order[starts[group] : starts[group + 1]]
 
 
-def label_matrix(columns: Sequence[Sequence[int]]) -> Floats:
+def label_matrix(columns: Sequence[Sequence[int]], least_width: int = 1) -> Floats:
     """Soft labels from each row's columns: several share the row equally."""
     sizes = np.array([len(row) for row in columns], np.int64)
     flat = np.array([column for row in columns for column in row], np.int64)
-    labels = np.zeros((len(columns), flat.max(initial=0) + 1), np.float32)
+    labels = np.zeros((len(columns), flat.max(initial=least_width - 1) + 1), np.float32)
     labels[np.repeat(np.arange(len(columns)), sizes), flat] = 1 / np.repeat(sizes, sizes)
     return labels

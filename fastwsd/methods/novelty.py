@@ -35,7 +35,7 @@ class Novelty(NamedTuple):
         usual = np.full(len(counts), np.inf, np.float32)
         # If most rows have an unlabelled sense, only the labels' own distances are usual.
         for rows in (telling, telling & labelled):
-            np.minimum(usual, _medians(distances[rows], examples.groups[rows], len(usual)), usual)
+            usual = np.minimum(usual, _medians(distances[rows], examples.groups[rows], len(usual)))
         singletons = ((counts == 1).sum(axis=1) + 0.5) / (counts.sum(axis=1) + 1)  # Good-Turing
         fewness = 1 / (counts > 0).sum(axis=1)
         log_odds = INTERCEPT + PER_SINGLETON_SHARE * np.log(singletons) + PER_FEWNESS * fewness

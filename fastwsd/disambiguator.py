@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from copy import copy
 from difflib import get_close_matches
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +28,8 @@ from fastwsd.saving import damaged, read_model, write_model
 from fastwsd.suggesting import choose, make_advisers, with_fitted_labels
 
 logger = logging.getLogger(__name__)
+
+NUMBER = (int, float, np.number)
 
 
 class Disambiguator:
@@ -72,7 +73,7 @@ class Disambiguator:
         n_jobs: int | None = None,
         **options: Any,
     ) -> None:
-        if not isinstance(min_score, Real) or not 0 <= min_score <= 1:
+        if not isinstance(min_score, NUMBER) or not 0 <= min_score <= 1:
             raise InputError(f"The lowest score must be from 0 to 1, not {min_score!r}.")
         self.method, self.min_score, self.n_jobs = method, min_score, n_jobs
         self._threads = thread_count(n_jobs)
@@ -138,7 +139,7 @@ class Disambiguator:
         `n` is their number for each word, or if below 1 a share of the word's rows. It works
         from no labels, and takes into account the instances' own and those given to `fit`.
         """
-        if not isinstance(n, Real) or not (0 < n < 1 or (n >= 1 and n % 1 == 0)):
+        if not isinstance(n, NUMBER) or not (0 < n < 1 or (n >= 1 and n % 1 == 0)):
             raise InputError(f"Ask for a whole number of rows, or a share below 1, not {n!r}.")
         instances = read(instances)
         words = {i.word for i in instances if not i.senses and not i.unsure}

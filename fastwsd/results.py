@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,11 +85,10 @@ class Results:
     @cached_property
     def doubted(self) -> Flags:
         """The given labels that the other labels contradict."""
-        given = np.flatnonzero(self.given)
-        labelled = (self.instances[row] for row in given)
+        labelled = compress(self.instances, self.given)
         counts = Counter((i.word, sense) for i in labelled for sense in i.senses)
         doubted = self.given & (self.scores >= DOUBTED_SCORE)
-        for row in np.flatnonzero(doubted):
+        for row in np.flatnonzero(doubted).tolist():
             word, senses = self.instances[row].word, self.instances[row].senses
             is_common = all(counts[word, sense] >= DOUBTED_LABELS for sense in senses)
             doubted[row] = is_common and self.guesses[row] not in senses

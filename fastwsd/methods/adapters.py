@@ -56,7 +56,7 @@ class PerGroup:
         """A classifier without probabilities gives 1 to its answer. No labels give zeros."""
         probabilities = np.zeros((len(X), self._n_classes), np.float32)
         for group, rows in rows_by_group(groups):
-            fitted = self._fitted.get(group)
+            fitted: Any = self._fitted.get(group)
             if isinstance(fitted, int):
                 probabilities[rows, fitted] = 1
             elif hasattr(fitted, "predict_proba"):
@@ -73,7 +73,7 @@ class CrossValidated:
         kind = f"{type(estimator).__module__}.{type(estimator).__name__}"
         self.name = next((name for name, path in ESTIMATORS.items() if path == kind), None)
         takes_groups = "groups" in signature(estimator.fit).parameters
-        self.estimator = deepcopy(estimator) if takes_groups else PerGroup(estimator)
+        self.estimator: Any = deepcopy(estimator) if takes_groups else PerGroup(estimator)
         self.threads = threads
         self._is_graph = self.name not in (None, "network")
         if self._is_graph and estimator.affinity != "knn":

@@ -1,14 +1,14 @@
 """What goes into a method and what comes out, for the rows of many words at once."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastwsd.graph.groups import Indices, Partition
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]  # float32
 Flags = NDArray[np.bool_]
 
 

@@ -24,7 +24,13 @@ Output = Annotated[
 ]
 Inputs = Annotated[
     list[Path] | None,
-    typer.Option("--input", "-i", metavar="FILE...", help="Text files or folders; - is stdin."),
+    typer.Option(
+        "--input",
+        "-i",
+        metavar="FILE...",
+        readable=False,  # The command names an unreadable file, and goes on with the rest.
+        help="Text files or folders; - is stdin.",
+    ),
 ]
 SensesTable = Annotated[
     Path | None,

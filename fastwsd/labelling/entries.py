@@ -22,6 +22,7 @@ from fastwsd.suggesting import make_advisers
 
 REACH = 300  # characters of a passage kept on either side of the target
 NEIGHBOURS = 3
+DOUBT = 0.5  # Below the bar for the flag in a table: this list is ranked, and is read from the top.
 
 
 class Verdict(NamedTuple):
@@ -49,12 +50,13 @@ def describe_words(
             vectors[rest] = wsd.encode([instances[row] for row in rest])
     else:
         vectors = wsd.encode(instances)
+    labels = Counter((i.word, sense) for i in instances for sense in i.senses)
     entries = []
     for rows, adviser in make_advisers(instances, vectors, thread_count(wsd.n_jobs)):
         word = instances[rows[0]].word
         entry = describe_word(
             [instances[row] for row in rows],
-            [judge(instances[row], row, results) for row in rows],
+            [judge(instances[row], row, results, labels) for row in rows],
             adviser,
             inventory.senses_of(word) if inventory else {},
         )
@@ -63,13 +65,17 @@ def describe_words(
     return sorted(entries, key=lambda entry: fold(entry["word"]))
 
 
-def judge(instance: Instance, row: int, results: Results | None) -> Verdict:
+def judge(
+    instance: Instance, row: int, results: Results | None, labels: Counter[tuple[str, str]]
+) -> Verdict:
     """The row's label, else the prediction in its table, else a new one."""
     if instance.senses and results:
-        given = Verdict(instance.senses, "given")
-        if not results.doubted[row]:
-            return given
-        return given._replace(rival=results.guesses[row], doubt=float(results.scores[row]))
+        guess, chance = results.guesses[row], float(results.scores[row])
+        # A sense's only label cannot be found without itself.
+        has_peers = all(labels[instance.word, sense] > 1 for sense in instance.senses)
+        if has_peers and chance > DOUBT and guess not in instance.senses:
+            return Verdict(instance.senses, "given", rival=guess, doubt=chance)
+        return Verdict(instance.senses, "given")
     new = Verdict()
     if results:
         sense, guess, score, source = results.predictions[row]
@@ -138,7 +144,7 @@ def describe_row(instance: Instance, verdict: Verdict) -> dict[str, Any]:
         "guess": "" if verdict.senses else verdict.guess,
         "far": verdict.far,
         "rival": verdict.rival,
-        "doubt": round(verdict.doubt, 4),
+        "doubt": round(verdict.doubt, 2),
     }
     return {
         "before": before,

@@ -20,8 +20,8 @@ def lay_out(vectors: NDArray[np.floating]) -> NDArray[np.float32]:
     rng = np.random.default_rng(0)
     centred = (vectors - vectors.mean(axis=0)).astype(np.float32)
     start = principal_components(centred, rng)
-    start = 3 * start / (start.std() or 1) + rng.normal(scale=0.01, size=(n, 2))
-    points = (start @ [1, 1j]).astype(np.complex64)
+    jitter = rng.normal(scale=0.01, size=(n, 2))  # Equal points could not push each other.
+    points = ((3 * start / (start.std() or 1) + jitter) @ [1, 1j]).astype(np.complex64)
     if n > NEIGHBOURS:
         graph = knn_graph(centred, min(NEIGHBOURS, n // 4), weights="local")
         degrees = np.diff(graph.indptr)

@@ -42,7 +42,7 @@ def runs_on(line: str, following: str) -> bool:
     line, following = line.strip(), following.strip()
     if not line or not following or ITEM.match(following) or following.startswith(RULE):
         return False
-    is_wrapped = len(line) in WRAPPED_LENGTHS or following[0].islower()
+    is_wrapped = len(line) in WRAPPED_LENGTHS or following[0].islower() or line[-1] == ","
     return is_wrapped and not FINAL_STOP.search(line, len(line) - 3)
 
 

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from threadpoolctl import ThreadpoolController
+
 from fastwsd.corpora import Instance, Inventory, TableFile
 from fastwsd.corpora.instance import SENSE_SEPARATOR, UNSURE, split_senses
 from fastwsd.corpora.tables import fold
@@ -66,6 +68,7 @@ class Session:
         self._table = TableFile(path, self._inventory)
         self._history: list[Step] = []
         self._position: int | None = None
+        self._threads = ThreadpoolController()
         instances = self._table.instances
         unfinished = {i.word for i in instances if not i.senses and not i.unsure}
         rows = defaultdict(list)
@@ -167,5 +170,7 @@ class Session:
             self._choose()
 
     def _choose(self) -> None:
-        chosen = self.word.adviser.choose(self.word.labels, 1, self.word.passed)
+        # On a busy machine, BLAS's threads wait for each other far longer than they work.
+        with self._threads.limit(limits=1, user_api="blas"):
+            chosen = self.word.adviser.choose(self.word.labels, 1, self.word.passed)
         self._position = chosen[0] if chosen else None

@@ -108,6 +108,7 @@ def test_phrases_abbreviations_and_parts_of_speech(save):
         ("Rates rose\nThe bank shut\nFish swam", "The [[bank]] shut"),
         ("Mr.\nde Vere's\nbank of\nclay.", "Mr. de Vere's [[bank]] of clay."),
         ("A bank.\0", "A [[bank]]."),
+        ("I lay upon a bank,\nWhere Love slept.", "I lay upon a [[bank]], Where Love slept."),
         ("- milk\n- go to the bank\n- eggs", "go to the [[bank]]"),
         ("See [[loans]] and [bank].", "See [loans] and [[[bank]]]."),
     ],

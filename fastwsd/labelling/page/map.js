@@ -13,6 +13,7 @@ class OccurrenceMap {
         : null;
 
     canvas.onpointerdown = (event) => {
+      event.preventDefault(); // A drag must not select text.
       corner = [event.offsetX, event.offsetY];
       canvas.setPointerCapture(event.pointerId);
     };
@@ -79,16 +80,18 @@ class OccurrenceMap {
 
     // Labelled rows lie on top, unless they are so many that they would hide the rest.
     const labelled = rows.filter((row) => row.given);
+    const linked = chosen ? [chosen, ...chosen.neighbours.map(([index]) => rows[index])] : [];
     const few = labelled.length <= 300;
     for (const row of few ? [...rows.filter((row) => !row.given), ...labelled] : rows) {
       const sureness = row.given || row.score === null ? 1 : row.score;
-      pen.globalAlpha = listed.has(row) ? 0.25 + 0.65 * sureness ** 2 : 0.06;
+      const strength = row.far ? 0.9 : 0.25 + 0.65 * sureness ** 2;
+      pen.globalAlpha = listed.has(row) || linked.includes(row) ? strength : 0.1;
       pen.fillStyle = pen.strokeStyle = row.sense.colour;
       if (row.far) {
         const [[x, y], arm] = [this.place(row), radius + 0.5];
         pen.lineWidth = 1.5;
-        pen.globalAlpha = listed.has(row) ? 0.9 : 0.06;
-        pen.stroke(new Path2D(`M${x - arm} ${y - arm}L${x + arm} ${y + arm}m0 ${-2 * arm}L${x - arm} ${y + arm}`));
+        pen.stroke(new Path2D(`M${x - arm} ${y - arm}L${x + arm} ${y + arm}`));
+        pen.stroke(new Path2D(`M${x - arm} ${y + arm}L${x + arm} ${y - arm}`));
         continue;
       }
       circle(row, row.given && few ? radius + 1.5 : radius);
@@ -102,9 +105,7 @@ class OccurrenceMap {
     [pen.strokeStyle, pen.lineWidth] = [ink, 1];
     if (box) pen.strokeRect(...box);
     if (!chosen) return;
-    for (const [index] of chosen.neighbours) {
-      pen.stroke(new Path2D(`M${this.place(chosen)}L${this.place(rows[index])}`));
-    }
+    for (const row of linked) pen.stroke(new Path2D(`M${this.place(chosen)}L${this.place(row)}`));
     pen.lineWidth = 2;
     circle(chosen, radius + 6);
     pen.stroke();

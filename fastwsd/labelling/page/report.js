@@ -7,12 +7,14 @@ const LEAST_SURE = 50;
 const COLOURS = ["#2b7bba", "#e08214", "#2a9d6f", "#c8416b", "#8462c4", "#94682f",
   "#22aec2", "#a3a419", "#e07fc0", "#d2462a", "#52629a", "#6dbb45"];
 const GREY = "#918c84";
+const MOST_EXAMPLES = 8; // Of more senses, only the chosen one shows its example.
+const RIGHT_TO_LEFT = /^[\u0590-\u08ff]/;
 
 const COLUMNS = {
   // A concordance is sorted outwards from its keyword.
-  before: { title: "Left context", key: (row) => tokens(row.before.slice(-80)).reverse().join(" ") },
+  before: { title: "Before", key: (row) => tokens(row.before.slice(-80)).reverse().join(" ") },
   target: { title: "Word", key: (row) => row.target },
-  after: { title: "Right context", key: (row) => tokens(row.after.slice(0, 80)).join(" ") },
+  after: { title: "After", key: (row) => tokens(row.after.slice(0, 80)).join(" ") },
   answer: { title: "Sense", key: (row) => row.answer },
   score: { title: "Score", key: (row) => row.score ?? 2 },
   source: { title: "Source", key: remark },
@@ -77,7 +79,7 @@ function percent(share) {
 }
 
 function remark(row) {
-  if (row.rival) return `looks like ${row.rival}`;
+  if (row.rival) return `looks like ${row.rival} (${row.doubt.toFixed(2)})`;
   return row.far ? "far from every label" : row.source;
 }
 
@@ -121,6 +123,7 @@ function openWord(word) {
     [counted(word.rows.length, "occurrence"), counted(labels, "label"), accuracy].join(" · ");
   refill("notes", word.notes.map((note) => element("li", {}, note)));
   document.body.style.setProperty("--target-length", Math.min(longest, 24));
+  document.querySelector("table").dir = RIGHT_TO_LEFT.test(word.word) ? "rtl" : "ltr";
   byId("search").value = "";
   list({ word, view: state.view ?? VIEWS[0], sense: null, region: null, column: null });
   choose(null);
@@ -141,8 +144,9 @@ function showWords() {
 }
 
 function showSenses() {
-  const total = state.word.rows.length;
-  refill("senses", state.word.senses.map((sense) => {
+  const { senses, rows: { length: total } } = state.word;
+  refill("senses", senses.map((sense) => {
+    const hasExample = sense.name && sense.typical && (senses.length <= MOST_EXAMPLES || sense === state.sense);
     const labels = counted(sense.rows.filter((row) => row.given).length, "label");
     const figures = `${percent(sense.rows.length / total)} · ${counted(sense.rows.length, "row")} · ${labels}`;
     return toggle(
@@ -151,7 +155,7 @@ function showSenses() {
       element("div", { className: "heading" }, senseName(sense), element("small", {}, figures)),
       bar([sense], total),
       sense.definition && element("p", { dir: "auto" }, sense.definition),
-      sense.name && sense.typical && quote(sense.typical, 60, "example"),
+      hasExample && quote(sense.typical, senses.length > 4 ? 35 : 60, "example"),
     );
   }));
 }
@@ -207,9 +211,14 @@ function tableRow(row) {
     score: row.score?.toFixed(2),
     source: element("span", { className: row.rival || row.far ? "warning" : "" }, remark(row)),
   };
+  const onfocus = ({ target }) => {
+    choose(row);
+    const covered = target.getBoundingClientRect().bottom - byId("detail").getBoundingClientRect().top;
+    if (covered > 0) scrollBy(0, covered + 8);
+  };
   return element(
     "tr",
-    { className: row === state.chosen ? "chosen" : "", tabIndex: 0, onfocus: () => choose(row) },
+    { className: row === state.chosen ? "chosen" : "", tabIndex: 0, onfocus },
     ...Object.entries(cells).map(([className, content]) => element("td", { className }, content)),
   );
 }

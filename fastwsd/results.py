@@ -134,10 +134,15 @@ class Results:
             accuracy = right / len(given)
         return WordSummary(len(rows), len(given), senses, accuracy, int(self.far[rows].sum()))
 
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """What the output table has beside the predictions."""
+        return {FLAG_COLUMN: self.flags}
+
     def to_rows(self) -> list[dict[str, Any]]:
         """The output table. ``pandas.DataFrame`` takes it as it is."""
-        return corpora.to_rows(self.instances, self.predictions, {FLAG_COLUMN: self.flags})
+        return corpora.to_rows(self.instances, self.predictions, self.columns)
 
     def write(self, path: StrPath | None = None) -> None:
         """Write the output table, as `fastwsd.write` does."""
-        corpora.write(self.instances, path, self.predictions, columns={FLAG_COLUMN: self.flags})
+        corpora.write(self.instances, path, self.predictions, columns=self.columns)

@@ -1,5 +1,6 @@
 """The ``fastwsd`` command: a thin file per subcommand, which imports what it needs when it runs."""
 
+import gc
 import io
 import logging
 import sys
@@ -65,6 +66,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. Typer itself ends quietly on a closed pipe."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks some characters
+    gc.set_threshold(100_000)  # A table is many objects and few cycles.
     logger = logging.getLogger("fastwsd")
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)

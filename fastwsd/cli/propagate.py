@@ -29,7 +29,7 @@ def propagate(
     no_cache: learning.NoCache = False,
 ) -> None:
     """Give a sense to every unlabelled row."""
-    from fastwsd.corpora import Inventory, check_output, read
+    from fastwsd.corpora import Destination, Inventory, read
     from fastwsd.corpora.tables import some
     from fastwsd.saving import check_model_path
 
@@ -37,7 +37,7 @@ def propagate(
     wsd = learning.make_disambiguator(model, method=method, min_score=min_score, pos=pos, **running)
     inventory = Inventory(senses) if senses else None
     instances = read(*files, senses=inventory)
-    check_output(output, instances)
+    destination = Destination(output, instances)
     if save:
         check_model_path(save)
         if output and output.resolve() == save.resolve():
@@ -46,7 +46,7 @@ def propagate(
     results = wsd.fit(instances).results_
     if save:
         wsd.save(save)
-    results.write(output)
+    destination.write(results.predictions, results.columns)
     learning.describe_words(results)
     learning.describe_doubts(results)
     if all(instance.senses for instance in instances) and not save:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,7 +55,10 @@ def check_nothing_is_lost(path: StrPath, instances: Sequence[Instance]) -> Origi
         raise InputError(
             f"{file} may hold labels, and was not overwritten. {INSTEAD}\n{error}"
         ) from None
-    if labelled := [instance for instance in existing if instance.senses]:
+    # Nearly all rows come back exactly, which is quicker to see than their identity.
+    exact = attrgetter("id", "word", "text", "start", "end", "senses")
+    unchanged = set(map(exact, instances))
+    if labelled := [i for i in existing if i.senses and exact(i) not in unchanged]:
         kept = {(instance.identity, label(instance)) for instance in instances if instance.senses}
         if lost := [describe(i) for i in labelled if (i.identity, label(i)) not in kept]:
             merge = "To keep them, name it as an input too. " * any(i.line for i in instances)

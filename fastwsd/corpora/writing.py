@@ -45,16 +45,35 @@ def write(
     instances = list(instances)
     if not all(isinstance(instance, Instance) for instance in instances):
         raise InputError("write takes instances first, as fastwsd.read gives them, then a path.")
-    original = check_output(path, instances)
-    if path is None:
-        print_rows(instances, to_rows(instances, predictions, columns))
-        return
-    if Path(path).suffix.lower() == ".key":
-        content = format_key(instances, complete(predictions, instances))
-    else:
-        content = format_table(to_rows(instances, predictions, columns), path, original)
-    with atomic_write(path) as file:
-        file.write(content)
+    Destination(path, instances).write(predictions, columns)
+
+
+class Destination:
+    """Checks a path before slow work, and again when writing only if the file has changed."""
+
+    def __init__(self, path: StrPath | None, instances: Sequence[Instance]) -> None:
+        self.path, self.instances = path, instances
+        self._seen, self._original = self._contents(), check_output(path, instances)
+
+    def write(
+        self, predictions: Sequence[Prediction | str] | None, columns: Columns | None = None
+    ) -> None:
+        path, instances = self.path, self.instances
+        if path is None:
+            print_rows(instances, to_rows(instances, predictions, columns))
+            return
+        original = self._original
+        if self._contents() != self._seen:
+            original = check_output(path, instances)
+        if Path(path).suffix.lower() == ".key":
+            content = format_key(instances, complete(predictions, instances))
+        else:
+            content = format_table(to_rows(instances, predictions, columns), path, original)
+        with atomic_write(path) as file:
+            file.write(content)
+
+    def _contents(self) -> bytes:
+        return Path(self.path).read_bytes() if self.path and Path(self.path).is_file() else b""
 
 
 def check_output(path: StrPath | None, instances: Sequence[Instance]) -> Original | None:

@@ -21,7 +21,7 @@ class SmoothedRidge:
 
     def fit(self, examples: Examples) -> Verdicts:
         self._keep(examples)
-        self.space, features = Space.fit(examples)
+        self.space, features = Space.fit(examples, self.threads)
         lengths = smooth(features, examples.groups, self.threads)
         self.scores, probabilities = np.zeros_like(examples.labels), np.zeros_like(examples.labels)
         weights, bias, sharpness = [], [], []

@@ -1,10 +1,12 @@
 """What the default method learns without labels: centring, whitening and graph smoothing."""
 
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from fastwsd.graph.adjacency import as_adjacency
 from fastwsd.graph.groups import Indices, Partition
@@ -34,7 +36,7 @@ class Space(NamedTuple):
     whitening: Floats  # (2, d, d) for even and odd words, or (0, d, d)
 
     @classmethod
-    def fit(cls, examples: Examples) -> tuple["Space", Floats]:
+    def fit(cls, examples: Examples, threads: int = 1) -> tuple["Space", Floats]:
         """The space, and the examples in it."""
         vectors, groups, forms = unit(examples.vectors), examples.groups, examples.forms
         word_centres, _ = _means(vectors, groups)
@@ -43,25 +45,28 @@ class Space(NamedTuple):
         word_of[forms] = groups
         share = FORM_SHARE * sizes / (sizes + FORM_DOUBT)
         form_centres = share * form_means + (1 - share) * word_centres[word_of]
-        vectors = unit(vectors - form_centres[forms])
-        space = cls(word_centres, form_centres, _whitening(vectors, groups))
+        vectors -= form_centres[forms]
+        unit(vectors, out=vectors)
+        space = cls(word_centres, form_centres, _whitening(vectors, groups, threads))
         return space, space._whiten(vectors, groups)
 
     def transform(self, new: Examples) -> Floats:
         centres, is_new = self.form_centres[new.forms], new.forms < 0
         centres[is_new] = self.word_centres[new.groups[is_new]]
-        return self._whiten(unit(unit(new.vectors) - centres), new.groups)
+        vectors = unit(new.vectors)
+        vectors -= centres
+        return self._whiten(unit(vectors, out=vectors), new.groups)
 
     def _whiten(self, vectors: Floats, groups: Indices) -> Floats:
         for half, matrix in enumerate(self.whitening):
             rows = groups % 2 == half
-            vectors[rows] = unit(vectors[rows] @ matrix)
-        return vectors
+            vectors[rows] = vectors[rows] @ matrix
+        return unit(vectors, out=vectors) if len(self.whitening) else vectors
 
 
-def unit(vectors: Floats) -> Floats:
+def unit(vectors: Floats, out: Floats | None = None) -> Floats:
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-    return vectors / np.where(lengths > TINY, lengths, np.inf)
+    return np.divide(vectors, np.where(lengths > TINY, lengths, np.inf), out=out)
 
 
 def _means(vectors: Floats, numbers: Indices) -> tuple[Floats, Floats]:
@@ -71,7 +76,7 @@ def _means(vectors: Floats, numbers: Indices) -> tuple[Floats, Floats]:
     return members @ vectors / np.maximum(sizes, 1), sizes
 
 
-def _whitening(vectors: Floats, groups: Indices) -> Floats:
+def _whitening(vectors: Floats, groups: Indices, threads: int) -> Floats:
     """Damp the directions in which *other* words vary: topic and syntax, more than sense.
 
     A word's own variance is mostly its senses, so each half of the words gets the other's matrix.
@@ -81,10 +86,16 @@ def _whitening(vectors: Floats, groups: Indices) -> Floats:
     if groups.max() + 1 < WHITENING_WORDS:
         return none
     samples = [rows[:: -(-len(rows) // WHITENING_ROWS)] for _, rows in rows_by_group(groups)]
-    matrices = []
-    for half in (0, 1):
+
+    def spectrum(half: int) -> tuple[Floats, Floats]:
         others = vectors[np.concatenate(samples[1 - half :: 2])]
-        variances, directions = np.linalg.eigh(others.T @ others)
+        return np.linalg.eigh(others.T @ others)
+
+    # LAPACK makes poor use of its own threads here.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(threads, 2)) as pool:
+        spectra = list(pool.map(spectrum, (0, 1)))
+    matrices = []
+    for variances, directions in spectra:
         if variances[-1] >= SHARED_SENSE * variances.sum():
             return none
         kept = np.clip(variances / variances.mean(), 0, WHITENING_CAP) + WHITENING_FLOOR
@@ -115,6 +126,6 @@ def smooth(vectors: Floats, groups: Indices, threads: int) -> Floats:
 
 def features(examples: Examples, threads: int) -> Floats:
     """The examples' smoothed vectors. They do not depend on the labels."""
-    _, vectors = Space.fit(examples)
+    _, vectors = Space.fit(examples, threads)
     smooth(vectors, examples.groups, threads)
     return vectors

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastwsd import Instance, read, write
-from fastwsd.corpora import Prediction, TableFile, to_rows
+from fastwsd.corpora import Destination, Prediction, TableFile, to_rows
 from fastwsd.errors import InputError
 
 TABLES = [".csv", ".tsv", ".xlsx", ".jsonl"]
@@ -190,3 +190,11 @@ def test_an_answer_can_be_undone(tmp_path, suffix):
         table.instances[0] = instance
         table.save()
         assert read(path) == [instance]
+
+
+def test_labels_typed_after_a_destination_was_checked_are_not_lost(tmp_path):
+    [row] = read([{"word": "bank", "text": "The bank closed."}])
+    destination = Destination(tmp_path / "out.csv", [row])
+    write([row.relabel("money")], tmp_path / "out.csv")
+    with pytest.raises(InputError, match="not overwritten"):
+        destination.write(["river"])

@@ -37,7 +37,7 @@ from fastwsd.word_networks import lemma_and_pos
 
 GRID = Path(__file__).parents[1] / "experiments" / "grid.toml"
 # Ours, as nearly as MLPClassifier allows.
-SAME_SHAPE = {"hidden_layer_sizes": 16, "activation": "logistic", "alpha": 0.3, "max_iter": 60}
+SAME_SHAPE = {"hidden_layer_sizes": 32, "activation": "logistic", "alpha": 0.3, "max_iter": 60}
 SAME_SHAPE |= {"learning_rate_init": 0.05, "batch_size": 10**6}
 
 

@@ -1,7 +1,9 @@
 """Bhadane et al.'s system: a network for each highly ambiguous word, else the first sense."""
 
+import zipfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -14,12 +16,12 @@ from fastwsd.corpora.instance import split_item
 from fastwsd.corpora.wordnet import SENSE_KEY, WordNet, split_key
 from fastwsd.encoders import Encoder, make_encoder
 from fastwsd.encoders.contexts import tokenize
-from fastwsd.errors import ModelError
+from fastwsd.errors import InputError, ModelError
 from fastwsd.files import StrPath
 from fastwsd.methods.network import Network
 from fastwsd.saving import damaged, read_model, write_model
 
-KIND = "networks"
+MARK = "seen_senses"  # the array that only these saved models have
 
 
 def senses_by_lemma(wordnet: WordNet) -> dict[str, list[str]]:
@@ -46,6 +48,12 @@ def lemma_and_pos(instance: Instance) -> tuple[str, str]:
     )
 
 
+def holds_networks(path: StrPath) -> bool:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return f"{MARK}.npy" in archive.namelist()
+    return False
+
+
 class WordNetworks:
     """Made by `fastwsd.training.networks.train_networks`, or loaded from a file.
 
@@ -59,9 +67,11 @@ class WordNetworks:
         network: Network,
         senses: Mapping[str, Sequence[str]],
         seen: np.ndarray,
+        min_score: float = 0,
     ) -> None:
         self.encoder, self.network, self.senses = encoder, network, senses
         self.seen = seen  # by word and sense: whether it had a training example
+        self.min_score = min_score
         self._numbers = {lemma: number for number, lemma in enumerate(senses)}
 
     def predict(self, *sources: Any) -> list[Prediction]:
@@ -75,8 +85,13 @@ class WordNetworks:
             X = self.encoder.encode([replace(instances[row], word=words[row][0]) for row in rows])
             scores = self.network.predict_proba(X, [self._numbers[words[row][0]] for row in rows])
             for row, own in zip(rows, scores * [allowed[words[row]] for row in rows], strict=True):
-                sense = self.senses[words[row][0]][own.argmax()]
-                answers[row] = Prediction(sense, sense, float(own.max() / own.sum()), "propagated")
+                sense, score = (
+                    self.senses[words[row][0]][own.argmax()],
+                    float(own.max() / own.sum()),
+                )
+                answers[row] = Prediction(
+                    sense * (score >= self.min_score), sense, score, "propagated"
+                )
         return [answers.get(row) or self._back_off(*word) for row, word in enumerate(words)]
 
     def answer(self, sentence: str) -> list[tuple[Instance, Prediction]]:
@@ -93,18 +108,22 @@ class WordNetworks:
         return list(zip(found, self.predict(found), strict=True)) if found else []
 
     def save(self, path: StrPath) -> None:
-        header = {"kind": KIND, "encoder": self.encoder.settings, "senses": self.senses}
-        write_model(path, header, self.network.arrays() | {"seen": self.seen})
+        header = {"encoder": self.encoder.settings, "senses": self.senses}
+        write_model(path, header, self.network.arrays() | {MARK: self.seen})
 
     @classmethod
-    def load(cls, path: StrPath, **options: Any) -> Self:
-        """`options` are for the encoder, such as `device`."""
+    def load(cls, path: StrPath, *, min_score: float = 0, **options: Any) -> Self:
+        """A network's answer below `min_score` is left empty. `options` are the encoder's."""
+        if not 0 <= min_score <= 1:
+            raise InputError(f"The lowest score must be from 0 to 1, not {min_score!r}.")
         header, arrays = read_model(path)
-        if header.get("kind") != KIND:
+        if MARK not in arrays:
             raise ModelError(f"{path} is not from `train networks`. Use Disambiguator.load.")
         try:
             encoder = make_encoder(**header["encoder"] | options)
-            return cls(encoder, Network.from_arrays(arrays), header["senses"], arrays["seen"])
+            return cls(
+                encoder, Network.from_arrays(arrays), header["senses"], arrays[MARK], min_score
+            )
         except KeyError as error:
             raise damaged(path) from error
 

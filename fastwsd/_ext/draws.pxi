@@ -17,7 +17,7 @@ cdef double LEAST_PIVOT = 1e-9  # A smaller one is the last of a component witho
 cdef double TIE = 1e-9
 
 
-cdef struct Dense:  # Rows and columns are padded with BLOCK more, whose content does not matter.
+cdef struct Dense:  # It has BLOCK spare rows, and its columns fill whole registers.
     double* data
     Py_ssize_t stride
 
@@ -31,7 +31,7 @@ cdef inline Dense corner(Dense matrix, Py_ssize_t row, Py_ssize_t column) noexce
 
 
 cdef inline Dense zeroed(double* data, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
-    cdef Dense matrix = Dense(data, pieces(columns + BLOCK, BLOCK) * BLOCK)
+    cdef Dense matrix = Dense(data, pieces(columns, DOUBLES) * DOUBLES)
     memset(data, 0, (rows + BLOCK) * matrix.stride * sizeof(double))
     return matrix
 
@@ -130,7 +130,7 @@ cdef class Draws:
 
     cdef Dense build(self, Py_ssize_t extra_columns) noexcept nogil:
         """A − M, or A M⁻¹ A − M."""
-        cdef Dense w = zeroed(self.memory[0], self.size, self.size + extra_columns), a = w
+        cdef Dense w = zeroed(self.memory[0], self.size, self.size + extra_columns + BLOCK), a = w
         cdef Graph graph = self.graph
         cdef Py_ssize_t start = self.start, i, j, edge, skip
         cdef double share
@@ -153,12 +153,13 @@ cdef class Draws:
 
     cdef void solve_unclamped(self) noexcept nogil:
         cdef Py_ssize_t size = self.size, tests = self.tests, trains = size - tests
-        cdef Py_ssize_t draw, place, done = 0, row, c
+        cdef Py_ssize_t draw, place, done = 0, count, row
         cdef Dense w = self.build(trains), influence = zeroed(self.memory[1], trains, size), scores
         cdef const int64_t* order
         for row in range(trains):
             cell(w, tests + row, size + row)[0] = self.gains[self.start + tests + row]
-        eliminate(w, size, size, size + trains)
+        eliminate(w, tests, size, size)  # B is zero in these rows.
+        eliminate(corner(w, tests, tests), trains, trains, 2 * trains)
         substitute(w, size, size, corner(w, 0, size), trains)
         for place in range(size):
             for row in range(trains):
@@ -167,13 +168,9 @@ cdef class Draws:
             order = &self.orders[self.order_of[draw], self.start]
             if draw == 0 or self.order_of[draw] != self.order_of[draw - 1]:
                 scores, done = zeroed(self.memory[2], self.classes, size), 0
-            for place in range(size - self.n_labelled[draw], size - done):
-                row = order[place]
-                for c in range(self.classes):
-                    if self.labels[row, c]:
-                        add_row(cell(scores, c, 0), size, &self.labels[row, c], 0,
-                                corner(influence, row - self.start - tests, 0), 1, 1)
-            done = self.n_labelled[draw]
+            count = self.n_labelled[draw]
+            self.add_by_class(scores, influence, order + size - count, count - done, size)
+            done = count
             self.rank_classes(order + size - done, done)
             for place in range(size - done):
                 row = order[place]
@@ -181,40 +178,69 @@ cdef class Draws:
 
     cdef void solve_clamped(self) noexcept nogil:
         cdef Py_ssize_t size = self.size, tests = self.tests, trains = size - tests
-        cdef Py_ssize_t draw, free, block, i, j
-        cdef Dense w = self.build(0), factor = zeroed(self.memory[1], trains, trains)
-        cdef Dense x, scores, rest = corner(w, tests, tests)
+        cdef Py_ssize_t classes = self.classes, draw, free, most = 0, block, i, j
+        cdef Dense w = self.build(0), rest = corner(w, tests, tests), factor, x
+        cdef Dense scores = zeroed(self.memory[3], size, classes)
         cdef const int64_t* order
-        cdef const double* source
-        cdef Py_ssize_t first = self.start + tests, row_bytes = self.classes * sizeof(double)
         eliminate(w, tests, size, size)
         substitute(w, tests, tests, corner(w, 0, tests), trains)  # test rows from training rows
         for i in range(trains):
             for j in range(i):
                 cell(rest, i, j)[0] = cell(rest, j, i)[0]
         for draw in range(len(self.order_of)):
-            order, free = &self.orders[self.order_of[draw], first], trains - self.n_labelled[draw]
+            order = &self.orders[self.order_of[draw], self.start + tests]
+            free = trains - self.n_labelled[draw]
             if draw == 0 or self.order_of[draw] != self.order_of[draw - 1]:
-                for i in range(free):
-                    source = cell(rest, order[i] - first, -first)
-                    memset(cell(factor, i, i - i % BLOCK), 0, BLOCK * sizeof(double))
-                    for j in range(i, trains):
-                        cell(factor, i, j)[0] = source[order[j]]
-                eliminate(factor, free, free, trains)
-            x = zeroed(self.memory[2], trains, self.classes)
+                most, factor = free, self.factorise(rest, order, free)
+            x = zeroed(self.memory[2], most + classes, classes)
             for i in range(free, trains):
-                memcpy(cell(x, i, 0), &self.labels[order[i], 0], row_bytes)
-            substitute(factor, free, trains, x, self.classes)
-            scores = zeroed(self.memory[3], size, self.classes)
-            for i in range(trains):
-                memcpy(cell(scores, order[i] - self.start, 0), cell(x, i, 0), row_bytes)
+                self.copy(cell(scores, order[i] - self.start, 0), &self.labels[order[i], 0])
+            for i in range(free, most):
+                self.copy(cell(x, i, 0), &self.labels[order[i], 0])
+            for j in range(classes):
+                cell(x, most + j, j)[0] = 1
+            substitute(factor, free, most + classes, x, classes)
+            for i in range(free):
+                self.copy(cell(scores, order[i] - self.start, 0), cell(x, i, 0))
+            memset(scores.data, 0, tests * scores.stride * sizeof(double))
             for block in range(pieces(tests, BLOCK)):
                 i = block * BLOCK
-                add_block(corner(scores, i, 0), tests - i, self.classes, cell(w, i, tests),
-                          w.stride, 1, corner(scores, tests, 0), trains)
+                add_block(corner(scores, i, 0), tests - i, classes, cell(w, i, tests), w.stride, 1,
+                          corner(scores, tests, 0), trains)
             self.rank_classes(order + free, trains - free)
             for i in range(-tests, free):
                 self.best[draw, order[i]] = self.decide(cell(scores, order[i] - self.start, 0), 1)
+
+    cdef Dense factorise(self, Dense rest, const int64_t* order, Py_ssize_t free) noexcept nogil:
+        """Factor the first `free` rows in `order`. The others merge into a column a class."""
+        cdef Py_ssize_t first = self.start + self.tests, trains = self.size - self.tests, i, j
+        cdef Dense factor = zeroed(self.memory[1], free, free + self.classes)
+        cdef Dense merged = zeroed(self.memory[2], self.classes, trains)
+        cdef const double* source
+        self.add_by_class(merged, rest, order + free, trains - free, trains)
+        for i in range(free):
+            source = cell(rest, order[i] - first, 0)
+            for j in range(i, free):
+                cell(factor, i, j)[0] = source[order[j] - first]
+            for j in range(self.classes):
+                cell(factor, i, free + j)[0] = cell(merged, j, order[i] - first)[0]
+        eliminate(factor, free, free, free + self.classes)
+        return factor
+
+    cdef void add_by_class(self, Dense out, Dense matrix, const int64_t* rows, Py_ssize_t count,
+                           Py_ssize_t width) noexcept nogil:
+        """Add some training rows of `matrix` to those of their classes in `out`."""
+        cdef Py_ssize_t first = self.start + self.tests, place, c
+        for place in range(count):
+            for c in range(self.classes):
+                if self.labels[rows[place], c]:
+                    add_row(cell(out, c, 0), width, &self.labels[rows[place], c], 0,
+                            corner(matrix, rows[place] - first, 0), 1, 1)
+
+    cdef inline void copy(self, double* out, const double* scores) noexcept nogil:
+        cdef Py_ssize_t c
+        for c in range(self.classes):
+            out[c] = scores[c]
 
     cdef void rank_classes(self, const int64_t* rows, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t place, c
@@ -251,10 +277,10 @@ def solve_draws(starts, columns, weights, diagonal, gains, bint two_hops, labels
     draws.graph, draws.two_hops = as_graph(starts, columns, weights), two_hops
     draws.diagonal, draws.gains = <double*>address(diagonal), <double*>address(gains)
     draws.labels, draws.orders, draws.order_of, draws.best = labels, orders, order_of, best
-    cdef Py_ssize_t word, side = labels.shape[1]
+    cdef Py_ssize_t word, side = 0
     for word in range(len(words)):
         side = max(side, words[word, 1])
-    side += 2 * BLOCK
+    side += labels.shape[1] + 2 * BLOCK
     draws.arena = Arena()
     for word in range(4):
         draws.memory[word] = <double*>draws.arena.take(2 * side * side, 8)

@@ -94,7 +94,7 @@ def networks(
         typer.Option(metavar="VECTORS", help="Take each word's neighbours in these as its cues."),
     ] = None,
     min_senses: Annotated[int, typer.Option(min=1, help="In WordNet, to get a network.")] = 10,
-    hidden: Annotated[int | None, typer.Option(min=1, help="Units. Default: 16.")] = None,
+    hidden: Annotated[int | None, typer.Option(min=1, help="Units. Default: 32.")] = None,
     lam: Annotated[float | None, typer.Option(min=0, help="The cost's λ. Default: 0.3.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="At most. Default: 60.")] = None,
     report: Annotated[

@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 from fastwsd.corpora.instance import Instance
 from fastwsd.extras import require
 
+# Accents and vowel signs, of Latin, Hebrew, Arabic and India's scripts, which \w leaves out.
+SIGNS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0df3"
 # Words, English clitics (do|n't, it|'s) and single marks. Hyphens and underscores part words.
-TOKEN = re.compile(r"n't\b|[^\W_]+(?!(?<=n)'t\b)|'(?:s|re|ve|ll|d|m)\b|[^\w\s]")
+TOKEN = re.compile(rf"n't\b|[\w{SIGNS}]+(?!(?<=n)'t\b)|'(?:s|re|ve|ll|d|m)\b|\S")
 STOP_WORDS = frozenset(
     """a about above after again against all also am an and any are as at be because been before
-    being below between both but by ca can could did do does doing down during each few for from
-    had has have having he her here hers herself him himself his how i if in into is it its itself
-    just may me might more most must my myself no nor not now of off on once only or other our ours
+    being below between both but by ca can could did do does doing down during each few for from had
+    has have having he her here hers herself him himself his how i if in into is it its itself just
+    may me might more most must my myself n't no nor not now of off on once only or other our ours
     ourselves out over own same shall she should so some such than that the their theirs them
     themselves then there these they this those through to too under until up us very was we were
     what when where which while who whom why will with wo would you your yours yourself
@@ -37,7 +39,7 @@ class Windows(NamedTuple):
 
 
 def tokenize(text: str) -> list[str]:
-    return TOKEN.findall(text.replace("’", "'"))
+    return TOKEN.findall(text.replace("’", "'").replace("_", " "))
 
 
 @cache
@@ -47,7 +49,7 @@ def lemma(token: str) -> str:
 
 def content_word(token: str) -> str:
     """The token, unless it is a stop word or a mark."""
-    return token if token.isalnum() and token.lower() not in STOP_WORDS else ""
+    return token if token[0].isalnum() and token.lower() not in STOP_WORDS else ""
 
 
 def content_lemma(token: str) -> str:
@@ -57,7 +59,8 @@ def content_lemma(token: str) -> str:
 def windows(instances: Sequence[Instance], size: int, normalise: Normaliser = str) -> Windows:
     """Up to `size` words on each side of every target. The time ignores the texts' length."""
     places = _Places(normalise)
-    left, right = [], []
+    left: list[int] = []
+    right: list[int] = []
     for instance in instances:
         left += _side(instance.text, instance.start, -1, size, places)
         right += _side(instance.text, instance.end, 1, size, places)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastwsd.corpora.instance import Instance, split_item
+from fastwsd.corpora.tables import uncapitalise
 from fastwsd.encoders.contexts import tokenize, unit_rows, windows
 from fastwsd.encoders.vector_files import Vectors, WordVectors
 from fastwsd.errors import InputError
@@ -45,7 +46,9 @@ class CueEncoder:
             raise InputError(f"n_cues={n_cues!r}: give a number of cue words, 1 or more.")
         self.n_cues, self.vectors = n_cues, vectors
         self.cues = (
-            None if cues is None else {_key(word): list(found) for word, found in cues.items()}
+            None
+            if cues is None
+            else {uncapitalise(word): list(found) for word, found in cues.items()}
         )
 
     @property
@@ -110,10 +113,5 @@ def _closeness(word: str, candidates: list[str], vectors: WordVectors) -> Vector
 def _rows_by_word(instances: Sequence[Instance]) -> dict[str, list[int]]:
     rows = defaultdict(list)
     for row, instance in enumerate(instances):
-        rows[_key(instance.word)].append(row)
+        rows[uncapitalise(instance.word)].append(row)
     return rows
-
-
-def _key(word: str) -> str:
-    """A table may capitalise a word."""
-    return word[:1].lower() + word[1:]

@@ -1,5 +1,6 @@
 """Features from static word vectors, after Sousa, Milios and Berton (2020)."""
 
+import logging
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,6 +19,8 @@ from fastwsd.encoders.contexts import (
 )
 from fastwsd.encoders.vector_files import Vectors, WordVectors
 from fastwsd.files import StrPath
+
+logger = logging.getLogger(__name__)
 
 WINDOW = 10
 DECAY = np.geomspace(
@@ -56,8 +59,14 @@ class StaticEncoder:
         """Return the features, shaped (n_instances, 4 × width), or 2 × width for the paper's."""
         instances = list(instances)
         context = windows(instances, WINDOW, content_lemma if self.paper else content_word)
+        table = self.vectors.look_up(context.words)
+        counts = np.bincount(np.r_[context.left, context.right].ravel(), minlength=len(table))
+        if counts @ table.any(axis=1) < counts[1:].sum() / 2:
+            logger.warning(
+                f"{self.vectors.path} lacks most of these words. Is it in their language?"
+            )
         blocks = [
-            unit_rows(window_sums(context, self.vectors.look_up(context.words))),
+            unit_rows(window_sums(context, table)),
             unit_rows(self._targets(instances), MINOR_LENGTH),
         ]
         if not self.paper:

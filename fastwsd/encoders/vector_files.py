@@ -15,6 +15,7 @@ import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -85,7 +86,7 @@ class WordVectors:
 
     def _map(self) -> mmap.mmap:
         with ExitStack() as stack:
-            file = stack.enter_context(self.path.open("rb"))
+            file: IO[bytes] = stack.enter_context(self.path.open("rb"))
             if self.path.suffix.lower() == ".gz":
                 packed, file = file, stack.enter_context(tempfile.TemporaryFile())
                 try:

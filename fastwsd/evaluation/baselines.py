@@ -103,7 +103,7 @@ def self_training(X: Vectors) -> Callable[[np.ndarray], np.ndarray]:
     from sklearn.linear_model import LogisticRegression
     from sklearn.semi_supervised import SelfTrainingClassifier
 
-    X = np.linalg.qr(_centred(X).T, "r").T  # the same geometry, in no more columns than rows
+    X = np.linalg.qr(_centred(X).T).R.T  # the same geometry, in no more columns than rows
     model = SelfTrainingClassifier(LogisticRegression(C=LOGISTIC_C))
     return lambda y: model.fit(X, y).predict(X[y < 0])
 

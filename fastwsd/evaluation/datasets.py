@@ -39,7 +39,7 @@ class Dataset:
         rows = [(one, False) for one in test] + [(one, bool(one.senses)) for one in training]
         rows.sort(key=lambda row: (row[0].word, row[1]))
         words, word_of = np.unique([one.word for one, _ in rows], return_inverse=True)
-        found = defaultdict(set)
+        found: dict[str, set[str]] = defaultdict(set)
         for one in training:
             found[one.word].update(one.senses)
         senses = [sorted(found[word]) for word in words]

@@ -65,7 +65,7 @@ def validation_draws(data: Dataset, draws: Draws, folds: int) -> Draws:
 def count_right(data: Dataset, draws: Draws, answers: Answers) -> Indices:
     """The scored rows that have a right answer, by draw and part of speech."""
     row_starts = np.arange(0, data.right.size, data.right.shape[1])
-    return count_rows(data, data.right.ravel()[row_starts + answers] & draws.scored)
+    return count_rows(data, data.right.take(row_starts + answers) & draws.scored)
 
 
 def count_rows(data: Dataset, rows: NDArray[np.bool_]) -> Indices:

@@ -51,7 +51,7 @@ def row_name(scores: Scores, axes: Iterable[str], config: Config) -> str:
     values = [
         f"{sign}={value:g}" for name, sign in SYMBOLS.items() if (value := getattr(setting, name))
     ]
-    return " ".join(filter(None, [*words, setting.metric, values and f"({', '.join(values)})"]))
+    return " ".join(filter(None, [*words, setting.metric, f"({', '.join(values)})" * bool(values)]))
 
 
 def pivot(collected: Sequence[Scores], config: Config, pos: str = ALL) -> Table:
@@ -71,7 +71,7 @@ def pivot(collected: Sequence[Scores], config: Config, pos: str = ALL) -> Table:
         cells = {names[k]: (one.mean, one.deviation) for k in keys if _covers(key, k)}
         table.rows.setdefault(row_name(one, down, config), {}).update(cells)
     for name, scores in config["published"].items() if pos == ALL else ():
-        if cells := {column: (scores[column], 0) for column in table.columns if column in scores}:
+        if cells := {column: (scores[column], 0.0) for column in table.columns if column in scores}:
             table.rows[f"{name}, as published"] = cells
     return table
 

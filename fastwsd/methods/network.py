@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from fastwsd.graph.threads import thread_count
 from fastwsd.methods.labels import as_labels
 from fastwsd.methods.network_training import Examples, Floats, Weights, forward, train
 
-BATCH_VALUES = 150_000  # inputs and weights, so that a batch stays in the cache
+BATCH_VALUES = 500_000  # inputs and weights, so that a batch stays in the cache
 INPUT_LENGTH = 4  # Vectors are scaled to about the length of a row of cues.
 
 
@@ -46,7 +46,7 @@ class Network:
     def __init__(
         self,
         *,
-        hidden: int = 16,
+        hidden: int = 32,
         lam: float = 0.3,
         epochs: int = 60,
         seed: int = 0,
@@ -165,7 +165,8 @@ class Network:
             part._replace(x=(part.x[..., :width] - centre) * scale)
             for part in (training, validation)
         )
-        places = np.s_[words, :width], words, np.s_[words, :, :senses], np.s_[words, :, :senses]
+        outputs = np.s_[words, :, :senses]
+        places: list[Any] = [np.s_[words, :width], words, outputs, outputs]
         start = Weights(*(part[at] for part, at in zip(self.weights_, places, strict=True)))
         trained, self.costs_[words] = train(start, training, validation, self.lam, self.epochs)
         trained.hidden[:] *= scale  # From here on, the network takes X as it is.
@@ -194,7 +195,7 @@ def _standardisation(examples: Examples) -> tuple[Floats, Floats]:
     return centres, scales
 
 
-def _extent(used: np.ndarray) -> int:
+def _extent(used: ArrayLike) -> int:
     """How many leading columns hold all that are used."""
     return int(np.flatnonzero(used).max(initial=0)) + 1
 

@@ -3,12 +3,12 @@
 Each word has its own weights, cost and stopping point; only the matrix products are shared.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]  # float32 in training
 
 LEARNING_RATE = 0.05
 MOMENTUM, MEMORY = 0.9, 0.99  # Adam's β₁ and β₂

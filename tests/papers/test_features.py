@@ -35,6 +35,18 @@ def test_clitics_are_tokens():
     assert tokenize("Don’t, it's 9-ish") == ["Do", "n't", ",", "it", "'s", "9", "-", "ish"]
 
 
+def test_words_keep_their_accents_and_vowel_signs():
+    words = ["किनारे", "cafe\u0301", "مَصرف"]
+    assert list(filter(content_word, tokenize(" ".join(words) + "।"))) == words
+
+
+def test_vectors_in_another_language_are_reported(vector_file, marked, caplog):
+    fastwsd.encode([marked("mud and the [[bank]]")], vector_file)
+    assert not caplog.text
+    fastwsd.encode([marked("am Ufer der [[Bank]]")], vector_file)
+    assert "lacks most of these words" in caplog.text
+
+
 def test_context_decays_tenfold_and_unknown_words_keep_their_place(keyed, vector_file, marked):
     text = f"loan mud {'zzz ' * 8}water the [[bank]] . cash"
     blocks = fastwsd.encode([marked(text)], vector_file).reshape(4, 8)

@@ -130,7 +130,7 @@ def timed(encode: Encode, instances: list[Instance], repeats: int) -> tuple[floa
     return best, vectors
 
 
-def time_propagate(instances: list[Instance], model: str, device: str) -> float:
+def seconds_to_propagate(instances: list[Instance], model: str, device: str) -> float:
     """The whole command in a new process, from start-up to the written answers."""
     with tempfile.TemporaryDirectory() as folder:
         table, answers = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
@@ -158,7 +158,7 @@ def compare(cases: dict[str, list[Instance]], model: str, device: str) -> None:
         row = f"{len(instances):6}{slow:12.3f}"
         print(f"{case:18}{row}{fast:11.3f}{slow / fast:7.2f}  {mean:.4f}, {worst:.4f}", flush=True)
         if case == "corpus":
-            whole = time_propagate(instances, model, device)
+            whole = seconds_to_propagate(instances, model, device)
             print(f"{'fastwsd propagate':18}{row}{whole:11.3f}{slow / whole:7.2f}")
 
 

@@ -152,7 +152,7 @@ def race_networks(peer_options: dict[str, Any], every: int) -> None:
 
     def accuracy(answers: np.ndarray) -> str:
         senses = [split.senses[one.word][c] for one, c in zip(test, answers, strict=True)]
-        return f"{100 * fastwsd.score(test, senses).f1:.1f}% right"
+        return f"{100 * fastwsd.score(test, senses).f1:.2f}% right"
 
     def loop() -> dict[int, MLPClassifier]:
         parts = ((word, rows[~is_validation[rows]]) for word, rows in rows_by_group(groups))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from fastwsd import evaluation as evaluation
     from fastwsd.corpora import Instance as Instance
     from fastwsd.corpora import read as read
     from fastwsd.corpora import score as score
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from fastwsd.methods.propagation import LP as LP
     from fastwsd.methods.propagation import OMNI as OMNI
     from fastwsd.tagger import Tagger as Tagger
+    from fastwsd.word_networks import WordNetworks as WordNetworks
 
 # Names load on first use, so that `import fastwsd` pays for neither torch nor scikit-learn.
 _HOMES = {
@@ -35,6 +37,7 @@ _HOMES = {
     "LP": "methods.propagation",
     "OMNI": "methods.propagation",
     "Tagger": "tagger",
+    "WordNetworks": "word_networks",
     "encode": "encoders",
     "find": "labelling.finding",
     "kneighbors": "graph.neighbors",
@@ -50,6 +53,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "evaluation":
+        return import_module("fastwsd.evaluation")
     if name not in _HOMES:
         raise AttributeError(f"module 'fastwsd' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"fastwsd.{_HOMES[name]}"), name)

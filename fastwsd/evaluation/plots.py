@@ -108,6 +108,7 @@ def cost_curves(words: Mapping[str, np.ndarray]) -> "Figure":
             kept = epochs[np.nanargmin(validation)]
             axes.axvline(kept, color="grey", linestyle=":", label="The weights that were kept")
         axes.set(title=word, xlabel="Epoch", ylabel="Cost", ylim=0)
+        axes.locator_params("x", integer=True)
         axes.grid(alpha=0.3)
     panels[0].legend()
     return figure

@@ -5,11 +5,13 @@ import io
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastwsd.corpora.delimited import inert
 from fastwsd.evaluation.config import Config, Setting
 from fastwsd.evaluation.draws import count_rows, trials_and_ratios
 from fastwsd.evaluation.grid import ESTIMATORS, Grid
@@ -106,8 +108,8 @@ def write_tables(folder: Path, collected: Sequence[Scores], config: Config) -> N
     write_csv(folder / "summary.csv", [*header, "trials", "f1_mean", "f1_deviation"], means)
 
 
-def write_csv(path: Path, header: list[str], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+def write_csv(path: Path, header: list[str], rows: Iterable[Sequence[Any]]) -> None:
+    text, text_of = io.StringIO(), lru_cache(None, typed=True)(inert)  # Most cells repeat.
+    csv.writer(text, lineterminator="\n").writerows(map(text_of, row) for row in [header, *rows])
     with atomic_write(path) as file:
         file.write(text.getvalue().encode())

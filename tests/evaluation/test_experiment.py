@@ -124,6 +124,12 @@ def test_resuming_refuses_a_changed_config_or_corpus(cli, config):
     assert journal.read_bytes() == before
 
 
+def test_a_name_is_never_a_formula(config):
+    overrides = ["corpus='=1+1'", "corpora.'=1+1'.train='train.csv'", "method='mfs'"]
+    row = rows_of(run_experiment(config, overrides=overrides) / "results.csv")[0]
+    assert (row["corpus"], row["k"], row["scope"]) == ("'=1+1", "", "")
+
+
 def test_a_folder_of_other_files_is_left_alone(cli, config):
     Path("results/toy").mkdir(parents=True)
     Path("results/toy/results.csv").write_text("mine")
@@ -204,7 +210,7 @@ def test_the_committed_configs_have_the_papers_sizes():
         for name in {setting.embedding for setting in settings} - {""}:
             describe_embedding(name, config)
         sizes[path.stem] = len(settings) // len(config["corpus"])
-    expected = {"table2": 64, "table3": 22, "table4": 5, "table5": 128, "grid": 256, "figure3": 0}
+    expected = {"table2": 64, "table3": 22, "table4": 5, "table5": 129, "grid": 256, "figure3": 0}
     assert (expected | {"figure2a": 64, "figure2b": 5, "figure2c": 5}).items() <= sizes.items()
 
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -38,3 +41,8 @@ def test_too_little_to_compare():
         compare([[1], [2]])
     with pytest.raises(InputError):
         critical_difference(1, 5)
+
+
+def test_importing_the_package_is_enough():
+    code = "import fastwsd; print(f'{fastwsd.evaluation.critical_difference(9, 3):.2f}')"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "6.94"

@@ -23,13 +23,18 @@ DOUBTED_LABELS = 3  # Of a sense with fewer, a held-out label says little.
 
 
 class WordSummary(NamedTuple):
-    """`accuracy` is cross-validated on the word's labels, and None if they allow no estimate."""
+    """Two estimates of a word's accuracy, each None where there is nothing to base it on.
+
+    `accuracy` is cross-validated on the labels, and is too low if hard rows were chosen for
+    labelling. `mean_score` is over the predicted rows.
+    """
 
     rows: int
     labels: int
     senses: tuple[str, ...]
     accuracy: float | None
     far: int
+    mean_score: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +137,10 @@ class Results:
         if 1 < len(senses) < len(given) - 1 and (self.best[given] >= 0).all():
             right = sum(self.guesses[row] in self.instances[row].senses for row in given)
             accuracy = right / len(given)
-        return WordSummary(len(rows), len(given), senses, accuracy, int(self.far[rows].sum()))
+        predicted = rows[~self.given[rows] & (self.best[rows] >= 0)]
+        mean_score = float(self.scores[predicted].mean()) if len(predicted) else None
+        far = int(self.far[rows].sum())
+        return WordSummary(len(rows), len(given), senses, accuracy, far, mean_score)
 
     @property
     def columns(self) -> dict[str, list[str]]:

@@ -66,6 +66,7 @@ def describe_words(results: "Results") -> None:
             "labels": summary.labels,
             "senses": len(summary.senses),
             "far from labels": summary.far,
+            "mean score": "" if summary.mean_score is None else f"{summary.mean_score:.2f}",
             "cross-validated accuracy": (
                 "too few labels" if summary.accuracy is None else f"{summary.accuracy:.0%}"
             ),

@@ -9,7 +9,7 @@ from fastwsd.graph.neighbors import kneighbors
 from fastwsd.methods.examples import Examples, Floats, rows_by_group
 
 SAME = 1e-5  # the cosine distance between two encodings of one text
-FAR = 1.5  # times the word's usual distance to a label
+FAR = 1.4  # times the word's usual distance to a label
 
 # A logistic model of meeting an unlabelled sense, fitted on training folds of several corpora
 # and encoders. Its terms are ratios and counts, which no encoder's scale affects.

@@ -98,6 +98,8 @@ def test_a_wrong_label_is_kept_and_flagged(wsd, rows):
     assert (wsd.transduction_[0], results.guesses[0]) == ("y", "x")
     assert [row for row, flag in enumerate(results.flags) if flag == "check label"] == [0]
     assert results.words["w"].accuracy == 15 / 16
+    scores = [p.score for p in results.predictions if p.source == "propagated"]
+    assert results.words["w"].mean_score == pytest.approx(np.mean(scores), abs=1e-4)
 
 
 def test_a_row_with_two_senses_is_right_with_either(wsd, rows):

@@ -23,7 +23,7 @@ cdef struct System:
     Graph graph
     Py_ssize_t classes
     const double* diagonal
-    const double* inverse  # of the diagonal; 0 for a clamped node
+    double* inverse  # of the diagonal; 0 for a clamped node
     const int64_t* source_rows  # each node's row of `sources`, or −1 where B is zero
     const double* sources
     bint two_hops

@@ -135,7 +135,8 @@ cdef class Solver:
                 self.single = False
                 reach *= 2
             if largest < 1e-200:
-                self.lift()
+                if not self.lift():
+                    return False
                 record = INFINITY
             active = self.surround(self.add_weak_neighbours(count, reach), &measured)
             self.descent.measure(active, False)
@@ -218,17 +219,26 @@ cdef class Solver:
         affected[0] = Nodes(self.front, within[2 if hops > 1 else 1], count)
         return Nodes(self.front, within[0], within[1])
 
-    cdef void lift(self) noexcept nogil:
-        """Scale the smallest rows up before they underflow; only their proportions matter."""
-        cdef Py_ssize_t classes = self.descent.classes, place, c
+    cdef bint lift(self) noexcept nogil:
+        """Scale the smallest rows up before they underflow; only their proportions matter.
+
+        Rows well above the front are clamped, so that the step in scale is never measured.
+        False if there were none to clamp, which means that the front is not moving.
+        """
+        cdef Py_ssize_t classes = self.descent.classes, place, node, c
         cdef double* row
         cdef double size
+        cdef bint moving = False
         for place in range(self.group.count):
-            row, size = self.job.system.x + self.group.ids[place] * classes, 0
+            node = self.group.ids[place]
+            row, size = self.job.system.x + node * classes, 0
             for c in range(classes):
                 size = max(size, row[c])
-            for c in range(classes if size < 1e-140 else 0):
-                row[c] *= 1e100
+            if size > 1e-180 and self.job.system.inverse[node] != 0:
+                self.job.system.inverse[node], moving = 0, True
+            for c in range(classes if size < 1e-100 else 0):
+                row[c] *= 1e80
+        return moving
 
 
 cdef void solve_group(void* job, void* solver, Py_ssize_t group) noexcept nogil:

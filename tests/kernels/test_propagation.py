@@ -137,10 +137,11 @@ def test_far_nodes_agree_with_a_direct_solve(method, n, noise):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_labels_travel_beyond_the_range_of_float64(method):
+@pytest.mark.parametrize("weight", [1, 1e-30])
+def test_labels_travel_beyond_the_range_of_float64(method, weight):
     y = np.full(3002, -1)
     y[:2], y[-2:] = 0, 1
-    model = method(affinity="precomputed").fit(chain(len(y)), y)
+    model = method(affinity="precomputed").fit(chain(len(y)) * weight, y)
     assert model.reached_.all()
     assert not model.transduction_[:1490].any()
     assert model.transduction_[1510:].all()

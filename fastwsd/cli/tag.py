@@ -1,5 +1,6 @@
 """``fastwsd tag``"""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -41,5 +42,11 @@ def tag(
         check_destination(output, inputs or [])
     parts = read_parts(inputs or [STANDARD_INPUT]) if text is None else split_document("", [text])
     first = list(islice(parts, 1))  # A wrong file is reported before the model loads.
-    tagger = Tagger.load(model, precision=precision or "auto", device=device or "auto")
+    # Loading makes many lasting objects. Searching them for garbage, also at exit, takes 0.5 s.
+    gc.disable()
+    try:
+        tagger = Tagger.load(model, precision=precision or "auto", device=device or "auto")
+        gc.freeze()
+    finally:
+        gc.enable()
     write_tagged(tag_parts(tagger, chain(first, parts)), output)

@@ -1,7 +1,7 @@
 """Applies what a caller knows: spans to tag, their lemmas, and parts of speech."""
 
 import operator
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -50,7 +50,7 @@ def spans_among(words: Words, spans: list[Span]) -> Iterator[tuple[Span, int, in
     """Those of the sorted `spans` that begin in `words`, with their first and last word."""
     low, high = (bisect_left(spans, (edge,)) for edge in (words.after, words.ends[-1]))
     for span in spans[low:high]:
-        first, last = bisect_right(words.ends, span.start), bisect_left(words.starts, span.end) - 1
+        first, last = words.covering(span.start, span.end)
         if first <= last:
             yield span, first, last
 

@@ -12,15 +12,10 @@ from fastwsd.encoders import batches, passages
 from fastwsd.encoders.runtime import Runtime
 from fastwsd.errors import ModelError
 from fastwsd.tagger.batch import Passage, Spans, Speller, stack_spans
+from fastwsd.tagger.choosing import choose_spans, least_worth, share_evidence
 from fastwsd.tagger.head import Head
-from fastwsd.tagger.model_file import Floats, Model
+from fastwsd.tagger.model_file import Floats, Integers, Model
 from fastwsd.tagger.words import Case
-
-# The least probability of having a sense at all. Annotators skip words, so a word needs less.
-LEAST_FOR_WORD, LEAST_FOR_EXPRESSION = 0.3, 0.5
-NEIGHBOURS_WEIGHT = 1.5  # The most that other occurrences count, against 1 for the word's own.
-
-Integers = NDArray[np.int64]
 
 
 class Verdict(NamedTuple):
@@ -45,38 +40,38 @@ class Judge:
     def judge(self, group: Sequence[Passage]) -> Iterator[Verdict]:
         """Verdicts in the order of the passages and of their matches."""
         spans = stack_spans(group)
-        vectors = self._encode(group, spans)
+        contexts, worth, readings = self._read(self._encode(group, spans), spans)
+        entries = spans.readings[np.arange(len(readings)), readings.argmax(1)] // 2
+        counts = [len(passage.matches) for passage in group]
+        is_given = np.repeat([passage.is_given for passage in group], counts)
+        is_likely = worth >= least_worth(group, spans, entries, self.lexicon)
+        rows = choose_spans(spans, is_likely, is_given)
+
+        owners = np.repeat(np.arange(len(group)), counts)[rows]
+        entries, contexts = entries[rows], contexts[rows]
+        is_name = np.array([match.is_name for passage in group for match in passage.matches])[rows]
+        senses, scores, bounds = self._weigh(entries, contexts, spans.shapes[rows, 0], is_name)
+        sections = np.array([passage.section for passage in group])[owners]
+        words = 2 * (sections * len(self.lexicon.entry_pos) + entries) + is_name
+        share_evidence(scores, bounds, np.unique(words, return_inverse=True)[1], contexts)
+
+        choices = np.repeat(np.arange(len(rows)), np.diff(bounds))
+        scores *= (np.where(is_given, 1, worth) * readings.max(1))[rows][choices]
+        order = np.lexsort((-scores, choices))
+        ranked, rounded = senses[order].tolist(), scores[order].astype(float).round(4).tolist()
+        places = rows - (np.cumsum(counts) - counts)[owners]
+        for owner, place, (low, high) in zip(
+            owners.tolist(), places.tolist(), pairwise(bounds.tolist()), strict=True
+        ):
+            yield Verdict(owner, place, ranked[low:high], rounded[low:high])
+
+    def _read(self, vectors: Floats, spans: Spans) -> tuple[Floats, Floats, Floats]:
+        """Each span's context, its probability of having a sense, and then of each reading."""
         # One thread: the head is small, and a team of them here would hang a later fork.
         with torch.inference_mode(), batches.torch_threads(1):
             contexts, logits = self.head(*map(torch.from_numpy, (vectors, *spans[1:])))
-            given = logits[:, 1:].softmax(1).numpy()
-            worth = 1 - logits.softmax(1)[:, 0].numpy()
-        counts = [len(passage.matches) for passage in group]
-        owners = np.repeat(np.arange(len(group)), counts)
-        is_given = np.repeat([passage.is_given for passage in group], counts)
-        worth[is_given] = 1
-        rows = _choose_spans(spans.words, worth, is_given)
-
-        readings = spans.readings[rows, given[rows].argmax(1)]
-        is_name = np.array([match.is_name for passage in group for match in passage.matches])
-        entries, contexts = readings // 2, contexts.numpy()[rows]
-        senses, scores, bounds = self._weigh_senses(
-            entries, contexts, spans.shapes[rows, 0], is_name[rows]
-        )
-        sections = np.array([passage.section for passage in group])[owners[rows]]
-        groups = np.unique(
-            np.stack([sections, entries, is_name[rows]]), axis=1, return_inverse=True
-        )[1]
-        share_evidence(scores, bounds, groups.ravel(), contexts)
-        order = np.lexsort((-scores, np.repeat(np.arange(len(rows)), np.diff(bounds))))
-        senses, scores = senses[order], scores[order]
-        scores *= np.repeat(worth[rows] * given[rows].max(1), np.diff(bounds))
-        places = rows - (np.cumsum(counts) - counts)[owners[rows]]
-        ranked, rounded = senses.tolist(), scores.astype(np.float64).round(4).tolist()
-        for owner, place, (low, high) in zip(
-            owners[rows].tolist(), places.tolist(), pairwise(bounds.tolist()), strict=True
-        ):
-            yield Verdict(owner, place, ranked[low:high], rounded[low:high])
+            worth = 1 - logits.softmax(1)[:, 0]
+            return contexts.numpy(), worth.numpy(), logits[:, 1:].softmax(1).numpy()
 
     def _encode(self, group: Sequence[Passage], spans: Spans) -> Floats:
         """The mean vector of each span's first and last word."""
@@ -95,7 +90,7 @@ class Judge:
             raise ModelError("The encoder gave infinite or NaN vectors. Use precision 'float32'.")
         return (vectors[spans.words[:, 0]] + vectors[spans.words[:, 1]]) / 2
 
-    def _weigh_senses(
+    def _weigh(
         self, entries: Integers, contexts: Floats, cases: Integers, is_name: NDArray[np.bool_]
     ) -> tuple[Integers, Floats, Integers]:
         """Each entry's senses and their probabilities, end to end, and the bounds between them."""
@@ -112,33 +107,3 @@ class Judge:
         logits[is_name[owners] & (written == Case.LOWER)] = -np.inf
         odds = np.exp(logits - np.maximum.reduceat(logits, bounds[:-1])[owners])
         return senses, odds / np.add.reduceat(odds, bounds[:-1])[owners], bounds
-
-
-def share_evidence(scores: Floats, bounds: Integers, groups: Integers, contexts: Floats) -> None:
-    """One step of propagation among the occurrences of a word, as far as their contexts agree.
-
-    Occurrence i has ``scores[bounds[i]:bounds[i + 1]]``, which are changed in place.
-    """
-    units = contexts / np.linalg.norm(contexts, axis=1, keepdims=True)
-    ambiguous = np.flatnonzero((np.diff(bounds) > 1) & (np.bincount(groups)[groups] > 1))
-    order = ambiguous[np.argsort(groups[ambiguous], kind="stable")]
-    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else ():
-        weights = np.maximum(np.einsum("ik,jk->ij", units[rows], units[rows]), 0) ** 4
-        np.fill_diagonal(weights, 0)
-        weights *= NEIGHBOURS_WEIGHT / np.maximum(1, weights.sum(1, keepdims=True))
-        places = bounds[rows, None] + np.arange(bounds[rows[0] + 1] - bounds[rows[0]])
-        mixed = scores[places] + np.einsum("ij,jk->ik", weights, scores[places])
-        scores[places] = mixed / mixed.sum(1, keepdims=True)
-
-
-def _choose_spans(words: Integers, worth: Floats, is_given: NDArray[np.bool_]) -> Integers:
-    """The given spans, and from left to right the longest others that probably have a sense."""
-    first, last = words.T
-    likely = worth >= np.where(first == last, LEAST_FOR_WORD, LEAST_FOR_EXPRESSION)
-    order = np.lexsort((-last, first))
-    order = order[(likely & ~is_given)[order]]
-    chosen, free = is_given.copy(), 0
-    for row, (start, end) in zip(order.tolist(), words[order].tolist(), strict=True):
-        if start >= free:
-            chosen[row], free = True, end + 1
-    return np.flatnonzero(chosen)

@@ -22,6 +22,7 @@ NIBBLES = np.stack(np.divmod(np.arange(256), 16), axis=1).astype(np.float32) - 7
 STEP_PER_DEVIATION = 0.335  # The best uniform step for 16 levels of a normal variable.
 
 Floats = NDArray[np.float32]
+Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Model:
         steps, ups, downs = (_group(self.arrays, name) for name in ("steps", "up", "down"))
         return {name: (ups[name] * steps[name], downs[name].astype(np.float32)) for name in steps}
 
-    def match(self, rivals: NDArray[np.int64], contexts: Floats) -> Floats:
+    def match(self, rivals: Integers, contexts: Floats) -> Floats:
         """The logit of each of `Lexicon.rivals` in the context of the same row."""
         levels = NIBBLES.take(self.arrays["sense_levels"][rivals], axis=0).reshape(contexts.shape)
         products = np.einsum("ij,ij->i", levels, contexts)

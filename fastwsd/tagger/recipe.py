@@ -14,7 +14,7 @@ class Recipe:
     rank: int = 16  # Of the adapter. With 0 the encoder is used as it is.
     hidden: int = 512  # The width of the head.
     dimensions: int = 256  # Of a sense vector; an even number.
-    epochs: int = 4
+    epochs: int = 3
     batch_pieces: int = 8192
     seed: int = 0
 
@@ -27,6 +27,5 @@ RECIPES = {
         rank=32,
         hidden=384,
         dimensions=192,
-        epochs=5,
     ),
 }

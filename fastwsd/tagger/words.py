@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -59,6 +60,10 @@ class Words(NamedTuple):
     sentences: list[int]  # The word that begins each, and then the count of words.
     after: int = 0  # Where the words before these ended.
 
+    def covering(self, start: int, end: int) -> tuple[int, int]:
+        """The first and the last word that ``text[start:end]`` touches; in reverse if none."""
+        return bisect_right(self.ends, start), bisect_left(self.starts, end) - 1
+
 
 def split_sentences(text: str) -> Iterator[Words]:
     starts: list[int] = []
@@ -88,8 +93,9 @@ def group_sentences(sentences: Iterable[Words], limits: Iterator[int]) -> Iterat
     run, limit = Words([], [], [], [], [0]), next(limits)
     for sentence in sentences:
         if run.forms and len(run.forms) + len(sentence.forms) > limit:
+            following = Words([], [], [], [], [0], run.ends[-1])
             yield run
-            run, limit = Words([], [], [], [], [0], run.ends[-1]), next(limits)
+            run, limit = following, next(limits)
         for whole, part in zip(run[:4], sentence[:4], strict=True):
             whole += part
         run.sentences.append(len(run.forms))

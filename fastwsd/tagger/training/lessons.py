@@ -1,7 +1,7 @@
 """Turns sense-tagged text into passages whose matches have right answers."""
 
 import random
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ from fastwsd.tagger.words import Case, Words, group_sentences, split_sentences
 UNKNOWN = -1
 NO_SENSE = 0  # The head's first column. The readings follow.
 NAME_CLASSES = {"person", "group", "location"}  # SemCor's stand-ins for names.
-CASELESS_SHARE = 0.1
+PASSAGE_LIMITS = (1, 1, 30, 60, PASSAGE_WORDS, PASSAGE_WORDS, PASSAGE_WORDS)  # 1: a lone sentence
+CASELESS_SHARE, FRAGMENT_SHARE = 0.15, 0.2
 
 
 class Lesson(NamedTuple):
@@ -23,9 +24,10 @@ class Lesson(NamedTuple):
     passage: Passage
     columns: list[int]
     senses: list[int]
+    is_partial: bool = False  # Its corpus never says that a word has no sense.
 
 
-class Teacher:
+class LessonMaker:
     def __init__(self, lexicon: Lexicon, seed: int) -> None:
         self.lexicon, self.matcher = lexicon, Matcher(lexicon)
         self.sense_numbers = {key: number for number, key in enumerate(lexicon.keys)}
@@ -33,24 +35,26 @@ class Teacher:
         self.random = random.Random(seed)
 
     def lessons(self, texts: Iterable[corpus.Sentence]) -> Iterator[Lesson]:
-        """Passages vary in length, and some lose their capitals, as users' texts do."""
-        limits = iter(lambda: self.random.randint(1, 2 * PASSAGE_WORDS), None)
+        limits = iter(lambda: self.random.choice(PASSAGE_LIMITS), None)
         for text in texts:
             starts = [token.start for token in text.tokens]
-            runs = group_sentences(
-                split_sentences(text.text), (min(n, PASSAGE_WORDS) for n in limits)
-            )
-            for words in runs:
-                if self.random.random() < CASELESS_SHARE:
-                    forms = [form.lower() for form in words.forms]
-                    words = words._replace(forms=forms, cases=[Case.UNKNOWN] * len(forms))
-                first, last = (
-                    bisect_left(starts, words.starts[0]),
-                    bisect_left(starts, words.ends[-1]),
-                )
-                lesson = self._lesson(words, text.tokens[first:last])
+            is_partial = all(token.pos != corpus.NO_SENSE for token in text.tokens)
+            for words in map(self._vary, group_sentences(split_sentences(text.text), limits)):
+                low, high = (bisect_left(starts, at) for at in (words.starts[0], words.ends[-1]))
+                lesson = self._lesson(words, text.tokens[low:high])
                 if any(sense != UNKNOWN for sense in lesson.senses):
-                    yield lesson
+                    yield lesson._replace(is_partial=is_partial)
+
+    def _vary(self, words: Words) -> Words:
+        """Some passages lose their last stop or their capitals, as users' texts do."""
+        has_stop = len(words.forms) > 1 and words.forms[-1] == "."
+        if has_stop and self.random.random() < FRAGMENT_SHARE:
+            for part in (words.starts, words.ends, words.forms, words.cases):
+                part.pop()
+        if self.random.random() < CASELESS_SHARE:
+            forms = [form.lower() for form in words.forms]
+            return words._replace(forms=forms, cases=[Case.UNKNOWN] * len(forms))
+        return words
 
     def _lesson(self, words: Words, tokens: list[corpus.Token]) -> Lesson:
         matches = {(match.first, match.last): match for match in self.matcher.matches(words)}
@@ -58,10 +62,7 @@ class Teacher:
         judged = [False] * len(words.forms)  # Whether the corpus says how the word is grouped.
         groups = list(range(len(words.forms)))
         for token in tokens:
-            first, last = (
-                bisect_right(words.ends, token.start),
-                bisect_left(words.starts, token.end) - 1,
-            )
+            first, last = words.covering(token.start, token.end)
             if first > last:
                 continue
             inside = range(first, last + 1)
@@ -72,11 +73,8 @@ class Teacher:
             if column == NO_SENSE:
                 answers |= {(word, word): (NO_SENSE, UNKNOWN) for word in inside}
                 # WordNet has gained names since SemCor, but a lone surname may be anyone's.
-                if (
-                    token.senses
-                    and self._has_name(readings)
-                    and (first < last or token.lemma != "person")
-                ):
+                is_listed = token.senses and any(map(self.lexicon.capitalises, readings))
+                if is_listed and (first < last or token.lemma != "person"):
                     column = UNKNOWN
             elif sense != UNKNOWN and not readings:
                 matches[first, last] = Match(first, last, [2 * self.entries[sense]])
@@ -88,18 +86,13 @@ class Teacher:
         passage = Passage(words.forms, words.cases, [matches[span] for span in known])
         return Lesson(passage, [answers[s][0] for s in known], [answers[s][1] for s in known])
 
-    def _has_name(self, readings: list[int]) -> bool:
-        return any(self.lexicon.capitalises(reading) for reading in readings)
-
     def _answer(self, token: corpus.Token, readings: list[int]) -> tuple[int, int]:
         is_name = token.lemma in NAME_CLASSES and token.text[0].isupper()
-        if token.pos == corpus.NO_SENSE or (
-            is_name and token.lemma not in token.text.lower().split()[0]
-        ):
+        is_name = is_name and token.lemma not in token.text.lower().split()[0]
+        if is_name or token.pos == corpus.NO_SENSE:
             return NO_SENSE, UNKNOWN
-        sense = next(
-            (self.sense_numbers[k] for k in token.senses if k in self.sense_numbers), UNKNOWN
-        )
+        numbers = (self.sense_numbers[key] for key in token.senses if key in self.sense_numbers)
+        sense = next(numbers, UNKNOWN)
         if sense != UNKNOWN:
             fits = [reading // 2 == self.entries[sense] for reading in readings]
         else:

@@ -31,6 +31,7 @@ class Batch(NamedTuple):
     shapes: Tensor
     readings: Tensor
     columns: Tensor  # The right reading of each span.
+    presumed: Tensor  # Whether a span is taken to have a sense, rather than taught to.
     ambiguous: Tensor  # The spans with a sense to choose.
     rivals: Tensor  # All the senses of their entries, as places in `Lexicon.rivals`.
     answers: Tensor  # The right sense of each ambiguous span, as a place in `rivals`.
@@ -66,6 +67,10 @@ def _batch(lessons: list[Lesson], spelt: list[tuple[Any, Any]], lexicon: Lexicon
     entries = lexicon.sense_entries[senses]
     ambiguous = np.flatnonzero((senses != UNKNOWN) & (lexicon.sense_counts[entries] > 1))
     rivals = np.flatnonzero(np.isin(lexicon.sense_entries[lexicon.rivals], entries[ambiguous]))
+    # Or every "on" and "has" in a text that looks like WordNet's examples would get a sense.
+    presumed = np.repeat([one.is_partial for one in lessons], [len(one.senses) for one in lessons])
+    presumed &= (senses != UNKNOWN) & (lexicon.sense_cases[senses] == Case.LOWER)
+    presumed &= spans.words[:, 0] == spans.words[:, 1]
     arrays = (
         np.concatenate([ids for ids, _ in spelt]),
         np.arange(sizes.sum()) + (starts - bags).repeat(sizes),
@@ -73,6 +78,7 @@ def _batch(lessons: list[Lesson], spelt: list[tuple[Any, Any]], lexicon: Lexicon
         spans.shapes,
         spans.readings,
         np.concatenate([lesson.columns for lesson in lessons]),
+        presumed,
         ambiguous,
         rivals,
         np.searchsorted(lexicon.rivals[rivals], senses[ambiguous]),
@@ -120,6 +126,8 @@ class Learner(nn.Module):
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The logits of each span's readings, and of each ambiguous span's senses."""
         contexts, readings = self.head(self.span_vectors(batch), batch.shapes, batch.readings)
+        no_sense = readings[:, :1].masked_fill(batch.presumed[:, None], -torch.inf)
+        readings = torch.cat([no_sense, readings[:, 1:]], dim=1)
         senses = (contexts[batch.ambiguous] @ self.senses(batch.rivals).T).float()
         cases = functional.one_hot(batch.shapes[batch.ambiguous, 0], len(Case)).float()
         written = functional.one_hot(self.written[batch.rivals], WRITTEN_CASES).float()

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastwsd.corpora.all_words import read_sentences
 from fastwsd.corpora.downloads import locate_corpus
-from fastwsd.corpora.sentences import join_sentences
+from fastwsd.corpora.sentences import Sentence, join_sentences
 from fastwsd.corpora.wordnet import WordNet
 from fastwsd.encoders.transformer import TransformerEncoder
 from fastwsd.errors import InputError
@@ -24,14 +24,14 @@ from fastwsd.tagger.model_file import Model, quantize_adapter, quantize_senses, 
 from fastwsd.tagger.recipe import Recipe
 from fastwsd.tagger.training.fitting import calibrate, count_senses, fit
 from fastwsd.tagger.training.glosses import Glosses
-from fastwsd.tagger.training.lessons import Lesson, Teacher
+from fastwsd.tagger.training.lessons import LessonMaker
 from fastwsd.tagger.training.network import Learner, make_batches
 from fastwsd.tagger.training.senses import Descriptions, describe
 
 logger = logging.getLogger(__name__)
 
 HOLD_BACK_EVERY = 25  # Texts, for calibration.
-MOST_HELD_BACK = 20_000  # Passages.
+MOST_HELD_BACK = 100_000  # Tokens of each corpus.
 FREQUENCY_PRIOR, RANK_PRIOR = 0.2, 0.2  # Weights of a sense's log count, and of its log rank.
 SENSES_AT_ONCE = 8192
 
@@ -59,13 +59,14 @@ def train_tagger(
 
     logger.info("Reading WordNet and the corpora.")
     lexicon = Lexicon.from_wordnet(database)
-    glosses, teacher = Glosses(database.synsets(), lexicon), Teacher(lexicon, recipe.seed)
-    speller, held_back = Speller(runtime.splitter), list[Lesson]()
-    lessons = chain(
-        *(_lessons(source, teacher, held_back) for source in sources),
-        teacher.lessons(chain(glosses.examples(), glosses.definitions())),
+    glosses, maker = Glosses(database.synsets(), lexicon), LessonMaker(lexicon, recipe.seed)
+    speller, held_back = Speller(runtime.splitter), list[Sentence]()
+    texts = chain(
+        *(_read(source, maker, held_back) for source in sources),
+        glosses.examples(),
+        glosses.definitions(),
     )
-    batches = list(make_batches(lessons, speller, lexicon, recipe.batch_pieces))
+    batches = list(make_batches(maker.lessons(texts), speller, lexicon, recipe.batch_pieces))
     descriptions = describe(
         glosses,
         TransformerEncoder(recipe.encoder, **options),
@@ -81,7 +82,7 @@ def train_tagger(
     ranks = lexicon.rivals - lexicon.first_senses[lexicon.sense_entries[lexicon.rivals]] + 1
     priors = FREQUENCY_PRIOR * counts.log1p()
     priors -= RANK_PRIOR * torch.from_numpy(ranks).to(priors).log()
-    tests = list(make_batches(held_back, speller, lexicon, recipe.batch_pieces))
+    tests = list(make_batches(maker.lessons(held_back), speller, lexicon, recipe.batch_pieces))
     sharpness = calibrate(learner, tests, priors)
 
     about = {
@@ -93,17 +94,17 @@ def train_tagger(
     save_model(Model(about, lexicon, _export(learner, priors, *sharpness)), path)
 
 
-def _lessons(source: Path, teacher: Teacher, held_back: list[Lesson]) -> Iterator[Lesson]:
-    count = 0
-    texts = join_sentences(read_sentences(source, keys=True))
-    for number, text in enumerate(texts, 1):
-        lessons = list(teacher.lessons([text]))
-        count += len(lessons)
-        if number % HOLD_BACK_EVERY == 0 and len(held_back) < MOST_HELD_BACK:
-            held_back += lessons
+def _read(source: Path, maker: LessonMaker, held_back: list[Sentence]) -> Iterator[Sentence]:
+    has_senses, kept = False, 0
+    for number, text in enumerate(join_sentences(read_sentences(source, keys=True)), 1):
+        keys = (key for token in text.tokens for key in token.senses)
+        has_senses = has_senses or any(key in maker.sense_numbers for key in keys)
+        if number % HOLD_BACK_EVERY == 0 and kept < MOST_HELD_BACK:
+            held_back.append(text)
+            kept += len(text.tokens)
         else:
-            yield from lessons
-    if not count:
+            yield text
+    if not has_senses:
         raise InputError(
             f"{source} has no senses that this WordNet knows. The key of x.data.xml must lie "
             "beside it as x.gold.key.txt, and that of x.xml as x.key."

@@ -51,7 +51,8 @@ cdef void inspect_chunk(void* job, Py_ssize_t chunk, int thread) noexcept nogil:
             weighted |= weight_bits[edge] != 0x3FF0000000000000ULL
             loops |= i == j
             # An edge's hash cancels its mirror image's, which tests symmetry with no transpose.
-            mark = scramble((min(i, j) << 32 | max(i, j)) + weight_bits[edge] * 0x94D049BB133111EBULL)
+            mark = min(i, j) << 32 | max(i, j)
+            mark = scramble(mark + weight_bits[edge] * 0x94D049BB133111EBULL)
             imbalance += mark * (2 * <uint64_t>(i < j) - 1)
         found.degrees[i] = degree
         negative |= not degree <= LONGEST

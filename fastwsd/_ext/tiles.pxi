@@ -89,8 +89,10 @@ cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* colu
 cdef void fold_panels(Fold* how, const lane* rows, const lane* columns, Py_ssize_t steps,
                       lane* out) noexcept nogil:
     """out[r * PANEL + c] = row r of one panel folded with row c of the other."""
-    cdef Py_ssize_t stretch = DOT_STEPS + 1 if lane is int32_t else L1_BYTES // (PANEL * sizeof(lane))
+    cdef Py_ssize_t stretch = L1_BYTES // (PANEL * sizeof(lane))
     cdef Py_ssize_t width = 2 * VECTOR_BYTES // sizeof(lane), start = 0, across, down
+    if lane is int32_t:
+        stretch = DOT_STEPS + 1
     while start < steps:
         for across in range(PANEL // width):
             for down in range(PANEL // TILE_ROWS):

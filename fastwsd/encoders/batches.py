@@ -103,7 +103,8 @@ def torch_threads(count: int) -> Iterator[None]:
 @torch.inference_mode()
 def _target_vectors(network: Network, batch: list[Passage]) -> Result:
     lengths = [len(passage.ids) for passage in batch]
-    rows, pieces, bags = [], [], []
+    rows, bags = [], []
+    pieces: list[int] = []
     for offset, passage in zip(accumulate(lengths, initial=0), batch, strict=False):
         for row, start, end in passage.targets:
             rows.append(row)

@@ -46,7 +46,7 @@ def calibrate(network: nn.Module, run_samples: Callable[[], object]) -> dict[str
     finally:
         for hook in hooks:
             hook.remove()
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for name, linear in linears.items():
         if linear in moments:
             _, mean, mean_square = moments[linear] / moments[linear][0]

@@ -67,7 +67,8 @@ def attend(projected: Tensor, lengths: list[int], reach: int | None = None) -> T
         length, near = run.shape[1], None
         if reach is not None and length > reach + 1:
             near = run.new_ones((length, length), dtype=torch.bool).triu(-reach).tril(reach)
-        heads = functional.scaled_dot_product_attention(*run.permute(2, 0, 3, 1, 4), attn_mask=near)
+        queries, keys, values = run.permute(2, 0, 3, 1, 4)
+        heads = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=near)
         attended.append(heads.transpose(1, 2).flatten(2).flatten(0, 1))
     return torch.cat(attended)
 

@@ -50,7 +50,7 @@ def surround(first: int, last: int, count: int, reach: int) -> tuple[int, int]:
 
 def crop(texts: Mapping[str, list[Target]], window: int) -> dict[str, list[Target]]:
     """Regroup targets by context: about `window` words on each side, or all of a short text."""
-    contexts = defaultdict(list)
+    contexts: dict[str, list[Target]] = defaultdict(list)
     for text, targets in _pages(texts, window * PAGE_CHARACTERS_PER_WORD):
         starts = [word.start() for word in WORD.finditer(text)]
         if len(starts) <= 3 * window:

@@ -12,19 +12,21 @@ from fastwsd.tagger.model_file import Floats, Integers
 from fastwsd.tagger.words import Case
 
 # The least probability of having a sense at all, by the kind of span.
-LEAST_FOR_WORD = 0.2  # Annotators skip words, so one needs little.
+LEAST_FOR_WORD = 0.05  # Annotators skip words, so one needs little.
 LEAST_FOR_NAME = 0.35
-LEAST_FOR_EXPRESSION = 0.55
-LEAST_FOR_GRAMMATICAL = 0.65  # "has", "on"
-LEAST_FOR_SUSPECT = 0.8  # "Apple", which WordNet has in lower case only; "be on"
+LEAST_FOR_EXPRESSION = 0.7
+LEAST_FOR_GRAMMATICAL = 0.35  # "on", "some"
+LEAST_FOR_AUXILIARY = 0.55
+LEAST_FOR_SUSPECT = 0.8  # "Apple", which WordNet has in lower case only.
 LEAST_BEFORE_IT = 0.95  # "do it" is seldom the idiom.
-GRAMMATICAL = frozenset(
-    re.findall(
-        r"\w+",
-        """am are be been being is was were do does did had has have having can may might must will
-        about after as at before but by for in like of off on out over so than to up with
-        a all any it no one some that the there this""",
-    )
+AUXILIARY = re.compile(
+    "am|are|be|been|being|is|was|were|do|does|did|had|has|have|having|can|may|might|must|will"
+)
+GRAMMATICAL = re.compile(
+    "about|above|across|after|against|along|around|as|before|behind|below|between|beyond|but|by|"
+    "despite|down|in|inside|like|near|off|on|out|outside|over|past|plus|since|so|though|through|"
+    "till|under|up|while|within|all|another|any|both|each|either|every|neither|no|nothing|one|"
+    "some|there|whatever|why|yes|yet"
 )
 NEIGHBOURS_WEIGHT = 1.5  # The most that other occurrences count, against 1 for the word's own.
 
@@ -35,14 +37,18 @@ def least_worth(
     """How sure of a sense the tagger must be for each span, given its likeliest entry."""
     first, last = spans.words.T
     forms = [form.lower() for passage in group for form in passage.forms]
-    grammatical, is_it = np.array([(form in GRAMMATICAL, form == "it") for form in forms]).T
+    auxiliary, grammatical = (
+        np.array([pattern.fullmatch(form) is not None for form in forms])
+        for pattern in (AUXILIARY, GRAMMATICAL)
+    )
+    is_it = np.array([form == "it" for form in forms])
     has_capital = ~np.isin(spans.shapes[:, 0], (Case.LOWER, Case.UNKNOWN))
     is_noun = lexicon.entry_pos[entries] == POS.index("n")
     is_name = lexicon.entry_cases[entries] != 1 << Case.LOWER
     rules = [
         ((first < last) & is_it[last], LEAST_BEFORE_IT),
-        ((first < last) & grammatical[first] & grammatical[last], LEAST_FOR_SUSPECT),
         (first < last, LEAST_FOR_EXPRESSION),
+        (auxiliary[first], LEAST_FOR_AUXILIARY),
         (grammatical[first], LEAST_FOR_GRAMMATICAL),
         (is_name, LEAST_FOR_NAME),
         (has_capital & is_noun, LEAST_FOR_SUSPECT),

@@ -1,7 +1,6 @@
 """Runs the model on passages, and decides which matches get which sense."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,8 @@ from fastwsd.tagger.choosing import choose_spans, least_worth, share_evidence
 from fastwsd.tagger.head import Head
 from fastwsd.tagger.model_file import Floats, Integers, Model
 from fastwsd.tagger.words import Case
+
+CLOSE = 0.3  # Of the likeliest reading's probability.
 
 
 class Verdict(NamedTuple):
@@ -45,10 +46,14 @@ class Judge:
         counts = [len(passage.matches) for passage in group]
         is_given = np.repeat([passage.is_given for passage in group], counts)
         is_likely = worth >= least_worth(group, spans, entries, self.lexicon)
-        rows = choose_spans(spans, is_likely, is_given)
+        chosen = choose_spans(spans, is_likely, is_given)
 
+        # A close second reading wins if its sense is the clearer, so both get theirs weighed.
+        is_close = readings[chosen] >= CLOSE * readings[chosen].max(1, keepdims=True)
+        at, columns = np.nonzero(is_close)
+        rows = chosen[at]
         owners = np.repeat(np.arange(len(group)), counts)[rows]
-        entries, contexts = entries[rows], contexts[rows]
+        entries, contexts = spans.readings[rows, columns] // 2, contexts[rows]
         is_name = np.array([match.is_name for passage in group for match in passage.matches])[rows]
         senses, scores, bounds = self._weigh(entries, contexts, spans.shapes[rows, 0], is_name)
         sections = np.array([passage.section for passage in group])[owners]
@@ -56,13 +61,15 @@ class Judge:
         share_evidence(scores, bounds, np.unique(words, return_inverse=True)[1], contexts)
 
         choices = np.repeat(np.arange(len(rows)), np.diff(bounds))
-        scores *= (np.where(is_given, 1, worth) * readings.max(1))[rows][choices]
+        scores *= (np.where(is_given, 1, worth)[rows] * readings[rows, columns])[choices]
         order = np.lexsort((-scores, choices))
+        best_first = np.lexsort((-scores[order][bounds[:-1]], rows))
+        won = best_first[np.unique(rows[best_first], return_index=True)[1]]
         ranked, rounded = senses[order].tolist(), scores[order].astype(float).round(4).tolist()
         places = rows - (np.cumsum(counts) - counts)[owners]
-        for owner, place, (low, high) in zip(
-            owners.tolist(), places.tolist(), pairwise(bounds.tolist()), strict=True
-        ):
+        for owner, place, low, high in np.stack([owners, places, bounds[:-1], bounds[1:]], 1)[
+            won
+        ].tolist():
             yield Verdict(owner, place, ranked[low:high], rounded[low:high])
 
     def _read(self, vectors: Floats, spans: Spans) -> tuple[Floats, Floats, Floats]:

@@ -65,7 +65,7 @@ class Lexicon:
             next((numbers[to] for symbol, to in synset.pointers if symbol[0] == "@"), number)
             for number, synset in enumerate(synsets.values())
         ]
-        arrays = {
+        arrays: Arrays = {
             "forms": pack_lines(forms),
             "form_readings": np.diff(form_readings, prepend=0).astype(np.int32),
             "keys": pack_lines(sense.key for _, sense in senses),

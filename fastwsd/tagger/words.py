@@ -93,11 +93,13 @@ def group_sentences(sentences: Iterable[Words], limits: Iterator[int]) -> Iterat
     run, limit = Words([], [], [], [], [0]), next(limits)
     for sentence in sentences:
         if run.forms and len(run.forms) + len(sentence.forms) > limit:
-            following = Words([], [], [], [], [0], run.ends[-1])
+            following = Words([], [], [], [], [0], run.ends[-1])  # The caller may change `run`.
             yield run
             run, limit = following, next(limits)
-        for whole, part in zip(run[:4], sentence[:4], strict=True):
-            whole += part
+        run.starts.extend(sentence.starts)
+        run.ends.extend(sentence.ends)
+        run.forms.extend(sentence.forms)
+        run.cases.extend(sentence.cases)
         run.sentences.append(len(run.forms))
     if run.forms:
         yield run

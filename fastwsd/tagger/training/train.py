@@ -125,7 +125,7 @@ def _export(
     vectors -= (np.add.reduceat(vectors, firsts) / counts[:, None]).repeat(counts, axis=0)
     arrays = quantize_senses(senses * vectors, senses * priors.cpu().numpy())
     learner.head.sharpness.fill_(readings)
-    learner.head.sense_case_biases *= senses
+    learner.head.sense_case_biases.mul_(senses)
     for name, tensor in learner.head.state_dict().items():
         arrays[f"head/{name}"] = tensor.cpu().half().numpy()
     for name, adapter in learner.adapters.items():

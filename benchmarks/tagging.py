@@ -149,7 +149,6 @@ def peers(gold: list[Instance]) -> None:
     from nltk.wsd import lesk
 
     systems: dict[str, Callable[[Instance, str], Any]] = {
-        "first sense": lambda one, lemma: None,
         "NLTK's Lesk": lambda one, lemma: lesk(
             one.text.lower().split(), lemma, synsets=wordnet.synsets(lemma, one.pos)
         ),

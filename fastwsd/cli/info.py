@@ -1,8 +1,6 @@
 """``fastwsd info``"""
 
-import os
 import platform
-from pathlib import Path
 
 
 def info() -> None:
@@ -10,19 +8,18 @@ def info() -> None:
     from importlib.metadata import version
 
     from fastwsd import __version__, _ext
+    from fastwsd.corpora.downloads import data_folder
     from fastwsd.encoders.cache import cache_folder, size_limit
     from fastwsd.graph.threads import thread_count
 
-    data = os.environ.get("FASTWSD_DATA")
-    if data and not Path(data).expanduser().is_dir():
-        data += " (no such folder)"
+    data = data_folder()
     facts = {
         "fastwsd": __version__,
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         "libraries": ", ".join(f"{n} {version(n)}" for n in ("numpy", "torch", "transformers")),
         "CPU path": _ext.PATH,
         "threads": thread_count(None),
-        "data": data or "none (set FASTWSD_DATA to name a folder of corpora)",
+        "data": f"{data}" if data.is_dir() else f"{data} (no such folder)",
         "cache": f"{cache_folder()} (at most {size_limit() / 1e9:g} GB)",
     }
     print(*(f"{name:<10} {fact}" for name, fact in facts.items()), sep="\n", flush=True)

@@ -14,7 +14,9 @@ from fastwsd.tagger.words import Case
 # The least probability of having a sense at all, by the kind of span.
 LEAST_FOR_WORD = 0.05  # Annotators skip words, so one needs little.
 LEAST_FOR_NAME = 0.35
-LEAST_FOR_EXPRESSION = 0.7
+LEAST_FOR_FULL_NAME = 0.2
+LEAST_FOR_EXPRESSION = 0.5
+LEAST_FOR_COMPOUND = 0.7  # It takes the place of two words with senses.
 LEAST_FOR_GRAMMATICAL = 0.35  # "on", "some"
 LEAST_FOR_AUXILIARY = 0.55
 LEAST_FOR_SUSPECT = 0.8  # "Apple", which WordNet has in lower case only.
@@ -47,6 +49,8 @@ def least_worth(
     is_name = lexicon.entry_cases[entries] != 1 << Case.LOWER
     rules = [
         ((first < last) & is_it[last], LEAST_BEFORE_IT),
+        ((first < last) & is_name & has_capital, LEAST_FOR_FULL_NAME),
+        ((first < last) & is_noun, LEAST_FOR_COMPOUND),
         (first < last, LEAST_FOR_EXPRESSION),
         (auxiliary[first], LEAST_FOR_AUXILIARY),
         (grammatical[first], LEAST_FOR_GRAMMATICAL),

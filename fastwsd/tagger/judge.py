@@ -60,17 +60,11 @@ class Judge:
         words = 2 * (sections * len(self.lexicon.entry_pos) + entries) + is_name
         share_evidence(scores, bounds, np.unique(words, return_inverse=True)[1], contexts)
 
-        choices = np.repeat(np.arange(len(rows)), np.diff(bounds))
-        scores *= (np.where(is_given, 1, worth)[rows] * readings[rows, columns])[choices]
-        order = np.lexsort((-scores, choices))
-        best_first = np.lexsort((-scores[order][bounds[:-1]], rows))
-        won = best_first[np.unique(rows[best_first], return_index=True)[1]]
-        ranked, rounded = senses[order].tolist(), scores[order].astype(float).round(4).tolist()
+        scores *= (np.where(is_given, 1, worth)[rows] * readings[rows, columns]).repeat(
+            np.diff(bounds)
+        )
         places = rows - (np.cumsum(counts) - counts)[owners]
-        for owner, place, low, high in np.stack([owners, places, bounds[:-1], bounds[1:]], 1)[
-            won
-        ].tolist():
-            yield Verdict(owner, place, ranked[low:high], rounded[low:high])
+        return _verdicts(rows, np.stack([owners, places], axis=1), senses, scores, bounds)
 
     def _read(self, vectors: Floats, spans: Spans) -> tuple[Floats, Floats, Floats]:
         """Each span's context, its probability of having a sense, and then of each reading."""
@@ -114,3 +108,16 @@ class Judge:
         logits[is_name[owners] & (written == Case.LOWER)] = -np.inf
         odds = np.exp(logits - np.maximum.reduceat(logits, bounds[:-1])[owners])
         return senses, odds / np.add.reduceat(odds, bounds[:-1])[owners], bounds
+
+
+def _verdicts(
+    rows: Integers, addresses: Integers, senses: Integers, scores: Floats, bounds: Integers
+) -> Iterator[Verdict]:
+    """For each span in `rows`, rank the senses of the reading that has its likeliest sense."""
+    order = np.lexsort((-scores, np.arange(len(rows)).repeat(np.diff(bounds))))
+    best_first = np.lexsort((-scores[order][bounds[:-1]], rows))
+    winners = best_first[np.unique(rows[best_first], return_index=True)[1]]
+    ranked, rounded = senses[order].tolist(), scores[order].astype(float).round(4).tolist()
+    table = np.column_stack([addresses, bounds[:-1], bounds[1:]])
+    for passage, match, low, high in table[winners].tolist():
+        yield Verdict(passage, match, ranked[low:high], rounded[low:high])

@@ -22,7 +22,8 @@ LEAST_FOR_AUXILIARY = 0.55
 LEAST_FOR_SUSPECT = 0.8  # "Apple", which WordNet has in lower case only.
 LEAST_BEFORE_IT = 0.95  # "do it" is seldom the idiom.
 AUXILIARY = re.compile(
-    "am|are|be|been|being|is|was|were|do|does|did|had|has|have|having|can|may|might|must|will"
+    "am|are|be|been|being|is|was|were|do|does|did|had|has|have|having|can|may|might|must|will|"
+    "['’](?:s|m|re)|.*n['’]t"
 )
 GRAMMATICAL = re.compile(
     "about|above|across|after|against|along|around|as|before|behind|below|between|beyond|but|by|"

@@ -1,7 +1,9 @@
 """Finds every word and expression of a sentence that WordNet might mean."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from fastwsd.tagger.lexicon import Lexicon
@@ -24,6 +26,9 @@ ENDINGS = [
 ]
 # WordNet knows these only as symbols and abbreviations: iodine, angstrom, Oregon.
 FUNCTION_WORDS = {"a", "an", "at", "he", "i", "it", "its", "me", "or", "us", "who"}
+CONTRACTED_BE = re.compile(
+    r".* (?:'m|'re|(?:is|are|was|were)n't)|(?:he|she|it|that|there|here|what|who|where|how) 's"
+)
 
 
 class Match(NamedTuple):
@@ -62,6 +67,13 @@ class Matcher:
                     if readings := [reading for found, _ in steps for reading in found]:
                         yield Match(first, last, readings)
                     openings = [opening for _, longer in steps for opening in longer]
+
+    def contractions(self, words: Words) -> Iterator[Match]:
+        """The forms of "be" in "it's", "we're" and "wasn't"."""
+        for index, (before, form) in enumerate(pairwise(["", *words.forms])):
+            if ("'" in form or "’" in form) and CONTRACTED_BE.fullmatch(fold(f"{before} {form}")):
+                readings = [r for r in self.readings("is") if self.lexicon.lemma(r) == "be"]
+                yield from [Match(index, index, readings)] if readings else []
 
     def readings(self, text: str) -> list[int]:
         """The readings of a whole text, such as a lemma or a span that a caller gives."""

@@ -161,6 +161,8 @@ class Tagger:
             job, words, passage, spans = parts[owner]
             first, last = passage.matches[place][:2]
             start, end = spans[place][:2] if spans else (words.starts[first], words.ends[last])
+            if not spans and words.forms[last].lower().endswith(("n't", "n’t")):
+                end -= len("n't")
             others = senses[1:]
             number = bisect_right(words.sentences, first)
             low, high = words.sentences[number - 1 : number + 1]
@@ -217,7 +219,7 @@ def _match(job: _Job, section: list[Words], number: int, matcher: Matcher) -> It
     for words in section:
         given, matches = [], []
         if job.spans is None:
-            matches = list(matcher.matches(words))
+            matches = sorted([*matcher.matches(words), *matcher.contractions(words)])
             if job.hints:
                 matches = list(follow_hints(matches, words, job.hints, matcher))
         for span, first, last in spans_among(words, job.sorted_spans):

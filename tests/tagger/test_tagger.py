@@ -52,7 +52,9 @@ def test_words_get_their_senses(bundled):
     [
         ("I will have eaten a pear by noon.", "eaten pear noon"),
         ("She has left", "left"),
-        ("Apple sued the bank.", "sued bank"),
+        ("It's cold, and she wasn’t angry.", "'s cold was angry"),
+        ("He's leaving, and his dog isn't barking.", "leaving dog barking"),
+        ("The bank sued Apple.", "bank sued"),
         ("we can do it in a kitchen", "kitchen"),
         ("Geese sat on the bank", "Geese sat bank"),
         ("He was bitten by Mrs. Zorblat in Paris.", "bitten Paris"),

@@ -1,8 +1,9 @@
 """Accuracy and calibration on lexical samples, beside baselines on the same vectors.
 
-    FASTWSD_DATA=DIR python -m benchmarks.accuracy [CORPUS...] [--model NAME] [--draws N]
+    python -m benchmarks.accuracy [CORPUS...] [--model NAME] [--draws N] [--words N]
 
-Methods see the training labels and all the text. Every test instance is answered and scored.
+FASTWSD_DATA names the folder of corpora. Methods see the training labels and all the text, and
+every test instance is answered and scored.
 """
 
 import argparse
@@ -63,8 +64,10 @@ def load(name: str) -> tuple[list[Instance], list[Instance]]:
 class Task:
     """A corpus, encoded once. It serves as the encoder of every run."""
 
-    def __init__(self, name: str, model: str) -> None:
+    def __init__(self, name: str, model: str, n_words: int | None = None) -> None:
         training, test = load(name)
+        kept = sorted({instance.word for instance in training})[:n_words]
+        training, test = ([i for i in part if i.word in kept] for part in (training, test))
         self.gold, self.n_training = training + test, len(training)
         self.bare = [replace(i, senses=(), line=row) for row, i in enumerate(self.gold)]
         self.vectors = fastwsd.encode(self.gold, model)
@@ -221,13 +224,14 @@ def main() -> None:
     parser.add_argument("corpora", nargs="*", default=CORPORA[:2], help=", ".join(CORPORA))
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--draws", type=int, default=30)
+    parser.add_argument("--words", type=int, help="only the first so many, alphabetically")
     arguments = parser.parse_args()
     if "FASTWSD_DATA" not in os.environ or not set(arguments.corpora) <= set(CORPORA):
         parser.error(f"set FASTWSD_DATA to the folder of corpora, and choose from {CORPORA}")
     logging.getLogger("fastwsd").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", "The number of unique classes")  # Labels are few on purpose.
     for name in arguments.corpora:
-        task = Task(name, arguments.model)
+        task = Task(name, arguments.model, arguments.words)
         with threadpool_limits(1, "blas"):  # Threads slow the baselines' small matrices down.
             for labels, method, figure in measure(task, arguments.draws):
                 print(f"{name:16} {labels:15} {method:17} {figure}", flush=True)

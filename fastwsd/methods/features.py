@@ -16,6 +16,7 @@ from fastwsd.methods.solve import System, solve
 
 FORM_SHARE = 0.5  # of a word form's own mean that is removed: forms do say something of senses
 FORM_DOUBT = 5  # rows at which a form's mean is trusted by half
+LOUDEST_AXIS = 1.5  # times the mean variance; some encoders have a few axes that drown the rest
 
 WHITENING_WORDS = 8  # Fewer say too little about what all words share.
 WHITENING_ROWS = 200  # of each word, so that no word dominates
@@ -33,6 +34,7 @@ class Space(NamedTuple):
 
     word_centres: Floats
     form_centres: Floats
+    axis_scales: Floats
     whitening: Floats  # (2, d, d) for even and odd words, or (0, d, d)
 
     @classmethod
@@ -47,7 +49,10 @@ class Space(NamedTuple):
         form_centres = share * form_means + (1 - share) * word_centres[word_of]
         vectors -= form_centres[forms]
         unit(vectors, out=vectors)
-        space = cls(word_centres, form_centres, _whitening(vectors, groups, threads))
+        variances = np.einsum("ij,ij->j", vectors, vectors) + TINY
+        axis_scales = np.maximum(variances / (LOUDEST_AXIS * variances.mean()), 1) ** -0.5
+        unit(np.multiply(vectors, axis_scales, out=vectors), out=vectors)
+        space = cls(word_centres, form_centres, axis_scales, _whitening(vectors, groups, threads))
         return space, space._whiten(vectors, groups)
 
     def transform(self, new: Examples) -> Floats:
@@ -55,6 +60,7 @@ class Space(NamedTuple):
         centres[is_new] = self.word_centres[new.groups[is_new]]
         vectors = unit(new.vectors)
         vectors -= centres
+        vectors *= self.axis_scales
         return self._whiten(unit(vectors, out=vectors), new.groups)
 
     def _whiten(self, vectors: Floats, groups: Indices) -> Floats:

@@ -89,12 +89,15 @@ def test_a_spelling_counts_for_less_than_its_own_mean():
     assert gaps[1] < 0.9 * gaps[0]
 
 
+ROTATION = np.linalg.qr(np.random.default_rng(1).normal(size=(200, 200)).astype(np.float32)).Q
+
+
 def ten_words(shared_spread):
-    """Words that all vary along the first five axes, by `shared_spread` times the others."""
+    """Words that all vary in five directions, by `shared_spread` times the others."""
     vectors = np.random.default_rng(0).normal(size=(1000, 200)).astype(np.float32)
     vectors[:, :5] *= shared_spread
     groups = np.arange(1000) % 10
-    return Examples(vectors, np.zeros((1000, 1), np.float32), groups, groups)
+    return Examples(vectors @ ROTATION, np.zeros((1000, 1), np.float32), groups, groups)
 
 
 def test_whitening_damps_what_all_words_share_and_applies_to_new_rows():
@@ -103,8 +106,15 @@ def test_whitening_damps_what_all_words_share_and_applies_to_new_rows():
     np.testing.assert_allclose(space.transform(examples), found, atol=1e-5)
     for half, matrix in enumerate(space.whitening):
         rows = examples.groups % 2 == half
-        axes = found[rows] @ unit(matrix).T  # back to the original axes
+        axes = found[rows] @ unit(matrix.T) @ ROTATION.T  # back to the original axes
         assert axes[:, :5].std() < 2 * axes[:, 5:].std()
+
+
+def test_one_loud_axis_does_not_drown_the_senses():
+    vectors, truth = clusters([50, 50], width=100)
+    vectors[:, 0] = np.random.default_rng(0).normal(0, 0.8, 100)
+    _, found = Space.fit(one_word(vectors, truth, []))
+    assert (found[:, 0] ** 2).mean() < 0.05
 
 
 def test_words_with_the_same_senses_are_not_whitened():

@@ -20,6 +20,7 @@ from torch import Tensor, nn
 from fastwsd._ext import kernels
 
 ZERO_LEVEL = 128  # Inputs are unsigned, which is what the processor's instructions take.
+ROW_STEP = 16  # oneDNN compiles and keeps a kernel for each row count, so we round them up.
 PARTS = ("mean", "gain", "levels", "steps", "bias")
 
 
@@ -101,10 +102,12 @@ class Int8Linear:
         # NumPy reshapes, since every torch call hands the GIL to another worker and waits for it.
         rows = np.ascontiguousarray(x.numpy(), np.float32).reshape(-1, len(self.mean))
         levels, row_steps = kernels.quantize_rows(rows, self.mean, self.gain)
+        if len(rows) > ROW_STEP and (spare := -len(rows) % ROW_STEP):
+            levels = np.concatenate([levels, levels[:spare]])
         # The ones and zeros ask for no other scaling, and no step after the product.
         y = torch.ops.onednn.qlinear_pointwise.default(
             torch.from_numpy(levels), 1.0, 0, self.packed, self.steps, self.zero_points, None,
             1.0, 0, torch.float32, "none", [], "",
-        )  # fmt: skip
+        )[: len(rows)]  # fmt: skip
         kernels.restore_rows(y.numpy(), self.baseline, row_steps, self.bias, self.gelu)
         return y if x.ndim == 2 else y.view(*x.shape[:-1], -1)

@@ -14,7 +14,7 @@ if PLATFORM.startswith("win"):
 else:
     # No contraction: the error bounds and the exact zero between duplicates count each rounding.
     COMMON = ["-O3", "-g0", "-std=c++17", "-fvisibility=hidden", "-ffp-contract=off"]
-    COMMON += ["-fno-strict-aliasing", "-fno-math-errno", "-fno-trapping-math"]
+    COMMON += ["-fno-strict-aliasing", "-fno-math-errno", "-fno-trapping-math", "-Wno-sign-compare"]
     AVX2 = ["-mavx2", "-mfma", "-mbmi"]
     AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))]
     X86 = {"baseline": [], "avx2": AVX2, "avx512": AVX512}

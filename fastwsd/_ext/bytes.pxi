@@ -28,7 +28,7 @@ cdef inline Rounding round_to_steps(const float* row, Py_ssize_t size, float ste
         miss = <int16_t>(fine - byte * FINE)
         out[c] = <int8_t>(byte + offset)
         squares += byte * byte
-        misses += miss if miss > 0 else -miss
+        misses += abs(<int>miss)
         squared_misses += miss * miss
     return Rounding(squares, misses / <double>FINE, squared_misses / <double>(FINE * FINE))
 

@@ -55,7 +55,10 @@ def solve(
     """
     size, n_columns = len(system.diagonal), system.values.shape[1]
     inverse = np.divide(1, system.diagonal, out=np.zeros(size), where=system.diagonal > 1e-290)
-    x = _aligned_zeros(size, n_columns)
+    # The kernels take 8, 4, 2 or 1 columns at a time, so a zero column or two can save a pass.
+    spare = {3: 1, 6: 2, 7: 1}.get(n_columns % 8, 0)
+    padded = _aligned_zeros(size, n_columns + spare)
+    x = padded[:, :n_columns]
     source_rows, sources = np.full(size, -1, np.int64), system.values
     if system.clamped:
         inverse[system.rows] = 0
@@ -75,8 +78,8 @@ def solve(
         system.diagonal,
         inverse,
         source_rows,
-        sources,
-        x,
+        np.hstack([sources, np.zeros((len(sources), spare))]) if spare else sources,
+        padded,
         *groups,
         np.full(len(groups.starts) - 1, n_columns) if used_columns is None else used_columns,
         from_zero=n_steps is None and not system.clamped,
@@ -88,6 +91,7 @@ def solve(
         fixed_steps=-1 if n_steps is None else n_steps - 1,
         n_threads=threads,
     )
+    x = np.ascontiguousarray(x)
     return Solution(x, n_steps or int(steps.max(initial=1)), bool(converged.all()))
 
 

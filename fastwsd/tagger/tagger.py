@@ -139,7 +139,9 @@ class Tagger:
         parts: list[_Part] = []
         size, matcher, sections = 0, Matcher(self._lexicon), count()
         for job in jobs:
-            runs = group_sentences(split_sentences(job.text), repeat(PASSAGE_WORDS))
+            runs = group_sentences(
+                split_sentences(job.text), repeat(PASSAGE_WORDS), part_repeats=True
+            )
             while section := list(islice(runs, SECTION_PASSAGES)):
                 parts += _match(job, section, next(sections), matcher)
                 size += sum(len(words.forms) for words in section)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+from fastwsd.encoders.contexts import STOP_WORDS
+
 LONGEST_SENTENCE = 100  # Words. Text without punctuation is cut after this many.
 HYPHEN, DASH = "-", "--"
 
@@ -88,14 +90,23 @@ def split_sentences(text: str) -> Iterator[Words]:
         yield Words(starts, ends, *_read_case(forms), [0, len(forms)])
 
 
-def group_sentences(sentences: Iterable[Words], limits: Iterator[int]) -> Iterator[Words]:
-    """Join neighbours into runs of at most ``next(limits)`` words, to give each other context."""
+def group_sentences(
+    sentences: Iterable[Words], limits: Iterator[int], *, part_repeats: bool = False
+) -> Iterator[Words]:
+    """Join neighbours into runs of at most ``next(limits)`` words, to give each other context.
+
+    With `part_repeats`, a sentence that repeats a word starts a new run: read together, the two
+    uses would get one sense however they differ.
+    """
     run, limit = Words([], [], [], [], [0]), next(limits)
+    seen: set[str] = set()
     for sentence in sentences:
-        if run.forms and len(run.forms) + len(sentence.forms) > limit:
+        stems = _content_stems(sentence) if part_repeats else set()
+        if run.forms and (len(run.forms) + len(sentence.forms) > limit or stems & seen):
             following = Words([], [], [], [], [0], run.ends[-1])  # The caller may change `run`.
             yield run
-            run, limit = following, next(limits)
+            run, limit, seen = following, next(limits), set()
+        seen |= stems
         run.starts.extend(sentence.starts)
         run.ends.extend(sentence.ends)
         run.forms.extend(sentence.forms)
@@ -103,6 +114,11 @@ def group_sentences(sentences: Iterable[Words], limits: Iterator[int]) -> Iterat
         run.sentences.append(len(run.forms))
     if run.forms:
         yield run
+
+
+def _content_stems(sentence: Words) -> set[str]:
+    common = (form for form in sentence.forms if len(form) > 2 and form.islower())
+    return {form.removesuffix("s") for form in common if form not in STOP_WORDS}
 
 
 def _plain(word: re.Match[str]) -> str:

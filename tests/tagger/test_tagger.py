@@ -158,6 +158,11 @@ def test_bad_calls(tagger, call):
         call(tagger)
 
 
+def test_neighbouring_sentences_can_use_a_word_in_two_senses(bundled):
+    words = bundled("The mouse ate the cheese. Click the mouse to open the file.")
+    assert [word.synset for word in words if word.lemma == "mouse"] == ["mouse.n.01", "mouse.n.04"]
+
+
 def test_only_like_contexts_of_one_word_share_evidence():
     scores = np.array([0.4, 0.6, 1, 0, 0.4, 0.6, 0.4, 0.6], np.float32)
     contexts = np.array([[1, 0], [2, 0], [0, 1], [1, 0]], np.float32)

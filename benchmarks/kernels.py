@@ -75,5 +75,8 @@ class Propagation(_Workload):
             "300 graphs": workloads.small_graphs()[1:],
         }
 
+    def setup(self, problems: dict[str, tuple], method: str, problem: str) -> None:
+        self.model = getattr(fastwsd, method)(affinity="precomputed")
+
     def work(self, problems: dict[str, tuple], method: str, problem: str) -> object:
-        return getattr(fastwsd, method)(affinity="precomputed").fit(*problems[problem])
+        return self.model.fit(*problems[problem])

@@ -41,6 +41,8 @@ def decode(data: bytes, path: StrPath, legacy: str = "cp1252") -> str:
     text = min(readings, key=lambda reading: "utf" not in reading.encoding, default=None)
     if text is None or (text.encoding == "cp1252" and text.chaos > 1):
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or {legacy}. Save it as UTF-8.")
+    if "utf_16" not in text.encoding and data[:40].count(0) > 10:
+        raise InputError(f"{path} is binary, or UTF-16 without its mark. Save it as UTF-8.")
     return str(text)
 
 

@@ -242,3 +242,10 @@ def test_an_instance_checks_its_offsets():
     assert Instance("bank", "A bank.", 2, 6, senses="money").senses == ("money",)
     with pytest.raises(InputError, match="offsets 2 to 8"):
         Instance("bank", "A bank.", 2, 8)
+
+
+def test_utf16_without_a_mark_is_named_as_the_cause(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_bytes("word,text,sense\nbank,The bank.,money\n".encode("utf-16-le"))
+    with pytest.raises(InputError, match="UTF-16 without its mark"):
+        read(path)

@@ -72,16 +72,9 @@ cdef inline void mix_quarters(float* z, Py_ssize_t n) noexcept nogil:
 
 cdef float round_to_bytes(const float* z, uint8_t* levels, Py_ssize_t width) noexcept nogil:
     """Writes 128 + z / step, from 1 to 255, and returns the step."""
-    cdef float largest = 1e-30, scale, middle = 128.5
-    cdef int32_t bits, most
+    cdef float largest = max(largest_magnitude(z, width), <float>1e-30)
+    cdef float scale = <float>127 / largest, middle = 128.5
     cdef Py_ssize_t i
-    # Magnitudes sort like their bits, and compilers vectorise a maximum of integers only.
-    memcpy(&most, &largest, 4)
-    for i in range(width):
-        memcpy(&bits, &z[i], 4)
-        most = max(most, bits & 0x7FFFFFFF)
-    memcpy(&largest, &most, 4)
-    scale = <float>127 / largest
     for i in range(width):
         levels[i] = <uint8_t><int32_t>(z[i] * scale + middle)
     return largest / <float>127

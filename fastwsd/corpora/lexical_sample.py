@@ -76,10 +76,11 @@ def read_lexical_sample(data: bytes, file: str) -> list[Instance]:
     return instances
 
 
-def declared_encoding(data: bytes, file: str) -> str:
-    declaration = DECLARED_ENCODING.match(data)
+def declared_encoding(data: bytes, file: str) -> str | None:
+    if not (declaration := DECLARED_ENCODING.match(data)):
+        return None
     try:
-        name = codecs.lookup(declaration[1].decode() if declaration else "cp1252").name
+        name = codecs.lookup(declaration[1].decode()).name
     except LookupError as error:
         raise InputError(f"{file}, line 1: {error}. Correct the declaration.") from None
     # Senseval's files declare ISO-8859-1 but hold Windows' dashes and quotes.

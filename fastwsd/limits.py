@@ -1,0 +1,50 @@
+"""How large and how deep an input may be. docs/limits.md gives the reasons."""
+
+from fastwsd.errors import InputError
+
+WHOLE_BYTES = 2 << 30  # of a file that is read at once; a streamed one has no limit
+DOWNLOAD_BYTES = 64 << 20
+# Text shrinks 3 to 30 times. A small file may do better, as it cannot do harm.
+EXPANSION = 200
+FREE_WHOLE_BYTES, FREE_STREAM_BYTES = 16 << 20, 256 << 20
+LINE_LENGTH = 50_000_000
+WORD_LENGTH = 1_000
+NESTING = 100
+SHEET_ROWS, COLUMNS = 1_048_576, 16_384  # Excel's own
+CELLS_PER_FILLED, FREE_CELLS = 100, 5_000_000
+DIMENSIONS = 65_536
+
+
+def check_size(size: int, path: object) -> None:
+    if size > WHOLE_BYTES:
+        raise InputError(
+            f"{path} holds more than {WHOLE_BYTES >> 30} GiB, the limit for a file that is read "
+            "whole. Split it into several files."
+        )
+
+
+def check_expansion(packed: int, unpacked: int, path: object, free: int = FREE_WHOLE_BYTES) -> None:
+    if unpacked > max(free, EXPANSION * packed):
+        raise InputError(
+            f"{path} unpacks to over {EXPANSION} times its size, which is past the limit. If you "
+            "trust it, unpack it yourself, or save it in a plain format."
+        )
+
+
+def check_line(length: int, place: object) -> None:
+    if length > LINE_LENGTH:
+        raise InputError(
+            f"{place}: a line or cell is longer than the limit of {LINE_LENGTH:,} characters. "
+            "Put one record on each line."
+        )
+
+
+def check_grid(rows: int, columns: int, filled: int, place: object) -> None:
+    """Refuse a table that a few far-flung cells would blow up, once every row has every column."""
+    if columns > COLUMNS:
+        raise InputError(f"{place} has more than the limit of {COLUMNS:,} columns. Remove some.")
+    if rows * columns > max(FREE_CELLS, CELLS_PER_FILLED * filled):
+        raise InputError(
+            f"{place} spans {rows:,} rows and {columns:,} columns, but fills fewer than the limit "
+            f"of 1 in {CELLS_PER_FILLED} cells. Delete the stray columns."
+        )

@@ -7,7 +7,7 @@ first. A *reading* says that a form is an entry, as it stands or inflected: 2 ×
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -33,6 +33,7 @@ class Lexicon:
         self.first_senses = self.sense_counts.cumsum() - self.sense_counts
         self.sense_cases = arrays["sense_cases"]
         self.synsets = arrays["synsets"]
+        self.synset_name, self.relatives = cache(self._synset_name), cache(self._relatives)
 
     @classmethod
     def from_wordnet(cls, wordnet: "WordNet") -> Self:
@@ -100,7 +101,7 @@ class Lexicon:
         """Whether WordNet writes some sense of the entry as a name."""
         return bool(self.entry_cases[reading // 2] != 1 << Case.LOWER)
 
-    def synset_name(self, sense: int) -> str:
+    def _synset_name(self, sense: int) -> str:
         """As NLTK spells it: the first synonym, and the synset's rank among that word's."""
         members, bounds = self._members
         head = members[bounds[self.synsets[sense]]]
@@ -122,6 +123,9 @@ class Lexicon:
         members, bounds = self._members
         step = self.arrays["hypernyms"][self.synsets[sense]]
         return self._written(members[bounds[self.synsets[sense] + step]]) if step else ""
+
+    def _relatives(self, sense: int) -> tuple[tuple[str, ...], str]:
+        return self.synonyms(sense), self.hypernym(sense)
 
     @cached_property
     def sense_entries(self) -> NDArray[np.int64]:

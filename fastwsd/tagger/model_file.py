@@ -33,6 +33,10 @@ class Model:
     lexicon: Lexicon
     arrays: dict[str, NDArray[Any]]
 
+    def digest(self) -> str:
+        """A checksum of the weights, which tells one trained model from another."""
+        return f"{zlib.crc32(b''.join(a.tobytes() for a in self.arrays.values())):08x}"
+
     def head(self) -> dict[str, NDArray[np.float16]]:
         return _group(self.arrays, "head")
 

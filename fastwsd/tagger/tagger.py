@@ -1,24 +1,27 @@
 """The tagger as callers see it."""
 
+import json
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import count, groupby, islice, repeat
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from fastwsd.corpora.instance import Instance, split_item
 from fastwsd.corpora.wordnet import split_key
-from fastwsd.encoders.transformer import TransformerEncoder
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 from fastwsd.tagger.batch import PASSAGE_WORDS, Passage
 from fastwsd.tagger.guidance import check_spans, follow_hints, readings_of, spans_among
+from fastwsd.tagger.loading import Origin, open_judge, reopen_judge
 from fastwsd.tagger.matching import Match, Matcher
-from fastwsd.tagger.model_file import Model, load_model
 from fastwsd.tagger.results import Alternative, Span, TaggedWord
 from fastwsd.tagger.words import Words, group_sentences, split_sentences
+
+if TYPE_CHECKING:
+    from fastwsd.tagger.judge import Judge
 
 WORDS_AT_ONCE = 16_000  # Enough to fill the encoder's batches with passages of like length.
 TEXTS_AT_ONCE = 4_000
@@ -56,6 +59,9 @@ class _Part(NamedTuple):
 class Tagger:
     """Gives WordNet 3.0 senses to English text.
 
+    Threads may share a tagger. A pickle holds only the model's name or path and the options: each
+    process that receives it loads the model once, on first use.
+
     Examples
     --------
     >>> tagger = Tagger.load()
@@ -63,14 +69,31 @@ class Tagger:
     [('sat', 'sit.v.01'), ('bank', 'bank.n.01'), ('river', 'river.n.01')]
     """
 
-    def __init__(self, model: Model, **options: Any) -> None:
-        runtime = TransformerEncoder(**model.about["encoder"], **options).runtime(model.adapter())
-        from fastwsd.tagger.judge import Judge  # Only now, so that errors need not wait for torch.
+    def __init__(self, judge: "Judge", origin: Origin) -> None:
+        self._judge, self._origin = judge, origin
 
-        self.about, self.precision, self.device = model.about, runtime.precision, runtime.device
-        self._judge, self._lexicon = Judge(model, runtime), model.lexicon
-        self._synset_name = cache(model.lexicon.synset_name)
-        self._relatives = cache(lambda n: (model.lexicon.synonyms(n), model.lexicon.hypernym(n)))
+    def __getstate__(self) -> str:
+        return json.dumps(self._origin)  # One string pickles to the same bytes in every process.
+
+    def __setstate__(self, state: str) -> None:
+        self._origin = Origin(*json.loads(state))
+
+    @cached_property
+    def _judge(self) -> "Judge":
+        return reopen_judge(self._origin)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The model's encoder, corpora and recipe."""
+        return self._judge.model.about
+
+    @property
+    def precision(self) -> str:
+        return self._judge.runtime.precision
+
+    @property
+    def device(self) -> str:
+        return self._judge.runtime.device
 
     @classmethod
     def load(
@@ -85,7 +108,7 @@ class Tagger:
 
         The options are those of `fastwsd.encoders.TransformerEncoder`.
         """
-        return cls(load_model(model), precision=precision, device=device, n_jobs=n_jobs)
+        return cls(*open_judge(model, precision, device, n_jobs))
 
     def __call__(
         self, text: str, spans: Spans | None = None, *, hints: Spans = ()
@@ -137,7 +160,7 @@ class Tagger:
     def _run(self, jobs: Iterator[_Job]) -> Iterator[list[TaggedWord | None]]:
         waiting: deque[_Job] = deque()  # Read to the end, with parts still in the batch.
         parts: list[_Part] = []
-        size, matcher, sections = 0, Matcher(self._lexicon), count()
+        size, matcher, sections = 0, Matcher(self._judge.lexicon), count()
         for job in jobs:
             runs = group_sentences(
                 split_sentences(job.text), repeat(PASSAGE_WORDS), part_repeats=True
@@ -147,7 +170,7 @@ class Tagger:
                 size += sum(len(words.forms) for words in section)
                 if size >= WORDS_AT_ONCE:
                     yield from self._finish(parts, waiting)
-                    size, matcher = 0, Matcher(self._lexicon)
+                    size, matcher = 0, Matcher(self._judge.lexicon)
             waiting.append(job)
             if len(waiting) >= TEXTS_AT_ONCE:
                 yield from self._finish(parts, waiting)
@@ -157,7 +180,8 @@ class Tagger:
         self, parts: list[_Part], waiting: deque[_Job]
     ) -> Iterator[list[TaggedWord | None]]:
         """Empty both lists, and yield the answers for the texts that were waiting."""
-        keys, name = self._lexicon.keys, self._synset_name
+        lexicon = self._judge.lexicon
+        keys, name = lexicon.keys, lexicon.synset_name
         verdicts = self._judge.judge([part.passage for part in parts]) if parts else ()
         for owner, place, senses, scores in verdicts:
             job, words, passage, spans = parts[owner]
@@ -179,7 +203,7 @@ class Tagger:
                 tuple(
                     map(Alternative, map(keys.__getitem__, others), map(name, others), scores[1:])
                 ),
-                *self._relatives(senses[0]),
+                *lexicon.relatives(senses[0]),
                 (words.starts[low], words.ends[high - 1]),
             )
         parts.clear()

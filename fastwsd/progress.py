@@ -9,11 +9,13 @@ SECONDS_BETWEEN_LINES = 15
 
 
 @contextmanager
-def progress(description: str, total: int, *, show: bool = True) -> Iterator[Callable[[int], None]]:
-    """Yield a function to call with the number of steps just finished."""
+def progress(
+    description: str, total: int | None, *, show: bool = True
+) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with the number of steps just finished. No total, no bar."""
     if not show:
         yield lambda steps: None
-    elif sys.stderr.isatty():
+    elif total is not None and sys.stderr.isatty():
         from rich.console import Console
         from rich.markup import escape
         from rich.progress import Progress
@@ -29,6 +31,7 @@ def progress(description: str, total: int, *, show: bool = True) -> Iterator[Cal
             done += steps
             if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
                 last_line = time.monotonic()
-                print(f"{description}: {done:,} of {total:,}", file=sys.stderr)
+                share = f"{done:,}" if total is None else f"{done:,} of {total:,}"
+                print(f"{description}: {share}", file=sys.stderr)
 
         yield advance

@@ -3,7 +3,10 @@
 import gc
 import io
 import logging
+import os
 import sys
+from collections import deque
+from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated, NoReturn
 
@@ -12,6 +15,7 @@ import typer
 from fastwsd import __version__
 from fastwsd.errors import FastWSDError
 
+CLOSED_PIPE = 141  # the status that a shell gives `cat` in `cat | head`
 # In the order of the help. `fastwsd/cli/NAME.py` defines NAME: a function, or a Typer group.
 COMMANDS = [
     "propagate",
@@ -63,17 +67,19 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command. Typer itself ends quietly on a closed pipe."""
+    """Run a command."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks some characters
     gc.set_threshold(100_000)  # A table is many objects and few cycles.
     logger = logging.getLogger("fastwsd")
-    logger.handlers = [logging.StreamHandler()]
+    logger.handlers = [handler := logging.StreamHandler()]
     logger.setLevel(logging.INFO)
+    handler.addFilter(once_each())
     try:
-        build_app()(
-            spread_inputs(sys.argv[1:] if arguments is None else arguments), prog_name="fastwsd"
-        )
+        run(sys.argv[1:] if arguments is None else arguments)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
+        raise SystemExit(CLOSED_PIPE) from None
     except FastWSDError as error:
         fail(str(error))
     except OSError as error:
@@ -82,6 +88,30 @@ def main(arguments: list[str] | None = None) -> None:
         raise SystemExit(130) from None
     except MemoryError:
         fail("Out of memory. Close other programs, or run fewer words at a time.")
+
+
+def run(arguments: list[str]) -> None:
+    try:
+        build_app()(spread_inputs(arguments), prog_name="fastwsd")
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer would call it a failure.
+            raise stop.__context__ from None
+        sys.stdout.flush()
+        raise
+
+
+def once_each() -> Callable[[logging.LogRecord], bool]:
+    """A filter for the warnings that each partition of a stream would repeat."""
+    recent: deque[str] = deque(maxlen=100)
+
+    def is_news(record: logging.LogRecord) -> bool:
+        if record.levelno == logging.WARNING:
+            if record.getMessage() in recent:
+                return False
+            recent.append(record.getMessage())
+        return True
+
+    return is_news
 
 
 def spread_inputs(arguments: list[str]) -> list[str]:

@@ -2,12 +2,12 @@
 
 import logging
 import sys
-from collections import Counter
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from fastwsd.cli.options import Inputs, Output
+from fastwsd.cli import options, streaming
 from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -18,36 +18,32 @@ def find(
         list[str],
         typer.Argument(metavar="WORD...", help='Words, abbreviations or "quoted phrases".'),
     ],
-    inputs: Inputs = None,
-    output: Output = None,
+    inputs: options.Inputs = None,
+    output: options.Output = None,
 ) -> None:
     """Collect the occurrences of words in your texts into a table.
 
     Inflected forms match too (bank: banks, banked; bank.n: the noun's only). An abbreviation
-    matches in its own case. Reads text, Markdown, DOCX and JSON Lines, gzipped or not.
+    matches in its own case. Reads text, Markdown, DOCX and tables of texts, gzipped or not.
     """
-    from fastwsd.corpora import check_output, write
     from fastwsd.corpora.writing import FORMATS, check_format
-    from fastwsd.labelling.finding import check_not_searched, find
+    from fastwsd.labelling import finding
+    from fastwsd.streaming.destination import Destination
+    from fastwsd.streaming.inputs import Inputs
 
     if not inputs and sys.stdin.isatty():
         raise InputError("There is no text to search. Name files or folders after -i.")
     if output:
         check_format(output, [suffix for suffix in FORMATS if suffix != ".key"])
-        check_output(output, [])
-        check_not_searched(output, inputs or [])
-    errors: list[InputError] = []
-
-    def note(error: InputError) -> None:
-        errors.append(error)
-        logger.error(f"Error: {error}")
-
-    instances = find(words, inputs or "-", on_error=note)
-    if not instances:
+    wanted = finding.clean_words(words)
+    files = Inputs(inputs or "-", streaming.report, output=output)
+    destination = Destination(files)
+    stretches = streaming.begin(files.read(partial(finding.read_stretches, wanted)), files)
+    with finding.searching(wanted) as job:
+        counts = streaming.stream(job, stretches, destination)
+    finding.warn_of_missing([word for word in wanted if not counts[word]])
+    if not counts:
         hint = "" if inputs else " To search files, name them after -i."
         raise InputError(f"Nothing was found, so nothing was written.{hint}")
-    write(instances, output)
-    counts = Counter(instance.word for instance in instances)
-    logger.info("Found " + ", ".join(f"{word} ({count:,})" for word, count in counts.items()) + ".")
-    if errors:
-        raise InputError(f"The table lacks {len(errors):,} unreadable file(s), named above.")
+    logger.info(f"Found {', '.join(f'{w} ({counts[w]:,})' for w in wanted if counts[w])}.")
+    streaming.end(files)

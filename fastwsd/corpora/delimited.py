@@ -2,19 +2,17 @@
 
 import codecs
 import csv
-import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, islice
 from types import SimpleNamespace
 from typing import Any
 
 from fastwsd.corpora.sheets import (
-    COLUMNS_OF_NO_ROWS,
     MAX_TITLE_ROWS,
     Row,
     Sheet,
-    all_columns,
     as_text,
     build_sheet,
     is_header,
@@ -32,22 +30,57 @@ MAX_HEADER_LINES = 10  # A column's name may hold line breaks.
 MAX_CELL_CHARACTERS = 100_000_000
 
 
-def read_delimited(text: str, file: str, required: Collection[str]) -> Sheet:
+def read_delimited(
+    lines: Iterator[str], file: str, required: Collection[str], size: int | None = None
+) -> Iterator[Sheet]:
+    """The table whole, or in sheets of about `size` characters."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    lines = io.StringIO(text, newline="").readlines()
+    top = list(islice(lines, MAX_TITLE_ROWS + MAX_HEADER_LINES))
+    number, separator, header = find_header(top, file, required)
+    lines = chain(top[number - 1 :], lines)
+    head = take_rows(lines, 1, separator)
+    first, piece = number, take_rows(lines, size, separator)
+    while piece or first == number:
+        sheet = build_sheet(header, number, read_body(head + piece, first, separator, file), file)
+        sheet.title, sheet.separator = "".join(top[: number - 1]), separator
+        sheet.newline = "\r\n" if head[0].endswith("\r\n") else "\n"
+        yield sheet
+        first, piece = first + (len(piece) or 1), take_rows(lines, size, separator)
+
+
+def find_header(
+    lines: list[str], file: str, required: Collection[str]
+) -> tuple[int, str, list[str]]:
+    """The header's line number, its separator and its cells."""
     candidates = []
-    for number, line in enumerate(lines[:MAX_TITLE_ROWS], 1):
+    for number in range(1, min(len(lines), MAX_TITLE_ROWS) + 1):
         for separator in SEPARATORS:
             top = lines[number - 1 : number + MAX_HEADER_LINES]
             header = next(csv.reader(top, delimiter=separator, skipinitialspace=True))
             candidates.append(header)
             if is_header(header, required) and (len(header) > 1 or separator == SEPARATORS[-1]):
-                body = read_body(lines[number - 1 :], number, separator, file)
-                sheet = build_sheet(header, number, body, file)
-                sheet.title, sheet.separator = "".join(lines[: number - 1]), separator
-                sheet.newline = "\r\n" if line.endswith("\r\n") else "\n"
-                return sheet
+                return number, separator, header
     raise missing_column(file, candidates, required)
+
+
+def take_rows(lines: Iterator[str], size: int | None, separator: str) -> list[str]:
+    """The lines of whole rows, up to the row that reaches `size` characters."""
+    if size is None:
+        return list(lines)
+    taken, room = [], size
+
+    def take() -> Iterator[str]:
+        nonlocal room
+        for line in lines:
+            taken.append(line)
+            room -= len(line)
+            yield line
+
+    with suppress(csv.Error):  # `read_body` reports it, with its line.
+        for _ in csv.reader(take(), delimiter=separator, skipinitialspace=separator != "\t"):
+            if room <= 0:
+                break
+    return taken
 
 
 def read_body(lines: list[str], header_line: int, separator: str, file: str) -> list[Line]:
@@ -97,11 +130,6 @@ def parse(lines: list[str], first: int, file: str, **dialect: Any) -> Iterator[L
             f"{file}, line {line}: a quotation mark is unmatched, or the file is cut short "
             f'({error}). Enclose the cell in "…" and double each " inside it.'
         ) from None
-
-
-def format_delimited(rows: list[Row], layout: Sheet) -> bytes:
-    columns = all_columns(rows) or COLUMNS_OF_NO_ROWS
-    return with_header(delimited_lines(rows, columns, layout), columns, layout)
 
 
 def delimited_lines(rows: Iterable[Row], columns: list[str], layout: Sheet) -> list[bytes]:

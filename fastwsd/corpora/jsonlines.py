@@ -2,11 +2,11 @@
 
 import json
 import math
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, Self
 
+from fastwsd.corpora.decoding import parse_json
 from fastwsd.corpora.sheets import Row, Sheet, all_columns, is_header, missing_column, name_columns
 from fastwsd.errors import InputError
 
@@ -25,22 +25,40 @@ class TypedNumber(float):
         return self.typed
 
 
-def read_jsonlines(text: str, file: str, required: Collection[str]) -> Sheet:
+def read_jsonlines(
+    lines: Iterable[str], file: str, required: Collection[str], size: int | None = None
+) -> Iterator[Sheet]:
+    """The table whole, or in sheets of about `size` characters."""
+    records, length = [], 0
+    for number, record, characters in read_records(lines, file):
+        if size and length >= size:
+            yield sheet_of_records(records, file, required)
+            records, length = [], 0
+        records.append((number, record))
+        length += characters
+    yield sheet_of_records(records, file, required)
+
+
+def read_records(lines: Iterable[str], file: str) -> Iterator[tuple[int, Any, int]]:
+    """Each value with its line and its length. An array's are read at once, and go by position."""
     decoder = json.JSONDecoder(parse_float=TypedNumber, strict=False)
-    is_array = text.lstrip().startswith("[")
-    records = {}
-    for number, line in enumerate([text] if is_array else re.split(r"\r\n?|\n", text), 1):
+    lines, is_first = iter(lines), True
+    for number, line in enumerate(lines, 1):
+        if line.isspace():
+            continue
+        is_array = is_first and line.lstrip().startswith("[")
+        is_first, text = False, line + "".join(lines) if is_array else line.rstrip("\r\n")
         try:
-            if line.strip():
-                records[number] = decoder.decode(line)
-        except (ValueError, RecursionError) as error:
-            line_number = number + getattr(error, "lineno", 1) - 1
+            value = parse_json(text, decoder)
+        except ValueError as error:
             raise InputError(
-                f"{file}, line {line_number}: not valid JSON, or cut short "
-                f"({getattr(error, 'msg', error)}). Each line must be one whole object."
+                f"{file}, line {number + getattr(error, 'lineno', 1) - 1}: not valid JSON, or cut "
+                f"short ({getattr(error, 'msg', error)}). Each line must be one whole object."
             ) from None
-    numbered = enumerate(records[1], 1) if is_array else records.items()
-    return sheet_of_records(numbered, file, required)
+        if is_array:
+            yield from ((n, one, len(text) // len(value)) for n, one in enumerate(value, 1))
+        else:
+            yield number, value, len(text)
 
 
 def sheet_of_records(

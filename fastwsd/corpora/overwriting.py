@@ -1,26 +1,43 @@
-"""Keeps an output from destroying labels or an input."""
+"""Keeps an output from destroying a person's work or an input.
+
+The rule is the same for every command. An unedited file of fastwsd's own answers is replaced.
+Any other is replaced only if the new output keeps its labels and notes, and in a file that does
+not tell labels from predictions, such as a key, every sense counts as a label.
+"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fastwsd.corpora.decoding import decode
+from fastwsd.corpora.documents import read_sheets
 from fastwsd.corpora.instance import Instance
-from fastwsd.corpora.keys import finder, key_lines
 from fastwsd.corpora.merging import describe, label
-from fastwsd.corpora.sheets import MissingColumnError, Sheet, as_text
-from fastwsd.corpora.tables import read_instances, read_sheet, some
+from fastwsd.corpora.sheets import (
+    KNOWN_COLUMNS,
+    PREDICTION_COLUMNS,
+    MissingColumnError,
+    Sheet,
+    as_text,
+)
+from fastwsd.corpora.tables import REQUIRED_COLUMNS, read_instances, read_sheet, some
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
+from fastwsd.files import is_sealed
 
 if TYPE_CHECKING:
     from fastwsd.corpora.workbook_writer import WorksheetEditor
 
 INSTEAD = "Choose another output, or delete this file first."
+# What fastwsd itself fills in. Any other column holds the user's notes.
+OWN_COLUMNS = {
+    *KNOWN_COLUMNS,
+    *PREDICTION_COLUMNS,
+    *("best_guess", "sense_flag", "file", "line", "file_start", "file_end", "document"),
+}
+exact = attrgetter("id", "word", "text", "start", "end", "senses")
 
 
 @dataclass
@@ -38,66 +55,98 @@ class Original:
         return WorksheetEditor(self.data, self.sheet, self.file)
 
 
-def check_nothing_is_lost(path: StrPath, instances: Sequence[Instance]) -> Original | None:
-    """Refuse to replace `path` by `instances` if that loses its labels or an input's rows."""
-    target, file = Path(path), str(path)
-    if not target.exists() or not (data := target.read_bytes()).strip():
+def check_nothing_is_lost(
+    path: Path, instances: Iterable[Instance], *, is_input: bool
+) -> Original | None:
+    """Refuse to replace `path` by `instances`, which are read only if something is at stake."""
+    if not path.exists() or is_blank(path) or (not is_input and is_sealed(path)):
         return None
-    if target.suffix.lower() == ".key":
-        check_key(data, file, instances)
-        return None
+    if path.suffix.lower() == ".key":
+        raise not_as_written(path)
     try:
-        sheet = read_sheet(data, file)
-        existing = read_instances(sheet, file, quiet=True)
+        stake = Stake(path, is_input)
     except InputError as error:
-        if isinstance(error, MissingColumnError) and not may_hold_labels(data, file):
-            return None
-        raise InputError(
-            f"{file} may hold labels, and was not overwritten. {INSTEAD}\n{error}"
-        ) from None
-    # Nearly all rows come back exactly, which is quicker to see than their identity.
-    exact = attrgetter("id", "word", "text", "start", "end", "senses")
-    unchanged = set(map(exact, instances))
-    if labelled := [i for i in existing if i.senses and exact(i) not in unchanged]:
-        kept = {(instance.identity, label(instance)) for instance in instances if instance.senses}
-        if lost := [describe(i) for i in labelled if (i.identity, label(i)) not in kept]:
-            merge = "To keep them, name it as an input too. " * any(i.line for i in instances)
+        if is_input:
+            raise InputError(f"{path} is one of the inputs. Write to another file.") from None
+        if not isinstance(error, MissingColumnError):
             raise InputError(
-                f"{file} holds labels that the new output lacks, and was not overwritten. "
-                f"{merge}{INSTEAD}\n" + some(lost, "\n")
+                f"{path} may hold labels, and was not overwritten. {INSTEAD}\n{error}"
+            ) from None
+        if may_hold_labels(path):
+            raise not_as_written(path) from None
+        return None
+    stake.check(instances)
+    if is_input or has_more_sheets(path):
+        data = path.read_bytes()
+        return Original(data, read_sheet(data, str(path)), str(path))
+    return None
+
+
+class Stake:
+    """What a table of instances holds that a new output must hold too."""
+
+    def __init__(self, path: Path, is_input: bool) -> None:
+        self.path = path
+        self.labelled: dict[tuple[object, ...], Instance] = {}
+        self.notes: set[str] = set()
+        self.rows: Counter[tuple[str, ...]] = Counter()
+        for sheet in read_sheets(path, REQUIRED_COLUMNS):
+            existing = read_instances(sheet, str(path), quiet=True)
+            self.labelled |= {exact(one): one for one in existing if one.senses}
+            self.rows.update(one.identity for one in existing if is_input)
+            self.notes.update(
+                name
+                for name in {*sheet.columns} - OWN_COLUMNS - self.notes
+                if any(as_text(row.get(name)).strip() for row in sheet.rows.values())
             )
-    inputs = {Path(name) for name in {instance.file for instance in instances} if name}
-    is_input = any(source.exists() and source.samefile(target) for source in inputs)
-    if is_input and Counter(i.identity for i in existing) - Counter(i.identity for i in instances):
-        raise InputError(f"{file} is an input, and would lose rows. Write to another file.")
-    return Original(data, sheet, file) if is_input or has_more_sheets(data, file) else None
+
+    def check(self, instances: Iterable[Instance]) -> None:
+        if not (self.labelled or self.notes or self.rows):
+            return
+        others, columns, merge = [], set[str](), ""
+        for one in instances:
+            # Nearly all labels come back exactly, which is quicker to see than their identity.
+            if one.senses and self.labelled.pop(exact(one), None) is None:
+                others.append(one)
+            if self.rows:
+                self.rows[one.identity] -= 1
+            columns.update(one.row)
+            merge = "To keep them, name it as an input too. " if one.line else merge
+        kept = {(one.identity, label(one)) for one in others} if self.labelled else set()
+        lost = [describe(i) for i in self.labelled.values() if (i.identity, label(i)) not in kept]
+        notes = sorted(n for n in self.notes if not {n, n.removeprefix("input_")} & columns)
+        if lost or notes:
+            raise InputError(
+                f"{self.path} holds {'labels' if lost else 'columns'} that the new output lacks, "
+                f"and was not overwritten. {merge}{INSTEAD}\n" + some(lost or notes, "\n")
+            )
+        if +self.rows:
+            raise InputError(f"{self.path} is an input, and would lose rows. {INSTEAD}")
 
 
-def may_hold_labels(data: bytes, file: str) -> bool:
+def not_as_written(path: Path) -> InputError:
+    return InputError(
+        f"{path} may hold labels, and was not overwritten: it is not fastwsd's own output, or was "
+        f"edited or copied since. {INSTEAD}"
+    )
+
+
+def is_blank(path: Path) -> bool:
+    return path.stat().st_size < 100 and not path.read_bytes().strip()
+
+
+def may_hold_labels(path: Path) -> bool:
     """Whether a file that is no table of instances has senses, or is a workbook of any kind."""
     try:
-        rows = read_sheet(data, file, ("sense",)).rows.values()
+        rows = (row for sheet in read_sheets(path, ("sense",)) for row in sheet.rows.values())
+        return any(as_text(row.get("sense")).strip() for row in rows)
     except MissingColumnError:
-        return file.lower().endswith(".xlsx")
-    return any(as_text(row.get("sense")).strip() for row in rows)
+        return path.suffix.lower() == ".xlsx"
 
 
-def has_more_sheets(data: bytes, file: str) -> bool:
-    if not file.lower().endswith(".xlsx"):
+def has_more_sheets(path: Path) -> bool:
+    if path.suffix.lower() != ".xlsx":
         return False
     from fastwsd.corpora.workbook import load
 
-    return len(load(data, file, read_only=True).sheetnames) > 1
-
-
-def check_key(data: bytes, file: str, instances: Sequence[Instance]) -> None:
-    """A key does not say whether it holds labels or earlier predictions. Refuse those that show
-    it: predictions have one sense a line, and are not for labelled instances."""
-    lines = [fields for _, fields in key_lines(decode(data, file))]
-    labelled = [instance for instance in instances if instance.senses]
-    find = finder((instance.word, instance.id) for instance in labelled)
-    labels = sum(len(fields) > 2 and find(*fields[:2]) is not None for fields in lines)
-    if {len(fields) for fields in lines} not in ({2}, {3}) or 2 * labels > len(lines):
-        raise InputError(
-            f"{file} holds labels, not predictions, and was not overwritten. {INSTEAD}"
-        )
+    return len(load(path.read_bytes(), str(path), read_only=True).sheetnames) > 1

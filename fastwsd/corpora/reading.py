@@ -5,19 +5,19 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from fastwsd.corpora.decoding import read_bytes, read_text
+from fastwsd.corpora.decoding import read_text
 from fastwsd.corpora.instance import IN_MEMORY, Instance, drop_proper_name_tag
 from fastwsd.corpora.inventory import Inventory
 from fastwsd.corpora.jsonlines import sheet_of_records
 from fastwsd.corpora.keys import finder, is_key, key_lines
 from fastwsd.corpora.merging import merge, unify_spellings
 from fastwsd.corpora.sheets import build_sheet, is_header, missing_column
-from fastwsd.corpora.tables import REQUIRED_COLUMNS, read_instances, read_sheet
+from fastwsd.corpora.tables import REQUIRED_COLUMNS, TABLE_SUFFIXES, read_instances, read_sheet
+from fastwsd.corpora.unpacking import read_bytes
 from fastwsd.corpora.wordnet import SENSE_KEY
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json")
 MARKUP = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<")
 
 

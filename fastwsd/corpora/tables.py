@@ -1,10 +1,11 @@
 """Turns the rows of a table into instances."""
 
 import codecs
+import io
 import logging
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,17 +18,25 @@ from fastwsd.corpora.jsonlines import plain, read_jsonlines
 from fastwsd.corpora.sheets import Row, Sheet, as_text
 from fastwsd.corpora.targets import locate
 from fastwsd.errors import InputError
+from fastwsd.files import StrPath
 
 logger = logging.getLogger(__name__)
 
 REQUIRED_COLUMNS = ("word", "text")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", *JSON_SUFFIXES)
 OTHER_NAMES_OF_SENSE = {"senses", "label", "labels", "meaning", "sense id", "sense_id", "senseid"}
 SHOWN_IN_A_MESSAGE = 5
 
 
+def suffix_of(path: StrPath) -> str:
+    """The suffix of the file's content: ``.txt`` for ``news.TXT.gz``."""
+    return Path(Path(path).name.lower().removesuffix(".gz").removesuffix(".bz2")).suffix
+
+
 def read_sheet(data: bytes, file: str, required: Collection[str] = REQUIRED_COLUMNS) -> Sheet:
     """The rows of a table in any format."""
-    suffix = Path(file).suffix.lower()
+    suffix = suffix_of(file)
     if suffix in (".xls", ".ods", ".numbers", ".docx", ".pdf", ".parquet"):
         raise InputError(f"{file}: {suffix} files are not read as tables. Save it as XLSX or CSV.")
     if suffix == ".xlsx" or data.startswith(b"PK\x03\x04"):
@@ -35,11 +44,15 @@ def read_sheet(data: bytes, file: str, required: Collection[str] = REQUIRED_COLU
 
         return read_workbook(data, file, required)
     text = decode(data, file)
-    if suffix in (".jsonl", ".ndjson", ".json") or text.lstrip().startswith('{"'):
-        return read_jsonlines(text, file, required)
-    sheet = read_delimited(text, file, required)
+    sheet = next(reader_for(text, suffix)(io.StringIO(text, newline=""), file, required))
     sheet.has_bom = data.startswith(codecs.BOM_UTF8)
     return sheet
+
+
+def reader_for(head: str, suffix: str) -> Callable[..., Iterator[Sheet]]:
+    """What reads the lines of a table that starts with `head`."""
+    is_json = suffix in JSON_SUFFIXES or head.lstrip().startswith('{"')
+    return read_jsonlines if is_json else read_delimited
 
 
 def read_instances(sheet: Sheet, file: str, *, quiet: bool = False) -> list[Instance]:

@@ -8,19 +8,23 @@ import io
 import posixpath
 import re
 import zipfile
+from collections.abc import Iterable
 from datetime import date
-from typing import Any
+from itertools import chain, islice
+from typing import Any, BinaryIO
 
 import openpyxl
 from lxml import etree
 from openpyxl.styles import Alignment
 from openpyxl.utils import column_index_from_string, get_column_letter
 
+from fastwsd import limits
 from fastwsd.corpora.jsonlines import plain
 from fastwsd.corpora.sheets import COLUMNS_OF_NO_ROWS, Row, Sheet, all_columns, as_text
 from fastwsd.errors import InputError
 
-MAX_ROWS = 1_048_576
+TITLE = "senses"
+SAMPLE_ROWS = 1000  # that decide which columns hold dates
 MAX_CELL_CHARACTERS = 32_767
 MAX_EXACT_NUMBER = 10**15
 NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -29,24 +33,51 @@ RELATION_ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationsh
 XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
 
-def format_workbook(rows: list[Row], file: str) -> bytes:
-    """A new workbook, set up for typing senses in."""
+def write_workbook(file: BinaryIO, rows: Iterable[Row], columns: list[str], name: str) -> None:
+    """Write a new workbook, set up for typing senses in, holding few rows at a time."""
+    rows = iter(rows)
+    top = list(islice(rows, SAMPLE_ROWS))
+    editor = WorksheetEditor(
+        empty_workbook(columns, top), Sheet({}, columns, worksheet=TITLE), name
+    )
+    editor.table.text = "ROWS"
+    head, _, tail = etree.tostring(editor.root, encoding="UTF-8").partition(b"ROWS")
+    file.write(editor.other_parts)
+    with (
+        zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open(editor.part, "w") as part,
+    ):
+        part.write(head)
+        for line, row in enumerate(chain([{column: column for column in columns}], top, rows), 1):
+            check_height(line)
+            editor.write_row(line, {n: row[n] for n in columns if as_text(row.get(n))})
+            part.write(etree.tostring(element := editor.elements.pop(line), encoding="UTF-8"))
+            editor.table.remove(element)
+        part.write(tail)
+
+
+def empty_workbook(columns: list[str], sample: list[Row]) -> bytes:
     workbook = openpyxl.Workbook()
     worksheet = workbook.active
-    worksheet.title = "senses"
+    worksheet.title = TITLE
     worksheet.freeze_panes = "A2"
-    for number, name in enumerate(all_columns(rows), 1):
+    for number, name in enumerate(columns, 1):
         column = worksheet.column_dimensions[get_column_letter(number)]
         column.width = 90 if name == "text" else 14
         column.alignment = Alignment(wrap_text=name == "text", vertical="top")
-        values = [row[name] for row in rows if row.get(name) not in (None, "")]
+        values = [row[name] for row in sample if row.get(name) not in (None, "")]
         if name in ("id", "sense", "predicted"):
             column.number_format = "@"  # Excel then leaves 01 and 1.10 as they are typed.
         elif values and all(isinstance(value, date) for value in values):
             column.number_format = "yyyy-mm-dd"
     empty = io.BytesIO()
     workbook.save(empty)
-    return WorksheetEditor(empty.getvalue(), Sheet({}, worksheet="senses"), file).update(rows)
+    return empty.getvalue()
+
+
+def check_height(lines: int) -> None:
+    if lines > limits.SHEET_ROWS:
+        raise InputError(f"A worksheet holds {limits.SHEET_ROWS:,} rows. Write .csv or .jsonl.")
 
 
 class WorksheetEditor:
@@ -84,8 +115,7 @@ class WorksheetEditor:
         self.write_row(self.header_line, {name: name for name in added})
         last = max(self.rows, default=self.header_line)
         lines = [*self.rows, *range(last + 1, last + 1 + len(rows) - len(self.rows))]
-        if lines and lines[-1] > MAX_ROWS:
-            raise InputError(f"A worksheet holds {MAX_ROWS:,} rows. Write .csv or .jsonl.")
+        check_height(max(lines, default=0))
         for line, row in zip(lines, rows + [{}] * (len(lines) - len(rows)), strict=True):
             if row != (old := self.rows.get(line, {})):
                 changed = [n for n in self.columns if as_text(row.get(n)) != as_text(old.get(n))]

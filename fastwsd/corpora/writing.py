@@ -3,19 +3,22 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from fastwsd.corpora.delimited import format_delimited
-from fastwsd.corpora.instance import SENSE_SEPARATOR, Instance, Prediction
+from fastwsd.corpora.delimited import delimited_lines, with_header
+from fastwsd.corpora.instance import IN_MEMORY, SENSE_SEPARATOR, Instance, Prediction
 from fastwsd.corpora.jsonlines import json_lines
 from fastwsd.corpora.keys import key_field, key_item
 from fastwsd.corpora.overwriting import Original, check_nothing_is_lost
-from fastwsd.corpora.sheets import PREDICTION_COLUMNS, Row, Sheet, all_columns, as_text
-from fastwsd.corpora.tables import given_senses
+from fastwsd.corpora.sheets import COLUMNS_OF_NO_ROWS, PREDICTION_COLUMNS, Row, Sheet, all_columns
+from fastwsd.corpora.tables import given_senses, read_instances
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath, atomic_write, check_writable
 
+ROWS_AT_ONCE = 1000
 FORMATS = (".csv", ".tsv", ".xlsx", ".jsonl", ".key")
 Columns = Mapping[str, Sequence[Any]]
 
@@ -52,37 +55,53 @@ class Destination:
     """Checks a path before slow work, and again when writing only if the file has changed."""
 
     def __init__(self, path: StrPath | None, instances: Sequence[Instance]) -> None:
-        self.path, self.instances = path, instances
-        self._seen, self._original = self._contents(), check_output(path, instances)
+        self.path, self.instances = None if path is None else Path(path), instances
+        self._seen, self._original = version_of(self.path), check_output(path, instances)
 
     def write(
         self, predictions: Sequence[Prediction | str] | None, columns: Columns | None = None
     ) -> None:
         path, instances = self.path, self.instances
         if path is None:
-            print_rows(instances, to_rows(instances, predictions, columns))
+            rows = to_rows(instances, predictions, columns)
+            print_lines(shown_rows(rows, instances) if sys.stdout.isatty() else piped(rows))
             return
         original = self._original
-        if self._contents() != self._seen:
+        if version_of(path) != self._seen:
             original = check_output(path, instances)
-        if Path(path).suffix.lower() == ".key":
-            content = format_key(instances, complete(predictions, instances))
+        has_labels = any(instance.senses for instance in instances)
+        if path.suffix.lower() == ".key":
+            rows = key_rows(instances, complete(predictions, instances))
+            has_labels &= predictions is None
         else:
-            content = format_table(to_rows(instances, predictions, columns), path, original)
-        with atomic_write(path) as file:
-            file.write(content)
-
-    def _contents(self) -> bytes:
-        return Path(self.path).read_bytes() if self.path and Path(self.path).is_file() else b""
+            rows = to_rows(instances, predictions, columns)
+        with atomic_write(path, sealed=not has_labels and not original) as file:
+            write_rows(file, path, rows, all_columns(rows), original, has_accents(rows))
 
 
-def check_output(path: StrPath | None, instances: Sequence[Instance]) -> Original | None:
-    """Raise what `write` would, so that a bad path is refused before any slow work."""
+def version_of(path: Path | None) -> tuple[int, ...]:
+    """Changes whenever the file is saved."""
+    if not path or not path.is_file():
+        return ()
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def check_output(
+    path: StrPath | None, instances: Iterable[Instance], *, is_input: bool | None = None
+) -> Original | None:
+    """Raise what `write` would, so that a bad path is refused before any slow work.
+
+    With `is_input` given, `instances` may be a stream.
+    """
     if path is None:
         return None
     check_format(path)
     check_writable(path)
-    return check_nothing_is_lost(path, instances)
+    if is_input is None:
+        sources = (Path(name) for name in {instance.file for instance in instances} if name)
+        is_input = Path(path).exists() and any(s.exists() and s.samefile(path) for s in sources)
+    return check_nothing_is_lost(Path(path), instances, is_input=is_input)
 
 
 def check_format(path: StrPath, formats: Sequence[str] = FORMATS) -> None:
@@ -158,19 +177,56 @@ def withhold_guesses(rows: list[Row]) -> None:
             row["predicted"], row["best_guess"] = (guess, "") if row["sense"] else ("", guess)
 
 
-def format_table(rows: list[Row], path: StrPath, original: Original | None = None) -> bytes:
-    """The bytes of a table file, laid out like the `original` that it replaces."""
-    suffix = Path(path).suffix.lower()
-    with encodable(path):
-        if suffix == ".xlsx":
-            from fastwsd.corpora.workbook_writer import format_workbook
+def key_rows(
+    instances: Sequence[Instance], predictions: Sequence[Prediction] | None = None
+) -> list[Row]:
+    """``item id sense``, or ``id sense`` for all words. A row without an id goes by its number."""
+    distinct_ids = len({instance.id for instance in instances}) == len(instances)
+    rows = []
+    for index, instance in enumerate(instances):
+        senses = instance.senses
+        if predictions is not None:
+            senses = () if senses or not predictions[index].sense else (predictions[index].sense,)
+        if senses:
+            item = key_item(instance.word, instance.id) if distinct_ids else instance.word
+            fields = (item, instance.id or index + 1, *senses)[instance.all_words :]
+            rows.append({"line": " ".join(key_field(str(field)) for field in fields)})
+    return rows
 
-            return original.editor.update(rows) if original else format_workbook(rows, str(path))
-        if suffix == ".jsonl":
-            return "".join(json_lines(rows)).encode()
-        if original and original.sheet.separator:
-            return format_delimited(rows, original.sheet)
-        return format_delimited(rows, Sheet({}, separator="\t" if suffix == ".tsv" else ","))
+
+def has_accents(rows: Iterable[Row]) -> bool:
+    return not all("".join(map(str, row.values())).isascii() for row in rows)
+
+
+def write_rows(
+    file: BinaryIO,
+    path: Path,
+    rows: Iterable[Row],
+    columns: list[str],
+    original: Original | None,
+    needs_bom: bool,
+) -> None:
+    """Write rows as they come, laid out like the `original` that they replace."""
+    suffix, columns = path.suffix.lower(), columns or COLUMNS_OF_NO_ROWS
+    with encodable(path):
+        if suffix == ".key":
+            file.writelines(f"{row['line']}\n".encode() for row in rows)
+        elif suffix == ".jsonl":
+            file.writelines(map(str.encode, json_lines(rows)))
+        elif suffix == ".xlsx" and original:
+            file.write(original.editor.update(list(rows)))
+        elif suffix == ".xlsx":
+            from fastwsd.corpora.workbook_writer import write_workbook
+
+            write_workbook(file, rows, columns, str(path))
+        else:
+            layout = Sheet({}, separator="\t" if suffix == ".tsv" else ",")
+            layout = original.sheet if original and original.sheet.separator else layout
+            layout = replace(layout, has_bom=layout.has_bom or needs_bom)
+            file.write(with_header([], columns, layout))
+            rows = iter(rows)
+            while lines := delimited_lines(islice(rows, ROWS_AT_ONCE), columns, layout):
+                file.writelines(lines)
 
 
 @contextmanager
@@ -181,27 +237,19 @@ def encodable(path: StrPath) -> Iterator[None]:
         raise InputError(f"Cannot write {path}: a cell is not valid Unicode ({error}).") from None
 
 
-def format_key(instances: Sequence[Instance], predictions: Sequence[Prediction] | None) -> bytes:
-    """``item id sense``, or ``id sense`` for all words. A row without an id goes by its number."""
-    distinct_ids = len({instance.id for instance in instances}) == len(instances)
-    lines = []
-    for index, instance in enumerate(instances):
-        senses = instance.senses
-        if predictions is not None:
-            senses = () if senses or not predictions[index].sense else (predictions[index].sense,)
-        if senses:
-            item = key_item(instance.word, instance.id) if distinct_ids else instance.word
-            fields = (item, instance.id or index + 1, *senses)[instance.all_words :]
-            lines.append(" ".join(key_field(as_text(field)) for field in fields) + "\n")
-    return "".join(lines).encode()
+def shown_rows(rows: list[Row], instances: Sequence[Instance] = ()) -> Iterator[str]:
+    """A table for a terminal. Without the rows' `instances`, they are read back from the rows."""
+    from fastwsd.corpora.terminal import concordance
+
+    instances = instances or read_instances(Sheet(dict(enumerate(rows))), IN_MEMORY, quiet=True)
+    return concordance(instances, rows, all_columns(rows))
 
 
-def print_rows(instances: Sequence[Instance], rows: list[Row]) -> None:
-    if sys.stdout.isatty():
-        from fastwsd.corpora.terminal import concordance
+def piped(rows: Iterable[Row]) -> Iterator[str]:
+    is_utf8 = (getattr(sys.stdout, "encoding", None) or "utf-8").lower() == "utf-8"
+    return json_lines(rows, ascii_only=not is_utf8)
 
-        sys.stdout.writelines(concordance(instances, rows, all_columns(rows)))
-    else:
-        is_utf8 = (getattr(sys.stdout, "encoding", None) or "utf-8").lower() == "utf-8"
-        sys.stdout.writelines(json_lines(rows, ascii_only=not is_utf8))
+
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(lines)
     sys.stdout.flush()  # A closed pipe or a full disk must show here, not at exit.

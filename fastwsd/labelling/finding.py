@@ -1,28 +1,31 @@
 """Collects the occurrences of words from running text into a table."""
 
 import logging
-import os
+import sqlite3
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import lru_cache, partial
 from hashlib import blake2b
 from pathlib import Path
 
+from fastwsd.corpora.documents import read_documents, shown
 from fastwsd.corpora.instance import Instance
-from fastwsd.corpora.tables import some
+from fastwsd.corpora.sheets import Row
+from fastwsd.corpora.writing import shown_rows
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
-from fastwsd.labelling.documents import (
-    NotTextError,
-    files_in,
-    looks_like_text,
-    read_documents,
-    suffix_of,
-)
-from fastwsd.labelling.scanning import Hit, Scanner
+from fastwsd.labelling.scanning import Scanner, Stretch
+from fastwsd.streaming.inputs import Inputs
+from fastwsd.streaming.running import Job
 
 logger = logging.getLogger(__name__)
+
+PARTITION_CHARACTERS = 1 << 18
+
+scanner_of = lru_cache(maxsize=1)(Scanner)
 
 
 def find(
@@ -39,7 +42,8 @@ def find(
         Dictionary forms or phrases. English inflections match too; ``bank.n`` takes a noun's only.
         An abbreviation (``US``) and an ordinary word (``us``) do not match each other.
     sources : path or list of paths
-        Text, Markdown, DOCX or JSON Lines files, gzipped or not; folders; ``"-"`` for stdin.
+        Text, Markdown, DOCX or tables with a column ``text``, gzipped or not; folders; ``"-"``
+        for stdin.
     on_error : callable, optional
         Called with the error of each unreadable file, after which the search goes on.
         By default the error is raised.
@@ -48,41 +52,19 @@ def find(
     -------
     list of Instance
         Word by word, in the order of the text. Each one's ``row`` has the columns ``file``,
-        ``line``, ``file_start`` and ``file_end``. Its id depends on the word, the passage and the
-        file's name, not on the folder or on other files.
+        ``line``, ``file_start``, ``file_end`` and, for a record with an id, ``document``. Its own
+        id depends on the word, the passage and the file's name, not on the folder.
     """
-    hits: dict[str, list[tuple[Path, Hit]]] = {word: [] for word in clean_words(words)}
-    scanner = Scanner(list(hits))
-    skipped = defaultdict(list)
-
-    def fail(error: InputError | OSError) -> None:
-        if isinstance(error, OSError):
-            error = InputError(f"{error.filename}: {error.strerror}. Check the path.")
-        if on_error is None:
-            raise error from None
-        on_error(error)
-
-    for path, is_named in list_files(sources, fail):
-        try:
-            if not is_named and not looks_like_text(path):
-                raise NotTextError
-            found = [hit for document in read_documents(path) for hit in scanner.hits(document)]
-        except (InputError, OSError) as error:
-            if isinstance(error, NotTextError) and not is_named:
-                skipped[suffix_of(path)].append(shown(path))
-            else:
-                fail(error)
-            continue
-        for hit in found:
-            hits[hit.word].append((path, hit))
-    for names in skipped.values():
-        logger.warning(f"Skipped, as not running text: {some(names)}")
-    if missing := [repr(word) for word, found in hits.items() if not found]:
-        logger.warning(f"No occurrence of {', '.join(missing)}.")
-    return [instance for found in hits.values() for instance in build_instances(found)]
+    found: dict[str, list[Instance]] = {word: [] for word in clean_words(words)}
+    stretches = Inputs(sources, on_error).read(partial(read_stretches, tuple(found)))
+    with numbering() as number:
+        for instance in instances_in(tuple(found), stretches):
+            found[instance.word].append(renamed(instance, number))
+    warn_of_missing([word for word, instances in found.items() if not instances])
+    return [instance for instances in found.values() for instance in instances]
 
 
-def clean_words(words: str | Iterable[str]) -> list[str]:
+def clean_words(words: str | Iterable[str]) -> tuple[str, ...]:
     """Each word once. ``Bank`` and ``bank`` are one word, as they are in a table."""
     spellings: dict[str, str] = {}
     for typed in [words] if isinstance(words, str) else words:
@@ -92,48 +74,75 @@ def clean_words(words: str | Iterable[str]) -> list[str]:
         spellings.setdefault(word[0].lower() + word[1:], word)
     if not spellings:
         raise InputError("There is nothing to search for. Give a word or a phrase.")
-    return list(spellings.values())
+    return tuple(spellings.values())
 
 
-def list_files(
-    sources: StrPath | Iterable[StrPath], on_error: Callable[[OSError], None]
-) -> Iterator[tuple[Path, bool]]:
-    """Each file once, and whether it was named itself rather than met in a folder."""
-    paths = [Path(s) for s in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
-    named, seen = {os.path.realpath(path) for path in paths}, set()
-    for path in paths:
-        for file in files_in(path, on_error) if path.is_dir() else [path]:
-            if (real := os.path.realpath(file)) not in seen:
-                seen.add(real)
-                yield file, real in named
+def warn_of_missing(words: Sequence[str]) -> None:
+    if words:
+        logger.warning(f"No occurrence of {', '.join(map(repr, words))}.")
 
 
-def check_not_searched(output: Path, sources: Iterable[StrPath]) -> None:
-    """Refuse an output that would replace one of the texts."""
-    if not output.is_file() or not output.stat().st_size:
-        return
-    for path, is_named in list_files(sources, lambda error: None):
-        if path.exists() and path.samefile(output) and (is_named or looks_like_text(path)):
-            with suppress(NotTextError):  # An earlier output may be replaced.
-                next(read_documents(path), None)
-                raise InputError(f"{output} is one of the texts to search. Write to another file.")
+def read_stretches(words: tuple[str, ...], path: Path) -> Iterator[Stretch]:
+    file = shown(path)
+    for document in read_documents(path):
+        yield from scanner_of(words).stretches(document, file)
 
 
-def build_instances(found: list[tuple[Path, Hit]]) -> Iterator[Instance]:
-    repeats: Counter[str] = Counter()
-    for path, (word, before, target, after, line, start, end) in found:
-        marked = f"{before}[[{target}]]{after}"
-        digest = blake2b(f"{shown(path.name)}\n{marked}".encode(), digest_size=5).hexdigest()
-        repeats[digest] += 1
-        # The word leads, or a spreadsheet would take 12e4567890 for a number.
-        name = f"{word.replace(' ', '_')}-{digest}"
-        name += f"-{repeats[digest]}" if repeats[digest] > 1 else ""
-        row = {"id": name, "word": word, "text": marked, "sense": "", "file": shown(path)}
-        row_place = {"line": line, "file_start": start, "file_end": end}
-        span = len(before), len(before) + len(target)
-        yield Instance(word, before + target + after, *span, name, row=row | row_place)
+def instances_in(words: tuple[str, ...], stretches: Iterable[Stretch]) -> Iterator[Instance]:
+    """The occurrences. Equal passages in files of one name have equal ids; see `numbering`."""
+    scanner = scanner_of(words)
+    for stretch in stretches:
+        for word, before, target, after, line, start, end in scanner.hits(stretch):
+            marked = f"{before}[[{target}]]{after}"
+            digest = blake2b(f"{name_of(stretch.file)}\n{marked}".encode(), digest_size=5)
+            # The word leads, or a spreadsheet would take 12e4567890 for a number.
+            name = f"{word.replace(' ', '_')}-{digest.hexdigest()}"
+            row: Row = {"id": name, "word": word, "text": marked, "sense": "", "file": stretch.file}
+            row |= {"line": line, "file_start": start, "file_end": end}
+            if stretch.document:
+                row["document"] = stretch.document
+            span = len(before), len(before) + len(target)
+            yield Instance(word, before + target + after, *span, name, row=row)
 
 
-def shown(path: StrPath) -> str:
-    """A file's name as valid Unicode, which not every name on disk is."""
-    return os.fsencode(path).decode(errors="replace")
+@lru_cache(maxsize=1)
+def name_of(file: str) -> str:
+    return Path(file).name
+
+
+@contextmanager
+def searching(words: tuple[str, ...]) -> Iterator[Job]:
+    """The job of `fastwsd find`. It counts the rows of each word."""
+    with numbering() as number:
+
+        def finish(rows: list[Row]) -> list[Row]:
+            return [row | {"id": number(row["id"])} for row in rows]
+
+        yield Job(partial(_work, words), words, PARTITION_CHARACTERS, shown_rows, finish=finish)
+
+
+def _work(words: tuple[str, ...], stretches: list[Stretch]) -> tuple[list[Row], Counter[str]]:
+    rows = [instance.cells() for instance in instances_in(words, stretches)]
+    return rows, Counter(row["word"] for row in rows)
+
+
+@contextmanager
+def numbering() -> Iterator[Callable[[str], str]]:
+    """Yield a function that adds -2, -3… to an id that it has seen, keeping count on disk."""
+    with closing(sqlite3.connect("")) as database:
+        database.execute("CREATE TABLE ids (id TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWID")
+
+        def number(name: str) -> str:
+            if database.execute("INSERT OR IGNORE INTO ids VALUES (?, 1)", [name]).rowcount:
+                return name
+            database.execute("UPDATE ids SET count = count + 1 WHERE id = ?", [name])
+            [count] = database.execute("SELECT count FROM ids WHERE id = ?", [name]).fetchone()
+            return f"{name}-{count}"
+
+        yield number
+
+
+def renamed(instance: Instance, number: Callable[[str], str]) -> Instance:
+    name = number(instance.id)
+    row = {**instance.row, "id": name}
+    return instance if name == instance.id else replace(instance, id=name, row=row)

@@ -2,7 +2,7 @@
 
 import re
 
-from fastwsd.labelling.markup import MASK, PARAGRAPH_END
+from fastwsd.corpora.markup import MASK, PARAGRAPH_END
 
 ENOUGH = 120  # characters on either side, about what the encoder reads
 REACH = 280  # how far a side may go to end with a sentence

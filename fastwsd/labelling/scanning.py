@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
+from fastwsd.corpora.documents import Document
 from fastwsd.corpora.forms import PHRASE_GAP, inflections
 from fastwsd.corpora.instance import split_item
+from fastwsd.corpora.markup import PARAGRAPH_END
 from fastwsd.corpora.targets import matcher
-from fastwsd.labelling.documents import Document
-from fastwsd.labelling.markup import PARAGRAPH_END
 from fastwsd.labelling.passages import WINDOW, cut_passage
 
 LOOK_BEHIND = 40  # The matcher tells a headline from an abbreviation by the words around it.
@@ -29,6 +29,19 @@ class Hit(NamedTuple):
     line: int
     start: int
     end: int
+
+
+class Stretch(NamedTuple):
+    """Part of a document. ``text[first:limit]`` is to be searched, and the rest is its context."""
+
+    file: str
+    document: str  # a record's own id
+    text: str
+    origin: int  # of `text` in the document
+    first: int
+    limit: int
+    line: int  # of ``text[first]``
+    is_record: bool  # Then all of it lies on one line of the file.
 
 
 class Scanner:
@@ -51,21 +64,26 @@ class Scanner:
         boundary = "(?<![a-z].)" if initial.isascii() and initial.isalpha() else ""
         return f"{re.escape(initial)}(?={rests}){boundary}"
 
-    def hits(self, document: Document) -> Iterator[Hit]:
-        """The occurrences in order, holding one block of the text at a time."""
-        text, origin, scanned, line = "", 0, 0, 1  # `text` starts at `origin` in the document
+    def stretches(self, document: Document, file: str = "") -> Iterator[Stretch]:
+        """Cut a document into parts that can be searched apart from each other."""
+        text, origin, first, line = "", 0, 0, document.line or 1
+        is_record = document.line is not None
         for block, following in pairwise(chain(document.blocks, [None])):
             text += block or ""
-            limit = len(text) if following is None else max(scanned, len(text) - self._margin)
-            for word, start, end in self._spans(text, scanned, limit):
-                line += count_lines(text, scanned, start)
-                scanned = start
-                passage = cut_passage(text, start, end)
-                yield Hit(word, *passage, document.line or line, origin + start, origin + end)
+            limit = len(text) if following is None else max(first, len(text) - self._margin)
+            yield Stretch(file, document.id, text, origin, first, limit, line, is_record)
             if following is not None:
-                line += count_lines(text, scanned, limit)
+                line += 0 if is_record else count_lines(text, first, limit)
                 dropped = max(0, limit - WINDOW)
-                text, origin, scanned = text[dropped:], origin + dropped, limit - dropped
+                text, origin, first = text[dropped:], origin + dropped, limit - dropped
+
+    def hits(self, stretch: Stretch) -> Iterator[Hit]:
+        """The occurrences in order."""
+        _, _, text, origin, scanned, limit, line, is_record = stretch
+        for word, start, end in self._spans(text, scanned, limit):
+            line += 0 if is_record else count_lines(text, scanned, start)
+            scanned = start
+            yield Hit(word, *cut_passage(text, start, end), line, origin + start, origin + end)
 
     def _spans(self, text: str, first: int, limit: int) -> Iterator[tuple[str, int, int]]:
         lowered = lower(text)

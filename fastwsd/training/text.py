@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
+from fastwsd.corpora.documents import files_in, looks_like_text, read_documents
 from fastwsd.encoders import make_encoder
 from fastwsd.encoders.contexts import tokenize
 from fastwsd.errors import InputError, ModelError
 from fastwsd.extras import require
 from fastwsd.files import StrPath, check_writable
-from fastwsd.labelling.documents import files_in, looks_like_text, read_documents
 
 logger = logging.getLogger(__name__)
 

@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastwsd
+from fastwsd.corpora.documents import Document
 from fastwsd.corpora.forms import WordMatcher
 from fastwsd.errors import InputError
-from fastwsd.labelling import documents
-from fastwsd.labelling.documents import Document
 from fastwsd.labelling.scanning import Scanner
 
 TEXT = "Café rules.\n\nThe bank was shut. Both banks flooded.\n\nShe banked on a naïve banker.\n"
@@ -69,7 +68,7 @@ def test_encodings_and_line_ends_give_the_same_rows(save, encoding, newline):
 def test_the_size_of_a_block_changes_nothing(save, monkeypatch, encoding):
     path = save("a.txt", ((TEXT + "銀行 — ok\n").replace("\n", "\r\n") * 40).encode(encoding))
     whole = [instance.row for instance in fastwsd.find(["bank", "銀行"], path)]
-    monkeypatch.setattr(documents, "BLOCK_BYTES", 62)
+    monkeypatch.setattr("fastwsd.corpora.blocks.BLOCK_BYTES", 62)
     assert len(whole) == 160
     assert [instance.row for instance in fastwsd.find(["bank", "銀行"], path)] == whole
 
@@ -83,7 +82,9 @@ PIECES += [" ", " ", " ", "-", ". ", "İ", "ß", "7", "x " * 200]
 def test_one_pass_finds_what_each_word_s_matcher_finds(pieces, size):
     text = "".join(pieces)
     blocks = [text[start : start + size] for start in range(0, len(text), size)]
-    found = [(hit.word, hit.start, hit.end) for hit in Scanner(WORDS).hits(Document(blocks))]
+    scanner = Scanner(WORDS)
+    hits = [hit for part in scanner.stretches(Document(blocks)) for hit in scanner.hits(part)]
+    found = [(hit.word, hit.start, hit.end) for hit in hits]
     expected = [(word, *span) for word in WORDS for span in WordMatcher(word).spans(text)]
     assert sorted(found) == sorted(expected)
 
@@ -188,13 +189,13 @@ def test_a_folder_s_other_files_and_words_without_hits_are_named(save, tmp_path,
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("b.docx", b"bank", "no Word document"),
+        ("b.docx", b"bank", "damaged"),
         ("b.docx", docx("<w:p>"), "damaged"),
         ("b.txt.gz", gzip.compress(TEXT.encode())[:-9], "cut short"),
         ("b.txt", TEXT.encode("utf-16")[:-1], "cut short"),
         ("b.pdf", b"%PDF bank", "Save it as text"),
         ("b.jsonl", b'{"text": "bank"}\n{"text": "ba', "line 2"),
-        ("b.jsonl", b'{"body": "bank"}', '"text"'),
+        ("b.jsonl", b'{"body": "bank"}', "no column 'text'"),
         ("b.txt", None, "No such file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -45,7 +45,7 @@ def test_a_wikipedia_dump_gives_its_articles_prose(tmp_path):
 
 
 def test_no_word_is_cut_between_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastwsd.labelling.documents.BLOCK_BYTES", 64)
+    monkeypatch.setattr("fastwsd.corpora.blocks.BLOCK_BYTES", 64)
     (text := tmp_path / "a.txt").write_text("Riverside\n" * 30 + "riverside " * 30)
     assert tokens_of(text) == ["riverside"] * 60
 

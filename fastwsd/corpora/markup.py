@@ -1,18 +1,17 @@
 """The running text of Markdown and Word documents."""
 
-import io
 import re
-import zipfile
-import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fastwsd.corpora.decoding import check_unpacked_size
+from fastwsd.corpora.unpacking import open_office_file
 from fastwsd.errors import InputError
 
 # Markup is overwritten, not removed, so that offsets still count the file's own characters.
 MASK = "\x1f"  # To a regular expression it is a space, so a phrase may run across it.
 PARAGRAPH_END = "\u2029"
 
+MARKDOWN_REACH = 20_000  # characters of the longest comment or front matter
 MARKDOWN_SYNTAX = re.compile(
     r"""
       \A---\r?\n (?:[\w-]+:.*\n) (?:.*\n){0,100}? ---\r?$     # front matter
@@ -35,8 +34,23 @@ WORD_CHARACTERS = {"tab": "\t", "br": " ", "cr": " ", "noBreakHyphen": "-"}
 WORD_UNSEEN = ("{*}pPr", "{*}del", "{*}moveFrom", "{*}Fallback")
 
 
-def mask_markdown(text: str) -> str:
-    """`text` with its code blocks, addresses and marks masked, and its line ends kept."""
+def mask_markdown(blocks: Iterable[str]) -> Iterator[str]:
+    """The text with its code blocks, addresses and marks masked, and its line ends kept."""
+    text = ""
+    for block in blocks:
+        text += block
+        # What follows may change the last lines' meaning, and that of a code block still open.
+        cut = max(0, text.rfind("\n", 0, -MARKDOWN_REACH))
+        for syntax in MARKDOWN_SYNTAX.finditer(text):
+            if syntax.start() < cut < syntax.end():
+                cut = syntax.start()
+        if cut:
+            yield _mask(text)[:cut]
+            text = text[cut:]
+    yield _mask(text)
+
+
+def _mask(text: str) -> str:
     return MARKDOWN_SYNTAX.sub(
         lambda syntax: "\n".join(MASK * len(line) for line in syntax[0].split("\n")), text
     )
@@ -48,17 +62,13 @@ def docx_text(data: bytes, path: Path) -> str:
 
     parser = etree.XMLParser(resolve_entities=False, no_network=True)
     try:
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        parts = [part for part in archive.infolist() if WORD_PARTS.fullmatch(part.filename)]
-        check_unpacked_size(sum(part.file_size for part in parts), path)
-        parts.sort(key=lambda part: part.filename)
+        archive = open_office_file(data, path)
+        parts = sorted(filter(WORD_PARTS.fullmatch, archive.namelist()))
         roots = [etree.fromstring(archive.read(part), parser) for part in parts]
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError):
+    except SyntaxError:
         roots = []
     if not roots:
-        raise InputError(
-            f"{path} is damaged, locked by a password or no Word document. Save it again as DOCX."
-        )
+        raise InputError(f"{path} is damaged, or no Word document. Save it again as DOCX.")
     paragraphs: dict[object, list[str]] = {}
     for root in roots:
         etree.strip_elements(root, *WORD_UNSEEN)

@@ -1,0 +1,42 @@
+"""What `tag`, `find` and `predict` share: going on past bad files, and saying so at the end."""
+
+import logging
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from fastwsd.errors import InputError
+
+if TYPE_CHECKING:
+    from fastwsd.streaming.destination import Destination
+    from fastwsd.streaming.inputs import Inputs
+    from fastwsd.streaming.running import Counts, Job
+
+logger = logging.getLogger(__name__)
+
+
+def report(error: InputError) -> None:
+    logger.error(f"Error: {error}")
+
+
+def begin(items: Iterator[Any], inputs: "Inputs") -> Iterator[Any]:
+    """Read the first item now, and stop before any slow work if no file could be read."""
+    first = list(islice(items, 1))
+    if not first and inputs.failures:
+        raise typer.Exit(1)
+    return chain(first, items)
+
+
+def stream(job: "Job", items: Iterator[Any], destination: "Destination") -> "Counts":
+    from fastwsd.progress import progress
+    from fastwsd.streaming.running import run
+
+    with progress("Rows so far", None) as advance:
+        return run(job, items, destination, map, advance)
+
+
+def end(inputs: "Inputs") -> None:
+    if inputs.failures:
+        raise InputError(f"The output lacks {inputs.failures:,} unreadable file(s), named above.")

@@ -1,0 +1,178 @@
+"""Streams what users' files hold: running text, or the marked instances of a table or corpus."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from fastwsd.corpora.blocks import NotTextError, lines_of, read_blocks
+from fastwsd.corpora.delimited import find_header
+from fastwsd.corpora.instance import Instance, place
+from fastwsd.corpora.markup import docx_text, mask_markdown
+from fastwsd.corpora.reading import read
+from fastwsd.corpora.sheets import MAX_TITLE_ROWS, MissingColumnError, Sheet, as_text
+from fastwsd.corpora.tables import (
+    JSON_SUFFIXES,
+    REQUIRED_COLUMNS,
+    TABLE_SUFFIXES,
+    read_instances,
+    read_sheet,
+    reader_for,
+    suffix_of,
+)
+from fastwsd.corpora.unpacking import read_bytes
+from fastwsd.errors import InputError
+from fastwsd.files import StrPath
+
+SHEET_CHARACTERS = 1 << 18
+LONE_RETURN = re.compile(r"\r(?!\n)")
+MARKDOWN = (".md", ".markdown")
+# What is read in a folder, beside numbered files (wsj.0001). A file that is named is always read.
+TEXT_SUFFIXES = {"", ".txt", ".text", ".log", ".rst", ".docx", ".jsonl", ".ndjson", *MARKDOWN}
+OTHER_DOCUMENTS = {".doc", ".epub", ".odt", ".pages", ".pdf", ".rtf", ".xls", ".ods", ".parquet"}
+COLUMNS_OF_TAG, COLUMNS_OF_FIND = {"document", "synset", "hypernym"}, {"word", "file_start"}
+
+
+class Document(NamedTuple):
+    """A text in consecutive blocks: a whole file, or the record on one `line` of it."""
+
+    blocks: Iterable[str]
+    line: int | None = None
+    id: str = ""  # a record's own
+
+
+def files_in(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    """The files at any depth, by name, without hidden ones and Word's lock files."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
+        seen.add(Path(parent).resolve())
+        folders[:] = sorted(
+            name for name in folders if name[0] != "." and Path(parent, name).resolve() not in seen
+        )
+        yield from (Path(parent, n) for n in sorted(names) if not n.startswith((".", "~$")))
+
+
+def shown(path: StrPath) -> str:
+    """A file's name as valid Unicode, which not every name on disk is."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def looks_like_text(path: Path, suffixes: Collection[str] = TEXT_SUFFIXES) -> bool:
+    suffix = suffix_of(path)
+    is_special = path.exists() and not path.is_file()  # Opening a pipe would wait for ever.
+    return (suffix in suffixes or suffix[1:].isdigit()) and not is_special
+
+
+def corpus_format(path: Path) -> str | None:
+    from fastwsd.corpora.all_words import format_of
+
+    return format_of(path) if path.is_file() else None
+
+
+def read_documents(path: Path) -> Iterator[Document]:
+    """The text of a file. Use up each document's blocks before asking for the next."""
+    for part in _read(path, plain_otherwise=(".csv", ".tsv", ".json")):
+        if isinstance(part, Document):
+            yield part
+        elif {*part.columns} >= COLUMNS_OF_FIND:
+            raise NotTextError(f"{path} is a table that `find` wrote. Name the texts themselves.")
+        else:
+            yield from _rows_as_documents(part, path)
+
+
+def read_contents(path: Path) -> Iterator[Document | Instance]:
+    """Like `read_documents`, but a corpus or a table that names words gives its instances."""
+    from fastwsd.corpora.all_words import read_sentences
+
+    corpus = corpus_format(path)
+    if corpus in ("semcor", "unified", "glosses") or suffix_of(path) == ".zip":
+        yield from (one for sentence in read_sentences(path) for one in sentence.instances())
+    elif corpus or suffix_of(path) == ".xml":
+        yield from read(path)
+    else:
+        is_marked = None
+        for part in _read(path):
+            if isinstance(part, Document):
+                yield part
+            elif is_marked := "word" in part.columns if is_marked is None else is_marked:
+                yield from read_instances(part, shown(path))
+            else:
+                yield from _rows_as_documents(part, path)
+
+
+def read_sheets(path: Path, required: Collection[str]) -> Iterator[Sheet]:
+    """A table, some rows at a time."""
+    if (suffix := suffix_of(path)) == ".xlsx":
+        return iter([read_sheet(read_bytes(path), shown(path), required)])
+    return _sheets(*_peek(read_blocks(path)), suffix, path, required)
+
+
+def _read(path: Path, plain_otherwise: Collection[str] = ()) -> Iterator[Document | Sheet]:
+    """With one of these suffixes, a file that lacks the column ``text`` counts as plain text."""
+    suffix = suffix_of(path)
+    if suffix in OTHER_DOCUMENTS:
+        raise NotTextError(f"{path}: {suffix} files are not read. Save it as text, DOCX or CSV.")
+    if suffix == ".docx":
+        yield Document([docx_text(read_bytes(path), path)])
+    elif suffix == ".xlsx":
+        yield from _not_from_tag(read_sheets(path, ("text",)), path)
+    elif (peeked := _peek(read_blocks(path)))[0].strip() or suffix not in TABLE_SUFFIXES:
+        head, blocks = peeked
+        if _is_table(head, suffix, plain_otherwise):
+            yield from _not_from_tag(_sheets(head, blocks, suffix, path, ("text",)), path)
+        else:
+            blocks = map(_without_lone_returns, blocks)
+            yield Document(mask_markdown(blocks) if suffix in MARKDOWN else blocks)
+
+
+def _peek(blocks: Iterator[str]) -> tuple[str, Iterator[str]]:
+    head = next(blocks, "")
+    return head, chain([head], blocks)
+
+
+def _sheets(
+    head: str, blocks: Iterator[str], suffix: str, path: Path, required: Collection[str]
+) -> Iterator[Sheet]:
+    return reader_for(head, suffix)(lines_of(blocks, path), shown(path), required, SHEET_CHARACTERS)
+
+
+def _is_table(head: str, suffix: str, plain_otherwise: Collection[str]) -> bool:
+    if suffix in plain_otherwise:
+        return '"text"' in head.lower() if suffix in JSON_SUFFIXES else _has_header(head, ("text",))
+    if suffix in TABLE_SUFFIXES or (not suffix and head.lstrip().startswith('{"')):
+        return True
+    is_likely = suffix not in MARKDOWN and "text" in head[:10_000].lower()
+    return is_likely and (_has_header(head, REQUIRED_COLUMNS) or _has_header(head, ("id", "text")))
+
+
+def _has_header(head: str, required: Collection[str]) -> bool:
+    """Prose may say "a word, text, or phrase", but not above a line of as many cells."""
+    lines = list(islice(io.StringIO(head, newline=""), 2 * MAX_TITLE_ROWS))
+    with suppress(MissingColumnError, csv.Error):
+        number, separator, header = find_header(lines, "", required)
+        below = next(filter(any, csv.reader(lines[number:], delimiter=separator)), header)
+        return number == 1 or len(below) == len(header)
+    return False
+
+
+def _not_from_tag(sheets: Iterator[Sheet], path: Path) -> Iterator[Sheet]:
+    for sheet in sheets:
+        if {*sheet.columns} >= COLUMNS_OF_TAG:
+            raise NotTextError(f"{path} is what `tag` wrote. Name the texts themselves.")
+        yield sheet
+
+
+def _rows_as_documents(sheet: Sheet, path: Path) -> Iterator[Document]:
+    for line, row in sheet.rows.items():
+        if isinstance(text := row.get("text", []), list | dict):
+            raise InputError(f'{place(shown(path), line)}: no "text" string. Give each row one.')
+        yield Document([_without_lone_returns(as_text(text))], line, as_text(row.get("id")))
+
+
+def _without_lone_returns(text: str) -> str:
+    return LONE_RETURN.sub("\n", text) if "\r" in text else text

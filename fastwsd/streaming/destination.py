@@ -1,0 +1,47 @@
+"""The output of a run, checked before the work and written whole after it."""
+
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from fastwsd.corpora.instance import Instance
+from fastwsd.corpora.sheets import Row
+from fastwsd.corpora.writing import check_output, version_of, write_rows
+from fastwsd.errors import FastWSDError, InputError
+from fastwsd.files import atomic_write
+from fastwsd.streaming.inputs import Inputs
+
+TERMINAL = "terminal"
+
+
+class Destination:
+    """The output of `inputs`: a file, or else stdout.
+
+    `instances` reads the rows that it will hold, and is called only if a file in its place has
+    something to lose. `form` is the file's suffix, ``.jsonl`` for a pipe, or `TERMINAL`.
+    """
+
+    def __init__(
+        self, inputs: Inputs, instances: Callable[[], Iterable[Instance]] = lambda: ()
+    ) -> None:
+        self.path, self._inputs = inputs.output, inputs
+        if self.path:
+            self.form = self.path.suffix.lower()
+        else:
+            self.form = TERMINAL if sys.stdout.isatty() else ".jsonl"
+        self._seen, self._is_input = version_of(self.path), inputs.hold_output()
+        self._original = check_output(self.path, instances(), is_input=self._is_input)
+
+    def write(
+        self, rows: Iterable[Row], columns: list[str], draft: Path, *, accents: bool, labels: bool
+    ) -> None:
+        assert self.path
+        if self._is_input and self._inputs.failures:
+            raise InputError(f"{self.path} is an input, so it is not replaced by a partial output.")
+        with atomic_write(self.path, sealed=not labels and not self._original, draft=draft) as file:
+            write_rows(file, self.path, rows, columns, self._original, accents)
+            if version_of(self.path) not in ((), self._seen):
+                raise FastWSDError(
+                    f"{self.path} was saved during the run, and is left as it is. Move it away and "
+                    "run the same command again: the work is kept."
+                )

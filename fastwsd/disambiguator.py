@@ -8,11 +8,11 @@ from difflib import get_close_matches
 from typing import Any, Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from fastwsd.corpora import Instance, read
 from fastwsd.corpora.tables import some
 from fastwsd.encoders import DEFAULT_MODEL, Encoder, make_encoder
+from fastwsd.encoders.saved import saved_encoder
 from fastwsd.errors import InputError, ModelError
 from fastwsd.files import StrPath
 from fastwsd.graph.threads import thread_count
@@ -20,11 +20,13 @@ from fastwsd.graph.vectors import as_vectors, not_finite
 from fastwsd.lexicon import Lexicon
 from fastwsd.methods.adapters import ESTIMATORS, CrossValidated, make_estimator
 from fastwsd.methods.auto import SmoothedRidge
+from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.examples import Examples, Floats, Verdicts
 from fastwsd.methods.novelty import Novelty, nearest
 from fastwsd.methods.selection import Adviser
+from fastwsd.model_checks import check_disambiguator, method_arrays
 from fastwsd.results import Results
-from fastwsd.saving import damaged, read_model, write_model
+from fastwsd.saving import DISAMBIGUATOR, checking, read_model, write_model
 from fastwsd.suggesting import choose, make_advisers, with_fitted_labels
 
 logger = logging.getLogger(__name__)
@@ -96,10 +98,12 @@ class Disambiguator:
         rows = [row for row, instance in enumerate(instances) if instance.word in words]
         used = [instances[row] for row in rows]
         lexicon, learner, encoder = Lexicon.of(used), self._make_learner(), self._adapted(used)
-        examples = lexicon.examples(used, _encode(encoder, used))
-        with threadpool_limits(self._threads, "blas"):
+        is_lazy = hasattr(encoder, "encode_lazily")
+        vectors = encoder.encode_lazily(used) if is_lazy else _encode(encoder, used)
+        examples = lexicon.examples(used, vectors)
+        with one_blas_thread():
             verdicts = learner.fit(examples)
-        self._novelty, remoteness = Novelty.fit(examples, self._threads)
+            self._novelty, remoteness = Novelty.fit(examples, self._threads)
         self.encoder, self._lexicon, self._learner = encoder, lexicon, learner
         given = np.array([bool(instance.senses) for instance in instances])
         self.results_ = self._results(instances, rows, examples, verdicts, remoteness, given)
@@ -110,6 +114,12 @@ class Disambiguator:
                 "Label a row of each other sense; `fastwsd suggest` helps to find them."
             )
         return self
+
+    @property
+    def senses(self) -> dict[str, tuple[str, ...]]:
+        """Each word that was learnt, with its labelled senses."""
+        self._check_fitted()
+        return self._lexicon.senses
 
     def predict(self, *sources: Any) -> list[str]:
         """A sense for each instance, whatever its own label; an empty string if there is none."""
@@ -125,7 +135,7 @@ class Disambiguator:
         verdicts, remoteness = Verdicts.of(new.labels), np.zeros(0, np.float32)
         if used:
             new = self._lexicon.queries(used, self.encode(used))
-            with threadpool_limits(self._threads, "blas"):
+            with one_blas_thread():
                 verdicts = self._learner.predict(new)
             labels = fitted.take(fitted.labelled & np.isin(fitted.groups, new.groups))
             distances, _ = nearest(labels, new, 1, self._threads)
@@ -188,20 +198,19 @@ class Disambiguator:
     def load(cls, path: StrPath, **options: Any) -> Self:
         """Read a saved model. `options`, such as `min_score` or `device`, override its own."""
         header, arrays = read_model(path)
-        try:
-            settings = {"min_score": header["min_score"], **header["encoder"]} | options
-            method, parameters = header["method"]["name"], header["method"].get("parameters", {})
-            if method != "auto":
-                method = make_estimator(method, **parameters, n_jobs=options.get("n_jobs"))
+        with checking(path, DISAMBIGUATOR.maker):
+            check_disambiguator(header, arrays)
             lexicon = Lexicon(header["senses"], header["forms"])
-            examples = Examples._make(arrays[key] for key in Examples._fields)
-            novelty = Novelty._make(arrays[key] for key in Novelty._fields)
-            wsd = cls(settings.pop("model"), method, **settings)
-            wsd._lexicon, wsd._novelty, wsd._learner = lexicon, novelty, wsd._make_learner()
-            fitted = {key.removeprefix("method."): arrays[key] for key in arrays if "." in key}
-            wsd._learner.restore(examples, fitted)
-        except KeyError as error:
-            raise damaged(path) from error
+            method, n_jobs = header["method"]["name"], options.get("n_jobs")
+            if method not in ("auto", "network"):
+                method = make_estimator(method, **header["method"]["parameters"], n_jobs=n_jobs)
+        min_score = options.pop("min_score", header["min_score"])
+        encoder = saved_encoder(path, header["encoder"], **options)
+        wsd = cls(encoder, method, min_score=min_score, n_jobs=n_jobs)
+        wsd._lexicon, wsd._learner = lexicon, wsd._make_learner()
+        wsd._novelty = Novelty._make(arrays[key] for key in Novelty._fields)
+        examples = Examples._make(arrays[key] for key in Examples._fields)
+        wsd._learner.restore(examples, method_arrays(arrays))
         return wsd
 
     def _make_learner(self) -> SmoothedRidge | CrossValidated:
@@ -258,7 +267,7 @@ class Disambiguator:
         return Results(
             instances,
             senses,
-            spread(examples.vectors),
+            examples.vectors,
             spread(probabilities),
             spread(verdicts.best, -1),
             spread(verdicts.reached),
@@ -272,6 +281,6 @@ def _encode(encoder: Encoder, instances: Sequence[Instance]) -> Floats:
     vectors = as_vectors(encoder.encode(instances), "The encoder's output")
     if len(vectors) != len(instances):
         raise InputError(f"The encoder gave {len(vectors)} vectors for {len(instances)} instances.")
-    if not np.isfinite(vectors).all():
+    if not np.isfinite([vectors.min(initial=0), vectors.max(initial=0)]).all():
         raise not_finite(**{"The encoder's output": vectors})
     return vectors.astype(np.float32, copy=False)

@@ -46,8 +46,8 @@ class Results:
     instances : list of Instance
     senses : dict
         Each word's labelled senses, in the order of the columns of `probabilities`.
-    vectors : array of shape (n, d)
-        The encoder's. A word without labels is not encoded, and has zeros.
+    encoded : array-like
+        The encoder's vectors, for the rows of the words in `senses` only. See `vectors`.
     probabilities : array of shape (n, C)
         A row sums to less than 1: the rest is the chance of a sense that nobody labelled. For a
         `given` row they are found without its own label.
@@ -63,13 +63,20 @@ class Results:
 
     instances: Sequence[Instance] = field(repr=False)
     senses: Mapping[str, tuple[str, ...]] = field(repr=False)
-    vectors: Floats = field(repr=False)
+    encoded: Any = field(repr=False)
     probabilities: Floats
     best: Indices
     reached: Flags
     remoteness: Floats
     given: Flags
     min_score: float
+
+    @property
+    def vectors(self) -> Floats:
+        """A new array of the encoder's vectors. A word without labels has zeros."""
+        vectors = np.zeros((len(self.instances), self.encoded.shape[1]), np.float32)
+        vectors[np.array([i.word in self.senses for i in self.instances], bool)] = self.encoded
+        return vectors
 
     @cached_property
     def guesses(self) -> list[str]:

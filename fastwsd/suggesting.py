@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from fastwsd.corpora import Instance
 from fastwsd.graph.groups import Indices
 from fastwsd.lexicon import Lexicon
+from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.examples import Examples, Floats, rows_by_group
 from fastwsd.methods.features import features
 from fastwsd.methods.selection import Adviser
@@ -18,7 +18,7 @@ def make_advisers(
 ) -> Iterator[tuple[Indices, Adviser]]:
     """Each word's rows, and an adviser that numbers them from 0."""
     examples = Lexicon.of(instances).examples(instances, vectors)
-    with threadpool_limits(threads, "blas"):
+    with one_blas_thread():
         smoothed = features(examples, threads)
         for _, rows in rows_by_group(examples.groups):
             yield rows, Adviser(vectors[rows], features=smoothed[rows], n_jobs=threads)
@@ -48,7 +48,8 @@ def with_fitted_labels(
     repeated = {vectors[row].tobytes() for row, i in enumerate(instances) if i.senses}
     words = {lexicon.find(instance.word): instance.word for instance in instances}
     rows, extra = [], []
-    for row in np.flatnonzero(fitted.labelled).tolist():
+    fitted = fitted.take(fitted.labelled)
+    for row in range(len(fitted.groups)):
         word, form = lexicon.forms[fitted.forms[row]]
         if word in words and fitted.vectors[row].tobytes() not in repeated:
             senses = tuple(lexicon.senses[word][c] for c in np.flatnonzero(fitted.labels[row]))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -59,12 +60,10 @@ def content_lemma(token: str) -> str:
 def windows(instances: Sequence[Instance], size: int, normalise: Normaliser = str) -> Windows:
     """Up to `size` words on each side of every target. The time ignores the texts' length."""
     places = _Places(normalise)
-    left: list[int] = []
-    right: list[int] = []
-    for instance in instances:
-        left += _side(instance.text, instance.start, -1, size, places)
-        right += _side(instance.text, instance.end, 1, size, places)
-    sides = np.array([left, right], np.intp).reshape(2, len(instances), size)
+    left = (_side(i.text, i.start, -1, size, places) for i in instances)
+    right = (_side(i.text, i.end, 1, size, places) for i in instances)
+    both = chain.from_iterable(chain(left, right))
+    sides = np.fromiter(both, np.intp, 2 * len(instances) * size).reshape(2, len(instances), size)
     return Windows(list(places.words), *sides)
 
 
@@ -80,7 +79,7 @@ class _Places(dict[str, int]):
 
 
 def _side(text: str, edge: int, direction: int, size: int, places: _Places) -> Iterable[int]:
-    reach = 100 + 6 * size  # characters, which are usually enough
+    reach = min(100 + 6 * size, 30 * size)  # characters, which are usually enough
     for _ in range(4):
         start, end = sorted((edge, max(edge + direction * reach, 0)))
         tokens = tokenize(text[start:end])[::direction]

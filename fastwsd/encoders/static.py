@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from fastwsd.corpora.instance import Instance
@@ -23,10 +25,39 @@ from fastwsd.files import StrPath
 logger = logging.getLogger(__name__)
 
 WINDOW = 10
-DECAY = np.geomspace(
-    1, 0.1, WINDOW, dtype=np.float32
-)  # The nearest word counts ten times the last.
+# The nearest word counts ten times the last.
+DECAY = np.geomspace(1, 0.1, WINDOW, dtype=np.float32)
 MINOR_LENGTH = 0.5  # of each block beside the context's; chosen on Senseval-3's training folds
+ROWS_AT_ONCE = 1024
+
+Block = tuple[Vectors, NDArray[np.intp]]  # a table of vectors, and each instance's row of it
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Stands for the array of features, and makes its rows when indexed.
+
+    A row's words take 200 bytes, where its features from 300 dimensions would take 4,800.
+    """
+
+    context: Windows
+    table: Vectors
+    others: list[Block]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.context.left), self.table.shape[1] * (1 + len(self.others))
+
+    def __getitem__(self, rows: Any) -> Vectors:
+        words, left, right = self.context
+        sums = window_sums(Windows(words, left[rows], right[rows]), self.table)
+        return np.hstack([unit_rows(sums), *(table[places[rows]] for table, places in self.others)])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Vectors:
+        whole = np.empty(self.shape, dtype or np.float32)
+        for start in range(0, len(whole), ROWS_AT_ONCE):
+            whole[start : start + ROWS_AT_ONCE] = self[start : start + ROWS_AT_ONCE]
+        return whole
 
 
 class StaticEncoder:
@@ -57,32 +88,33 @@ class StaticEncoder:
 
     def encode(self, instances: Iterable[Instance]) -> Vectors:
         """Return the features, shaped (n_instances, 4 × width), or 2 × width for the paper's."""
+        return np.asarray(self.encode_lazily(instances))
+
+    def encode_lazily(self, instances: Iterable[Instance]) -> Features:
         instances = list(instances)
         context = windows(instances, WINDOW, content_lemma if self.paper else content_word)
         table = self.vectors.look_up(context.words)
-        counts = np.bincount(np.r_[context.left, context.right].ravel(), minlength=len(table))
+        counts = sum(np.bincount(side.ravel(), minlength=len(table)) for side in context[1:])
         if counts @ table.any(axis=1) < counts[1:].sum() / 2:
             logger.warning(
                 f"{self.vectors.path} lacks most of these words. Is it in their language?"
             )
-        blocks = [
-            unit_rows(window_sums(context, table)),
-            unit_rows(self._targets(instances), MINOR_LENGTH),
-        ]
+        others = [self._targets(instances)]
         if not self.paper:
             words, before, after = windows(instances, 1)
-            table = unit_rows(self.vectors.look_up(words), MINOR_LENGTH)
-            blocks += [table[before[:, 0]], table[after[:, 0]]]
-        return np.hstack(blocks)
+            near = unit_rows(self.vectors.look_up(words), MINOR_LENGTH)
+            others += [(near, before[:, 0]), (near, after[:, 0])]
+        return Features(context, table, others)
 
-    def _targets(self, instances: list[Instance]) -> Vectors:
+    def _targets(self, instances: list[Instance]) -> Block:
         """A target of several words gets their sum."""
-        targets, rows = np.unique([instance.target for instance in instances], return_inverse=True)
+        targets: dict[str, int] = {}
+        rows = np.array([targets.setdefault(i.target, len(targets)) for i in instances], np.intp)
         table = np.zeros((len(targets), self.vectors.width), np.float32)
         for vector, target in zip(table, targets, strict=True):
             words = tokenize(target)
             vector += self.vectors.look_up(list(map(lemma, words)) if self.paper else words).sum(0)
-        return table[rows]
+        return unit_rows(table, MINOR_LENGTH), rows
 
 
 def window_sums(context: Windows, table: Vectors) -> Vectors:

@@ -11,7 +11,9 @@ import numpy as np
 
 from fastwsd.errors import InputError
 from fastwsd.graph.groups import Indices
-from fastwsd.graph.weights import knn_graph
+from fastwsd.graph.neighbors import check_k, kneighbors
+from fastwsd.graph.weights import neighbors_to_graph
+from fastwsd.methods.batches import fill_by_batch
 from fastwsd.methods.examples import Examples, Floats, Verdicts, rows_by_group
 
 FOLDS = 5
@@ -81,16 +83,14 @@ class CrossValidated:
 
     def fit(self, examples: Examples) -> Verdicts:
         self.examples, estimator = examples, deepcopy(self.estimator)
-        vectors, labels, groups, _ = examples
+        _, labels, groups, _ = examples
         if self._is_graph:  # One graph serves every fold.
-            options = {"metric": estimator.metric, "weights": estimator.weights, "groups": groups}
-            graph = knn_graph(vectors, estimator.n_neighbors, n_jobs=self.threads, **options)
+            graph = neighbors_to_graph(*self._neighbours(), weights=estimator.weights)
             estimator.affinity = "precomputed"
 
         def answer(y: Floats, rows: Indices) -> Verdicts:
             if not self._is_graph:
-                fitted = self._fitted if y is labels else estimator.fit(vectors, y, groups)
-                return self._ask(fitted, examples.take(rows))
+                return self._ask(self._fitted if y is labels else self._train(y), examples, rows)
             estimator.fit(graph, y, groups)
             parts = estimator.label_distributions_, estimator.transduction_, estimator.reached_
             return Verdicts._make(part[rows] for part in parts)
@@ -113,7 +113,7 @@ class CrossValidated:
         return verdicts
 
     def predict(self, new: Examples) -> Verdicts:
-        return self._fall_back(self._ask(self._fitted, new), new.groups)
+        return self._fall_back(self._ask(self._fitted, new, np.arange(len(new.groups))), new.groups)
 
     def describe(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
         """The settings and arrays from which `restore` rebuilds this."""
@@ -134,13 +134,39 @@ class CrossValidated:
 
     @cached_property
     def _fitted(self) -> Any:
-        return deepcopy(self.estimator).fit(*self.examples[:3])
+        return self._train(self.examples.labels)
 
-    def _ask(self, fitted: Any, new: Examples) -> Verdicts:
-        verdicts = Verdicts.of(fitted.predict_proba(new.vectors, new.groups))
-        if self._is_graph:  # Its probabilities can round away the evidence that decides.
-            verdicts.best[:] = fitted.predict(new.vectors, new.groups)
-        return verdicts
+    def _train(self, labels: Floats) -> Any:
+        vectors, _, groups, _ = self.examples
+        rows = np.flatnonzero(self.examples.labelled) if self.name == "network" else slice(None)
+        if not isinstance(self.estimator, PerGroup):  # That takes a word's rows at a time.
+            vectors = vectors[rows]
+        return deepcopy(self.estimator).fit(vectors, labels[rows], groups[rows])
+
+    def _neighbours(self) -> list[np.ndarray]:
+        (vectors, _, groups, _), metric = self.examples, self.estimator.metric
+        check_k(self.estimator.n_neighbors)
+        k = min(self.estimator.n_neighbors, np.bincount(groups).max())
+
+        def search(rows: Indices, threads: int) -> tuple[np.ndarray, Indices]:
+            distances, found = kneighbors(
+                vectors[rows], k, metric=metric, groups=groups[rows], n_jobs=threads
+            )
+            return distances, np.where(found >= 0, rows[found], -1)
+
+        return fill_by_batch(search, groups, self.threads)
+
+    def _ask(self, fitted: Any, examples: Examples, rows: Indices) -> Verdicts:
+        def ask(places: Indices, _: int) -> Verdicts:
+            vectors, _labels, groups, _forms = examples.take(rows[places])
+            verdicts = Verdicts.of(fitted.predict_proba(vectors, groups))
+            if self._is_graph:  # Its probabilities can round away the evidence that decides.
+                verdicts.best[:] = fitted.predict(vectors, groups)
+            return verdicts
+
+        if self._is_graph:  # Each call would go through all the fitted rows.
+            return ask(np.arange(len(rows)), self.threads)
+        return Verdicts._make(fill_by_batch(ask, examples.groups[rows], 1))
 
     def _fall_back(self, verdicts: Verdicts, groups: Indices) -> Verdicts:
         """Give the rows that no label reached their word's label frequencies."""

@@ -15,7 +15,7 @@ Flags = NDArray[np.bool_]
 class Examples(NamedTuple):
     """Vectors, some of them labelled."""
 
-    vectors: Floats  # (n, d)
+    vectors: Any  # (n, d): an array, or an object that makes the rows that it is indexed with
     labels: Floats  # (n, C). A row sums to 1, or is zero. Each word uses its own leading columns.
     groups: Indices  # each row's word, numbered from 0
     forms: Indices  # its spelling in the text, numbered from 0 across all words; -1 if new

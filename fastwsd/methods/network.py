@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from fastwsd.errors import InputError
 from fastwsd.graph.groups import Indices, Partition, as_groups, number_groups
 from fastwsd.graph.threads import thread_count
+from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.labels import as_labels
 from fastwsd.methods.network_training import Examples, Floats, Weights, forward, train
 
@@ -108,7 +108,7 @@ class Network:
             self._train(words, examples(words, 0, senses), examples(words, 1, senses))
 
         sizes = np.diff(parts.starts)[::2]
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(thread_count(self.n_jobs)) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(thread_count(self.n_jobs)) as pool:
             list(pool.map(train_batch, _batches(sizes, X.shape[1], self.hidden)))
         return self
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastwsd.graph.groups import Indices
 from fastwsd.graph.neighbors import kneighbors
+from fastwsd.methods.batches import fill_by_batch
 from fastwsd.methods.examples import Examples, Floats, rows_by_group
 
 SAME = 1e-5  # the cosine distance between two encodings of one text
@@ -26,11 +27,16 @@ class Novelty(NamedTuple):
     def fit(cls, examples: Examples, threads: int) -> tuple["Novelty", Floats]:
         """Also each row's remoteness: its distance to another row's label, over the usual one."""
         labelled, counts = examples.labelled, examples.label_counts()
-        known = examples.take(labelled)
-        distances = np.empty(len(labelled))
-        between, _ = kneighbors(known.vectors, 1, groups=known.groups, n_jobs=threads)
-        distances[labelled] = between[:, 0]
-        distances[~labelled] = nearest(known, examples.take(~labelled), 1, threads)[0][:, 0]
+
+        def to_a_label(rows: Indices, threads: int) -> tuple[np.ndarray]:
+            is_known, found = labelled[rows], np.empty(len(rows))
+            known, others = examples.take(rows[is_known]), examples.take(rows[~is_known])
+            between, _ = kneighbors(known.vectors, 1, groups=known.groups, n_jobs=threads)
+            found[is_known] = between[:, 0]
+            found[~is_known] = nearest(known, others, 1, threads)[0][:, 0]
+            return (found,)
+
+        [distances] = fill_by_batch(to_a_label, examples.groups, threads)
         telling = (distances > SAME) & np.isfinite(distances)
         usual = np.full(len(counts), np.inf, np.float32)
         # If most rows have an unlabelled sense, only the labels' own distances are usual.

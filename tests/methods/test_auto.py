@@ -34,6 +34,10 @@ def one_word(vectors, truth, rows, forms=None):
     return Examples.of_one_word(vectors, labels, np.zeros_like(truth) if forms is None else forms)
 
 
+def in_its_space(examples):
+    return Space.fit(examples).transform(examples)
+
+
 def test_smoothing_solves_its_equation_for_each_word():
     vectors, _ = clusters([30, 30, 30], width=70)
     groups = np.arange(90) % 2
@@ -41,7 +45,7 @@ def test_smoothing_solves_its_equation_for_each_word():
     walk /= walk.sum(axis=1, keepdims=True)
     expected = np.linalg.solve(np.eye(90) - SMOOTHING * walk, (1 - SMOOTHING) * vectors)
     lengths = smooth(vectors, groups, threads=2)
-    np.testing.assert_allclose(vectors * lengths[groups, None], expected, atol=0.005)
+    np.testing.assert_allclose(vectors * lengths[:, None], expected, atol=0.005)
     assert (vectors[::2] ** 2).sum(axis=1).mean() == pytest.approx(1, abs=1e-4)
 
 
@@ -84,7 +88,7 @@ def test_a_spelling_counts_for_less_than_its_own_mean():
     vectors, forms = clusters([50, 50], spread=0.5)
     gaps = []
     for known in (np.zeros_like(forms), forms):
-        _, found = Space.fit(one_word(vectors, forms, [], known))
+        found = in_its_space(one_word(vectors, forms, [], known))
         gaps.append(np.linalg.norm(found[:50].mean(axis=0) - found[50:].mean(axis=0)))
     assert gaps[1] < 0.9 * gaps[0]
 
@@ -100,10 +104,9 @@ def ten_words(shared_spread):
     return Examples(vectors @ ROTATION, np.zeros((1000, 1), np.float32), groups, groups)
 
 
-def test_whitening_damps_what_all_words_share_and_applies_to_new_rows():
+def test_whitening_damps_what_all_words_share():
     examples = ten_words(3)
-    space, found = Space.fit(examples)
-    np.testing.assert_allclose(space.transform(examples), found, atol=1e-5)
+    space, found = Space.fit(examples), in_its_space(examples)
     for half, matrix in enumerate(space.whitening):
         rows = examples.groups % 2 == half
         axes = found[rows] @ unit(matrix.T) @ ROTATION.T  # back to the original axes
@@ -113,12 +116,12 @@ def test_whitening_damps_what_all_words_share_and_applies_to_new_rows():
 def test_one_loud_axis_does_not_drown_the_senses():
     vectors, truth = clusters([50, 50], width=100)
     vectors[:, 0] = np.random.default_rng(0).normal(0, 0.8, 100)
-    _, found = Space.fit(one_word(vectors, truth, []))
+    found = in_its_space(one_word(vectors, truth, []))
     assert (found[:, 0] ** 2).mean() < 0.05
 
 
 def test_words_with_the_same_senses_are_not_whitened():
-    assert len(Space.fit(ten_words(12))[0].whitening) == 0
+    assert len(Space.fit(ten_words(12)).whitening) == 0
 
 
 def test_new_rows_get_nearly_the_answers_they_would_have_got_in_the_fit():

@@ -1,5 +1,8 @@
 """How large and how deep an input may be. docs/limits.md gives the reasons."""
 
+from collections.abc import Iterable, Iterator
+from typing import AnyStr
+
 from fastwsd.errors import InputError
 
 WHOLE_BYTES = 2 << 30  # of a file that is read at once; a streamed one has no limit
@@ -39,12 +42,19 @@ def check_line(length: int, place: object) -> None:
         )
 
 
-def check_grid(rows: int, columns: int, filled: int, place: object) -> None:
+def bounded(lines: Iterable[AnyStr], path: object) -> Iterator[AnyStr]:
+    for number, line in enumerate(lines, 1):
+        if len(line) > LINE_LENGTH:
+            check_line(len(line), f"{path}, line {number}")
+        yield line
+
+
+def check_cells(columns: int, cells: int, filled: int, place: object) -> None:
     """Refuse a table that a few far-flung cells would blow up, once every row has every column."""
     if columns > COLUMNS:
         raise InputError(f"{place} has more than the limit of {COLUMNS:,} columns. Remove some.")
-    if rows * columns > max(FREE_CELLS, CELLS_PER_FILLED * filled):
+    if cells > max(FREE_CELLS, CELLS_PER_FILLED * filled):
         raise InputError(
-            f"{place} spans {rows:,} rows and {columns:,} columns, but fills fewer than the limit "
-            f"of 1 in {CELLS_PER_FILLED} cells. Delete the stray columns."
+            f"{place} spans {columns:,} columns, but fills fewer than the limit of 1 cell in "
+            f"{CELLS_PER_FILLED}. Delete the stray columns."
         )

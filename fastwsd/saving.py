@@ -1,25 +1,69 @@
 """The file of a saved model: a NumPy archive of plain arrays, one of which is a JSON header."""
 
 import json
+import math
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from tokenize import TokenError
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib import format as npy
 
 from fastwsd import __version__
+from fastwsd.corpora.decoding import parse_json
+from fastwsd.corpora.unpacking import DAMAGE, open_zip
 from fastwsd.errors import InputError, ModelError
 from fastwsd.files import StrPath, atomic_write, check_writable
+from fastwsd.schema import ensure
 
 FORMAT_VERSION = 1
 HEADER = "fastwsd_model"
+# The last two are NumPy's, for an array's header.
+MISSHAPEN = (LookupError, TypeError, AttributeError, OverflowError, SyntaxError, TokenError)
+
+
+class Kind(NamedTuple):
+    """A kind of archive: an array that no other has, what writes it, and what opens it."""
+
+    mark: str
+    maker: str
+    use: str
+
+
+DISAMBIGUATOR = Kind("usual_distance", "propagate --save", "`predict` or Disambiguator.load")
+NETWORKS = Kind("seen_senses", "train networks", "`predict` or WordNetworks.load")
+TAGGER = Kind("lexicon/keys", "train tagger", "`tag --model` or Tagger.load")
+
+
+def kind_of(path: StrPath) -> Kind | None:
+    with suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
+        for kind in DISAMBIGUATOR, NETWORKS, TAGGER:
+            if f"{kind.mark}.npy" in archive.namelist():
+                return kind
+    return None
+
+
+def is_safetensors(path: StrPath) -> bool:
+    with Path(path).open("rb") as file:
+        return file.read(10)[4:] == b'\0\0\0\0{"'
+
+
+def check_kind(path: StrPath, wanted: Kind | None) -> None:
+    """Say what a saved file is for, if it is not of the kind `wanted`."""
+    if (found := kind_of(path)) and found != wanted:
+        raise ModelError(f"{path} was made by `{found.maker}`. Open it with {found.use}.")
+    if wanted and is_safetensors(path):
+        raise ModelError(f"{path} holds an encoder's weights. Give it to `propagate --model`.")
 
 
 def check_model_path(path: StrPath) -> None:
     """Refuse a path that cannot be written, or that holds anything but an earlier model."""
     check_writable(path)
-    if Path(path).exists() and Path(path).stat().st_size and not _is_model(path):
+    is_taken = Path(path).exists() and Path(path).stat().st_size
+    if is_taken and kind_of(path) not in (DISAMBIGUATOR, NETWORKS):
         raise InputError(
             f"{path} is no saved model, and was not overwritten. Save to another file, such as "
             "model.wsd, or delete this one first."
@@ -37,32 +81,54 @@ def write_model(path: StrPath, header: Mapping[str, Any], arrays: Mapping[str, n
                 np.save(member, array, allow_pickle=False)
 
 
-def read_model(path: StrPath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read_model(
+    path: StrPath,
+    kind: Kind = DISAMBIGUATOR,
+    header_name: str = HEADER,
+    known: int = FORMAT_VERSION,
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the other arrays of a file that is whole and of a `known` version."""
     if not Path(path).is_file():
-        raise ModelError(f"There is no file {path}. Make a model with `propagate --save PATH`.")
-    if not _is_model(path):
-        raise damaged(path)
+        raise ModelError(f"There is no file {path}. Make a model with `{kind.maker}`.")
+    check_kind(path, kind)
+    with checking(path, kind.maker), Path(path).open("rb") as file, open_zip(file, "it") as archive:
+        header = parse_json(_read_array(archive, f"{header_name}.npy").tobytes().decode())
+        check_version(path, header["version"], known, header.get("written_by"))
+        names = [name for name in archive.namelist() if name != f"{header_name}.npy"]
+        return header, {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """NumPy would allocate whatever the header claims, and might stop short of the checksum."""
+    member = archive.getinfo(name)
+    # One wrong length in the directory can hide other members inside this one's entry.
+    ensure(b".npy" not in member.extra + member.comment, "directory")
+    with archive.open(member) as stream:
+        ensure(npy.read_magic(stream) == (1, 0), name)
+        shape, _, dtype = npy.read_array_header_1_0(stream)
+        ensure(dtype.kind in "biuf" and min(shape, default=0) >= 0, name)
+        ensure(math.prod(shape) * dtype.itemsize == member.file_size - stream.tell(), name)
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=False)
+
+
+def check_version(path: StrPath, version: Any, known: int, writer: Any = None) -> None:
+    ensure(type(version) is int and version > 0, "version")
+    if version > known:
+        name = f" ({writer!s:.20})" if writer else ""
+        raise ModelError(f"{path} is from a newer fastwsd{name}. Upgrade to read it.")
+
+
+@contextmanager
+def checking(path: StrPath, maker: str) -> Iterator[None]:
+    """Blame the file for whatever goes wrong while its content is taken apart."""
     try:
-        with np.load(path, allow_pickle=False) as archive:
-            header = json.loads(archive[HEADER].tobytes())
-            if header["version"] > FORMAT_VERSION:
-                raise ModelError(
-                    f"{path} is from a newer fastwsd ({header['written_by']}). Upgrade to read it."
-                )
-            return header, {name: archive[name] for name in archive.files}
-    except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
-        raise damaged(path) from error
-
-
-def damaged(path: StrPath) -> ModelError:
-    return ModelError(
-        f"{path} is not a saved model, or is damaged. Make one with `propagate --save PATH`."
-    )
-
-
-def _is_model(path: StrPath) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return f"{HEADER}.npy" in archive.namelist()
-    except zipfile.BadZipFile:
-        return False
+        yield
+    except (ModelError, PermissionError):
+        raise
+    except (*DAMAGE, *MISSHAPEN) as error:
+        cause = "it lacks " * isinstance(error, KeyError) + str(error.__cause__ or error)
+        raise ModelError(
+            f"{path} is damaged, or was not made by `{maker}` "
+            f"({' '.join(cause.split()).partition('. ')[0]:.120}). Copy or make it again."
+        ) from error

@@ -1,9 +1,7 @@
 """Bhadane et al.'s system: a network for each highly ambiguous word, else the first sense."""
 
-import zipfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -14,14 +12,14 @@ from fastwsd.corpora import Instance, Prediction, read
 from fastwsd.corpora.forms import WordMatcher, inflections
 from fastwsd.corpora.instance import split_item
 from fastwsd.corpora.wordnet import SENSE_KEY, WordNet, split_key
-from fastwsd.encoders import Encoder, make_encoder
+from fastwsd.encoders import Encoder
 from fastwsd.encoders.contexts import tokenize
-from fastwsd.errors import InputError, ModelError
+from fastwsd.encoders.saved import saved_encoder
+from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 from fastwsd.methods.network import Network
-from fastwsd.saving import damaged, read_model, write_model
-
-MARK = "seen_senses"  # the array that only these saved models have
+from fastwsd.model_checks import check_networks
+from fastwsd.saving import NETWORKS, checking, kind_of, read_model, write_model
 
 
 def senses_by_lemma(wordnet: WordNet) -> dict[str, list[str]]:
@@ -49,9 +47,7 @@ def lemma_and_pos(instance: Instance) -> tuple[str, str]:
 
 
 def holds_networks(path: StrPath) -> bool:
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return f"{MARK}.npy" in archive.namelist()
-    return False
+    return kind_of(path) == NETWORKS
 
 
 class WordNetworks:
@@ -109,23 +105,19 @@ class WordNetworks:
 
     def save(self, path: StrPath) -> None:
         header = {"encoder": self.encoder.settings, "senses": self.senses}
-        write_model(path, header, self.network.arrays() | {MARK: self.seen})
+        write_model(path, header, self.network.arrays() | {NETWORKS.mark: self.seen})
 
     @classmethod
     def load(cls, path: StrPath, *, min_score: float = 0, **options: Any) -> Self:
         """A network's answer below `min_score` is left empty. `options` are the encoder's."""
         if not 0 <= min_score <= 1:
             raise InputError(f"The lowest score must be from 0 to 1, not {min_score!r}.")
-        header, arrays = read_model(path)
-        if MARK not in arrays:
-            raise ModelError(f"{path} is not from `train networks`. Use Disambiguator.load.")
-        try:
-            encoder = make_encoder(**header["encoder"] | options)
-            return cls(
-                encoder, Network.from_arrays(arrays), header["senses"], arrays[MARK], min_score
-            )
-        except KeyError as error:
-            raise damaged(path) from error
+        header, arrays = read_model(path, NETWORKS)
+        with checking(path, NETWORKS.maker):
+            check_networks(header, arrays)
+        encoder = saved_encoder(path, header["encoder"], **options)
+        network = Network.from_arrays(arrays)
+        return cls(encoder, network, header["senses"], arrays[NETWORKS.mark], min_score)
 
     def _allowed(self, lemma: str, pos: str) -> np.ndarray:
         """The senses that the lemma's network has seen in this part of speech."""

@@ -17,6 +17,9 @@ def download(
         str | None,
         typer.Option(metavar="URL", help="A mirror of NLTK's corpora. Also FASTWSD_DATA_URL."),
     ] = None,
+    revision: Annotated[
+        str | None, typer.Option(metavar="COMMIT", help="The encoder's commit, branch or tag.")
+    ] = None,
 ) -> None:
     """Fetch a corpus, or fetch and prepare an encoder for use offline."""
     from pathlib import Path
@@ -35,6 +38,6 @@ def download(
     ready = (
         Tagger.load(name)
         if name in BUNDLED or Path(name).is_file()
-        else TransformerEncoder(name).runtime()
+        else TransformerEncoder(name, revision=revision).runtime()
     )
     print(f"{name} is ready to run offline, in {ready.precision} on {ready.device}.")

@@ -1,14 +1,10 @@
 """Streams sense-tagged sentences: the unified XML, OMSTI, SemCor and the tagged glosses."""
 
-import gzip
 import os
 import re
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import IO
 
 from lxml import etree
 
@@ -17,6 +13,13 @@ from fastwsd.corpora.downloads import open_corpus
 from fastwsd.corpora.instance import split_item
 from fastwsd.corpora.semcor import read_semcor
 from fastwsd.corpora.sentences import NO_SENSE, Sentence, Token, build_sentence
+from fastwsd.corpora.unpacking import (
+    broken_markup,
+    entities_refused,
+    open_bytes,
+    read_bytes,
+    read_lines,
+)
 from fastwsd.corpora.wordnet import SENSE_KEY, split_key
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
@@ -30,7 +33,9 @@ FORMATS = {
     "lexical sample": re.compile(rb"<lexelt\b"),
 }
 UNIVERSAL_POS = {"NOUN": "n", "VERB": "v", "ADJ": "a", "ADV": "r"}
-SATELLITE = re.compile(r"%3(?=.*\d$)")  # The glosses give satellites the digit of other adjectives.
+SATELLITE = re.compile(
+    r"%3(?=[^%]*\d$)"
+)  # The glosses give satellites the digit of other adjectives.
 AUXILIARIES = re.compile(
     r"be|have|do|can|could|may|might|must|shall|should|will|would|ca|wo|not|n't|'\w*"
 )
@@ -70,7 +75,7 @@ def holds_all_words(source: StrPath) -> bool:
 
 
 def format_of(file: Traversable) -> str | None:
-    with _open(file) as stream:
+    with open_bytes(file) as stream:
         head = stream.read(HEAD_BYTES)
     is_markup = head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
     return next((name for name, sign in FORMATS.items() if is_markup and sign.search(head)), None)
@@ -91,20 +96,10 @@ def _corpus_files(folder: Traversable) -> Iterator[Traversable]:
             yield entry
 
 
-@contextmanager
-def _open(file: Traversable) -> Iterator[IO[bytes] | gzip.GzipFile]:
-    try:
-        with file.open("rb") as stream:
-            yield gzip.GzipFile(fileobj=stream) if file.name.endswith(".gz") else stream
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{file} is damaged or cut short ({error}). Copy it again.") from None
-
-
 def _read_file(file: Traversable, key: Path | None) -> Iterator[Sentence]:
     match format_of(file):
         case "semcor":
-            with _open(file) as stream:
-                yield from read_semcor(decode(stream.read(), str(file)), str(file))
+            yield from read_semcor(decode(read_bytes(file), file), str(file))
         case "unified":
             yield from _read_unified(file, key)
         case "glosses":
@@ -119,9 +114,13 @@ def _read_file(file: Traversable, key: Path | None) -> Iterator[Sentence]:
 
 def _elements(file: Traversable, tag: str) -> Iterator[etree._Element]:
     """Yield each `tag` element, then forget it. OMSTI has several roots, so one is put around."""
-    parser = etree.XMLPullParser(tag=[tag, "text"], resolve_entities=False, remove_comments=True)
-    with _open(file) as stream:
+    parser = etree.XMLPullParser(
+        tag=[tag, "text"], resolve_entities=False, remove_comments=True, remove_pis=True
+    )
+    with open_bytes(file) as stream:
         head = stream.read(HEAD_BYTES)
+        if b"<!ENTITY" in head:
+            raise entities_refused(file)
         root = re.search(rb"<\w", head)
         prolog = re.sub(rb"<!DOCTYPE[^>\[]*>", b"", head[: root.start()] if root else b"")
         block = prolog + b"<file>" + head[root.start() if root else 0 :]
@@ -138,8 +137,7 @@ def _elements(file: Traversable, tag: str) -> Iterator[etree._Element]:
             parser.feed(b"</file>")
             parser.close()
         except etree.XMLSyntaxError as error:
-            cause = f"broken markup ({error.msg})" if block else "the file is cut short"
-            raise InputError(f"{file}, line {error.lineno}: {cause}. Copy it again.") from None
+            raise broken_markup(file, error, at_end=not block) from None
 
 
 class _Answers:
@@ -156,8 +154,8 @@ class _Answers:
 
     @staticmethod
     def _read(key: Path) -> Iterator[list[str]]:
-        with _open(key) as stream:
-            for number, line in enumerate(stream, 1):
+        with open_bytes(key) as stream:
+            for number, line in enumerate(read_lines(stream, key), 1):
                 fields = line.decode("utf-8-sig", "replace").split()
                 if len(fields) == 1 or not all(map(SENSE_KEY.fullmatch, fields[1:])):
                     raise InputError(
@@ -197,7 +195,7 @@ def _read_glosses(file: Traversable) -> Iterator[Sentence]:
                 text = "".join(word.itertext()).strip()
                 keys = [SATELLITE.sub("%5", sense.get("sk", "")) for sense in word.iter("id")]
                 keys = [key for key in keys if SENSE_KEY.fullmatch(key) and "_ignored%" not in key]
-                if word.tag == "cf" and word.get("coll") == expression:
+                if word.tag == "cf" and expression and word.get("coll") == expression:
                     tokens[-1] = tokens[-1]._replace(text=f"{tokens[-1].text} {text}")
                 elif keys:
                     tokens.append(Token(text, *split_key(keys[0]), tuple(keys), word.get("id")))

@@ -99,7 +99,3 @@ def _shallow(value: Any) -> Any:
             return value
         level = [part for one in nested for part in (one.values() if type(one) is dict else one)]
     raise ValueError(TOO_DEEP)
-
-
-def check_unpacked_size(size: int, path: StrPath) -> None:
-    limits.check_size(size, path)

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from types import SimpleNamespace
 from typing import Any
 
+from fastwsd import limits
 from fastwsd.corpora.sheets import (
     MAX_TITLE_ROWS,
     Row,
@@ -27,25 +28,26 @@ SEPARATORS = ",\t;|"
 # takes off again. Numbers and a lone sign are harmless.
 FORMULA = re.compile(r"'*[\t\r\n ]*(?:=|[-+@](?![\d.,]*(?:e[-+]?\d+)?\Z))")
 MAX_HEADER_LINES = 10  # A column's name may hold line breaks.
-MAX_CELL_CHARACTERS = 100_000_000
 
 
 def read_delimited(
     lines: Iterator[str], file: str, required: Collection[str], size: int | None = None
 ) -> Iterator[Sheet]:
     """The table whole, or in sheets of about `size` characters."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    # `bounded` has the limit, and the better message.
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LINE_LENGTH))
+    lines = limits.bounded(lines, file)
     top = list(islice(lines, MAX_TITLE_ROWS + MAX_HEADER_LINES))
     number, separator, header = find_header(top, file, required)
     lines = chain(top[number - 1 :], lines)
-    head = take_rows(lines, 1, separator)
-    first, piece = number, take_rows(lines, size, separator)
+    head = take_rows(lines, 1, separator, file)
+    first, piece = number, take_rows(lines, size, separator, file)
     while piece or first == number:
         sheet = build_sheet(header, number, read_body(head + piece, first, separator, file), file)
         sheet.title, sheet.separator = "".join(top[: number - 1]), separator
         sheet.newline = "\r\n" if head[0].endswith("\r\n") else "\n"
         yield sheet
-        first, piece = first + (len(piece) or 1), take_rows(lines, size, separator)
+        first, piece = first + (len(piece) or 1), take_rows(lines, size, separator, file)
 
 
 def find_header(
@@ -56,14 +58,17 @@ def find_header(
     for number in range(1, min(len(lines), MAX_TITLE_ROWS) + 1):
         for separator in SEPARATORS:
             top = lines[number - 1 : number + MAX_HEADER_LINES]
-            header = next(csv.reader(top, delimiter=separator, skipinitialspace=True))
-            candidates.append(header)
-            if is_header(header, required) and (len(header) > 1 or separator == SEPARATORS[-1]):
+            try:
+                header = next(csv.reader(top, delimiter=separator, skipinitialspace=True))
+            except csv.Error:  # a cell that no header has
+                continue
+            candidates.append(header[: limits.COLUMNS])
+            if is_header(candidates[-1], required) and (header[1:] or separator == SEPARATORS[-1]):
                 return number, separator, header
     raise missing_column(file, candidates, required)
 
 
-def take_rows(lines: Iterator[str], size: int | None, separator: str) -> list[str]:
+def take_rows(lines: Iterator[str], size: int | None, separator: str, file: str) -> list[str]:
     """The lines of whole rows, up to the row that reaches `size` characters."""
     if size is None:
         return list(lines)
@@ -74,6 +79,7 @@ def take_rows(lines: Iterator[str], size: int | None, separator: str) -> list[st
         for line in lines:
             taken.append(line)
             room -= len(line)
+            limits.check_line(-room, file)
             yield line
 
     with suppress(csv.Error):  # `read_body` reports it, with its line.

@@ -127,7 +127,7 @@ def _read(path: Path, plain_otherwise: Collection[str] = ()) -> Iterator[Documen
             yield from _not_from_tag(_sheets(head, blocks, suffix, path, ("text",)), path)
         else:
             blocks = map(_without_lone_returns, blocks)
-            yield Document(mask_markdown(blocks) if suffix in MARKDOWN else blocks)
+            yield Document(mask_markdown(blocks, path) if suffix in MARKDOWN else blocks)
 
 
 def _peek(blocks: Iterator[str]) -> tuple[str, Iterator[str]]:

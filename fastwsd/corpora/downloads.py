@@ -1,5 +1,6 @@
 """Finds installed corpora, and fetches those that NLTK's data repository has."""
 
+import io
 import logging
 import os
 import sys
@@ -8,10 +9,12 @@ from collections.abc import Iterator
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import platformdirs
 
+from fastwsd import limits
+from fastwsd.corpora.unpacking import open_zip
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 
@@ -91,11 +94,25 @@ def open_corpus(source: StrPath) -> Traversable:
     path = locate_corpus(source)
     if path.suffix.lower() != ".zip":
         return path
-    try:
-        inside = list(zipfile.Path(path).iterdir())
-    except zipfile.BadZipFile:
-        raise InputError(f"{path} is damaged or cut short. Download it again.") from None
-    return inside[0] if len(inside) == 1 and inside[0].is_dir() else zipfile.Path(path)
+    root = zipfile.Path(open_zip(path, path))
+    inside = list(root.iterdir())
+    return inside[0] if len(inside) == 1 and inside[0].is_dir() else root
+
+
+class _LimitedFile(io.FileIO):
+    """A mirror could otherwise fill the disk before the checksum is compared."""
+
+    def write(self, block: Any) -> int:
+        if self.tell() + len(block) > limits.DOWNLOAD_BYTES:
+            raise ValueError(f"It is larger than the limit of {limits.DOWNLOAD_BYTES >> 20} MiB.")
+        return super().write(block)
+
+
+def _fetch(url: str, path: str, _: object) -> None:
+    import pooch
+
+    with _LimitedFile(path, "w") as file:
+        pooch.HTTPDownloader()(url, file, None)
 
 
 def download(name: str, base_url: str | None = None) -> Path:
@@ -120,7 +137,7 @@ def download(name: str, base_url: str | None = None) -> Path:
     pooch.get_logger().setLevel(logging.WARNING)
     with TemporaryDirectory(prefix=".fastwsd-", dir=target.parent) as draft:
         try:
-            archive = pooch.retrieve(url, package.sha256, path=draft)
+            archive = pooch.retrieve(url, package.sha256, path=draft, downloader=_fetch)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"Cannot download {url}: {error} Check the connection, or name a mirror with "

@@ -112,6 +112,8 @@ def irregular_forms() -> dict[str, list[str]]:
 def alternatives(forms: set[str]) -> str:
     """A pattern for any of `forms`, with composed or separate accents and either apostrophe."""
     spellings = {unicodedata.normalize(style, form) for form in forms for style in ("NFC", "NFD")}
+    # Two that differ only by case would both match, and a phrase of them take exponential time.
+    spellings = set({form.lower(): form for form in sorted(spellings)}.values())
     ordered = sorted(spellings, key=lambda form: (-len(form), form))
     return "(?:" + re.sub("['’]", "['’]", "|".join(map(re.escape, ordered))) + ")"
 

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import cache
 
-from fastwsd.corpora.decoding import read_bytes
 from fastwsd.corpora.instance import UNSURE, Instance, place
 from fastwsd.corpora.tables import cell, fold, read_sheet, some, uncapitalise
+from fastwsd.corpora.unpacking import read_bytes
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 
@@ -20,12 +21,14 @@ class Inventory:
         self._senses: dict[str, dict[str, str]] = {}
         sheet = read_sheet(read_bytes(path), self.file, ("word", "sense"))
         definitions = [name for name in sheet.columns if fold(name) in DEFINITION_COLUMNS]
+        seen = set()
         for line, row in sheet.rows.items():
             word, sense = cell(row, "word"), cell(row, "sense")
             if not word or sense in ("", UNSURE):
                 raise InputError(f"{place(self.file, line)}: fill in both a word and a sense.")
             senses = self._senses.setdefault(uncapitalise(word), {})
-            if fold(sense) not in map(fold, senses):
+            if (name := (uncapitalise(word), fold(sense))) not in seen:
+                seen.add(name)
                 senses[sense] = cell(row, definitions[0]) if definitions else ""
         self._folded = {fold(word): senses for word, senses in self._senses.items()}
 
@@ -36,9 +39,9 @@ class Inventory:
     def check(self, instances: list[Instance]) -> list[Instance]:
         """The instances with their labels spelt as listed. An unlisted label is an error."""
         checked, slips = [], []
+        spellings = cache(lambda word: {fold(sense): sense for sense in self.senses_of(word)})
         for instance in instances:
-            senses = self.senses_of(instance.word) if instance.senses else {}
-            listed = {fold(sense): sense for sense in senses}
+            listed = spellings(instance.word)
             unknown = [sense for sense in instance.senses if fold(sense) not in listed]
             if unknown:
                 slips.append((instance, unknown[0], listed))

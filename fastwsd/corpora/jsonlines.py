@@ -1,11 +1,14 @@
 """JSON Lines: an object on each line. A JSON array of objects is read too."""
 
+import io
 import json
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain
 from typing import Any, Self
 
+from fastwsd import limits
 from fastwsd.corpora.decoding import parse_json
 from fastwsd.corpora.sheets import Row, Sheet, all_columns, is_header, missing_column, name_columns
 from fastwsd.errors import InputError
@@ -47,7 +50,8 @@ def read_records(lines: Iterable[str], file: str) -> Iterator[tuple[int, Any, in
         if line.isspace():
             continue
         is_array = is_first and line.lstrip().startswith("[")
-        is_first, text = False, line + "".join(lines) if is_array else line.rstrip("\r\n")
+        is_first, text = False, joined(line, lines, file) if is_array else line.rstrip("\r\n")
+        limits.check_line(0 if is_array else len(text), file)
         try:
             value = parse_json(text, decoder)
         except ValueError as error:
@@ -59,6 +63,13 @@ def read_records(lines: Iterable[str], file: str) -> Iterator[tuple[int, Any, in
             yield from ((n, one, len(text) // len(value)) for n, one in enumerate(value, 1))
         else:
             yield number, value, len(text)
+
+
+def joined(first: str, others: Iterable[str], file: str) -> str:
+    text = io.StringIO(newline="")
+    for line in chain([first], others):
+        limits.check_size(text.tell() + text.write(line), file)
+    return text.getvalue()
 
 
 def sheet_of_records(
@@ -75,6 +86,7 @@ def sheet_of_records(
         if any(value not in (None, "") for value in map(plain, record.values())):
             rows[number] = dict(zip(names(tuple(record)), record.values(), strict=True))
     columns = all_columns(rows.values())
+    limits.check_cells(len(columns), len(columns) * len(rows), sum(map(len, rows.values())), file)
     if not is_header(columns, required):
         raise missing_column(file, [columns], required)
     return Sheet(rows, columns)

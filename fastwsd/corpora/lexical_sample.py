@@ -18,6 +18,7 @@ from fastwsd.corpora.decoding import decode
 from fastwsd.corpora.forms import IS_LETTER
 from fastwsd.corpora.instance import Instance, drop_proper_name_tag, split_item
 from fastwsd.corpora.keys import key_field
+from fastwsd.corpora.unpacking import broken_markup, entities_refused
 from fastwsd.errors import InputError
 
 Tokens = list[tuple[str, str]]  # the text and part of speech of each <wf>
@@ -27,10 +28,11 @@ DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""
 PROLOG = re.compile(
     r"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+", re.DOTALL | re.IGNORECASE
 )
-CHARACTER_ENTITY = re.compile(r"""<!ENTITY\s+(\w+)\s+(["'])([^<]{1,40}?)\2""")
+ENTITY = re.compile(r"""<!ENTITY\s+(\w+)\s+(?:(["'])([^<]{0,40}?)\2)?""")
 AMPERSAND = re.compile(r"&(#?\w{1,32};?)?")
 CDATA = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
 BARE_LESS_THAN = re.compile(r"<(?![A-Za-z/!?])")
+TOKEN_REACH = 10_000  # how far ahead a tagged token is looked for
 CONTROL_CHARACTERS = [chr(code) for code in range(32) if chr(code) not in "\t\n\r"]
 
 # The elements of the British National Corpus, which Senseval-2 left in square brackets.
@@ -57,16 +59,17 @@ BNC_ENTITIES = {
 
 
 def read_lexical_sample(data: bytes, file: str) -> list[Instance]:
-    markup = repair(decode(data, file, declared_encoding(data, file)))
+    markup = repair(decode(data, file, declared_encoding(data, file)), file)
     parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
     try:
-        root = etree.fromstring(f"<file>{markup}</file>".encode(), parser)
+        root = etree.fromstring(f"<file>{markup}</file>".encode(errors="replace"), parser)
     except etree.XMLSyntaxError as error:
-        at_end = (error.lineno or 0) > markup.count("\n")
-        cause = "the file is cut short" if at_end else f"broken markup ({error.msg})"
-        raise InputError(f"{file}, line {error.lineno}: {cause}. Mend or copy it again.") from None
+        raise broken_markup(file, error, at_end=(error.lineno or 0) > markup.count("\n")) from None
     tokens = {context: tagged_tokens(context) for context in root.xpath("//context[.//wf]")}
-    etree.strip_tags(root, *{element.tag for element in root.iter()} - STRUCTURE)
+    for element in root.iterdescendants():
+        if element.tag not in STRUCTURE:
+            element.tag = "other"  # lxml would compare each element with each name.
+    etree.strip_tags(root, "other")
     instances = [i for e in root.iterchildren("lexelt") for i in read_lexelt(e, tokens, file)]
     if not instances or len(instances) != root.xpath("count(//instance)"):
         raise InputError(
@@ -87,18 +90,21 @@ def declared_encoding(data: bytes, file: str) -> str | None:
     return "cp1252" if name == "iso8859-1" else name
 
 
-def repair(markup: str) -> str:
+def repair(markup: str, file: str) -> str:
     """Remove the prolog and replace entities and bare ``&``, keeping the line numbers."""
     prolog = PROLOG.match(markup)[0]  # type: ignore[index]
-    entities = BNC_ENTITIES | {
-        name: html.unescape(value) for name, _, value in CHARACTER_ENTITY.findall(prolog)
-    }
+    declared = {name: html.unescape(value) for name, _, value in ENTITY.findall(prolog)}
 
     def character(reference: re.Match[str]) -> str:
         name = reference[1] or ""
         if name.startswith("#") or name in html5:  # HTML allows &frac12 without its semicolon.
             return html.escape(html.unescape(reference[0]))
-        return html.escape(entities.get(name.removesuffix(";"), reference[0]))
+        name = name.removesuffix(";")
+        if name not in declared:
+            return html.escape(BNC_ENTITIES.get(name, reference[0]))
+        if not declared[name] or re.search(r"&\w+;", declared[name]):  # outside, long or nested
+            raise entities_refused(file)
+        return html.escape(declared[name])
 
     markup = "\n" * prolog.count("\n") + markup[len(prolog) :]
     parts = CDATA.split(markup)
@@ -141,7 +147,7 @@ def tagged_tokens(context: etree._Element) -> Tokens:
 def place_tags(tokens: Tokens, text: str) -> tuple[tuple[int, str], ...]:
     tags, position = [], 0
     for token, tag in tokens:
-        if (start := text.find(token.strip(), position)) >= 0:
+        if (start := text.find(token.strip(), position, position + TOKEN_REACH)) >= 0:
             tags.append((start, sys.intern(tag)))
             position = start + len(token.strip())
     return tuple(tags)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fastwsd import limits
 from fastwsd.corpora.unpacking import open_office_file
 from fastwsd.errors import InputError
 
@@ -34,11 +35,14 @@ WORD_CHARACTERS = {"tab": "\t", "br": " ", "cr": " ", "noBreakHyphen": "-"}
 WORD_UNSEEN = ("{*}pPr", "{*}del", "{*}moveFrom", "{*}Fallback")
 
 
-def mask_markdown(blocks: Iterable[str]) -> Iterator[str]:
+def mask_markdown(blocks: Iterable[str], path: Path) -> Iterator[str]:
     """The text with its code blocks, addresses and marks masked, and its line ends kept."""
-    text = ""
+    text, held = "", 0
     for block in blocks:
         text += block
+        limits.check_line(len(text), path)
+        if len(text) < 2 * held:  # Reading an endless code block again each time is quadratic.
+            continue
         # What follows may change the last lines' meaning, and that of a code block still open.
         cut = max(0, text.rfind("\n", 0, -MARKDOWN_REACH))
         for syntax in MARKDOWN_SYNTAX.finditer(text):
@@ -47,6 +51,7 @@ def mask_markdown(blocks: Iterable[str]) -> Iterator[str]:
         if cut:
             yield _mask(text)[:cut]
             text = text[cut:]
+        held = len(text)
     yield _mask(text)
 
 

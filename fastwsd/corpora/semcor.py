@@ -10,8 +10,8 @@ from fastwsd.corpora.wordnet import POSITION_MARK, SENSE_KEY, split_key
 from fastwsd.errors import InputError
 
 DOCUMENT = re.compile(r"""<context filename=["']?([^\s"'>]+)""")
-ELEMENT = re.compile(r"<(?:wf|punc)\b([^>]*)>([^<]*)</|</s>")
-ATTRIBUTE = re.compile(r'(\w+)=(?:"([^"]*)"|(\S*))')
+ELEMENT = re.compile(r"<(?:wf|punc)\b([^<>]*)>([^<]*)</|</s>")
+ATTRIBUTE = re.compile(r'\b(\w+)=(?:"([^"]*)"|(\S*))')
 
 
 def read_semcor(markup: str, file: str) -> Iterator[Sentence]:

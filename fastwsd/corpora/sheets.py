@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
+from fastwsd import limits
 from fastwsd.errors import InputError
 
 Row = dict[str, Any]
@@ -94,6 +95,7 @@ def build_sheet(
         if any(as_text(cell).strip() for cell in cells) and not repeats(header, cells)
     }
     width = max(map(len, [header, *filled.values()]))
+    limits.check_cells(width, width * len(filled), sum(map(len, filled.values())), file)
     header = [*header, *[""] * (width - len(header))]
     columns = name_columns(header, f"{file}, header")
     used = {index for index, cell in enumerate(header) if as_text(cell).strip()}

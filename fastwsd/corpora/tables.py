@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from fastwsd import limits
 from fastwsd.corpora.decoding import decode
 from fastwsd.corpora.delimited import read_delimited
 from fastwsd.corpora.forms import Span
@@ -100,6 +101,11 @@ def check_row(word: str, text: str, row: Row) -> None:
     if not word or not text.strip():
         raise InputError(
             f"the {'text' if word else 'word'} is empty. Fill it in or remove the row."
+        )
+    if len(word) > limits.WORD_LENGTH:
+        raise InputError(
+            f"the word is longer than the limit of {limits.WORD_LENGTH} characters. "
+            "Are the columns word and text swapped?"
         )
     try:
         (word + text).encode()

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import os
+import re
 import sys
 import zipfile
 import zlib
@@ -86,10 +87,7 @@ def read_bytes(path: StrPath | Traversable) -> bytes:
 
 
 def read_lines(stream: IO[bytes], path: object) -> Iterator[bytes]:
-    for number, line in enumerate(iter(lambda: stream.readline(limits.LINE_LENGTH + 1), b""), 1):
-        if len(line) > limits.LINE_LENGTH:
-            limits.check_line(len(line), f"{path}, line {number}")
-        yield line
+    return limits.bounded(iter(lambda: stream.readline(limits.LINE_LENGTH + 1), b""), path)
 
 
 def open_zip(file: StrPath | IO[bytes], path: object) -> zipfile.ZipFile:
@@ -130,7 +128,7 @@ def unzipping(path: object) -> Iterator[None]:
     except InputError:
         raise
     except DAMAGE as error:
-        raise damaged(path, error) from None
+        raise damaged(path, error) from error
 
 
 def damaged(path: object, error: Exception) -> InputError:
@@ -141,3 +139,12 @@ def entities_refused(path: object) -> InputError:
     return InputError(
         f"{path} declares XML entities, which are never expanded or fetched. Write their text out."
     )
+
+
+def broken_markup(path: object, error: Any, *, at_end: bool) -> InputError:
+    """For one of lxml's syntax errors, which include its limits on depth and on a text's length."""
+    if re.search("(?i)huge|excessive|too long|amplification", error.msg):
+        cause = "the markup is past the limit of 256 levels, or of 10 MB for one text"
+    else:
+        cause = "the file is cut short" if at_end else f"broken markup ({error.msg})"
+    return InputError(f"{path}, line {error.lineno}: {cause}. Mend or copy it again.")

@@ -6,11 +6,14 @@ Senses go by their keys, because copies of WordNet 3.0 differ in their offsets.
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from importlib.resources.abc import Traversable
 from typing import NamedTuple
 
+from fastwsd.corpora.decoding import decode
 from fastwsd.corpora.downloads import find_corpus, open_corpus
+from fastwsd.corpora.unpacking import read_bytes
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 
@@ -58,18 +61,21 @@ class WordNet:
                 )
 
     def senses(self) -> Iterator[Sense]:
-        for key, line in self._index.items():
-            offset, rank, _ = line.split()
-            yield Sense(key, (split_key(key)[1], offset), int(rank))
+        with self._parsing():
+            for key, line in self._index.items():
+                offset, rank, _ = line.split()
+                yield Sense(key, (split_key(key)[1], offset), int(rank))
 
     def synsets(self) -> dict[Address, Synset]:
-        return {address: parse_synset(line) for address, line in self._data.items()}
+        with self._parsing():
+            return {address: parse_synset(line) for address, line in self._data.items()}
 
     def synset(self, key: str) -> Synset | None:
         """The synset of a sense key, if this WordNet has it."""
-        if key not in self._index:
-            return None
-        return parse_synset(self._data[split_key(key)[1], self._index[key].split()[0]])
+        with self._parsing():
+            if key not in self._index:
+                return None
+            return parse_synset(self._data[split_key(key)[1], self._index[key].split()[0]])
 
     def irregular_forms(self) -> Iterator[tuple[str, str, str]]:
         """Each irregular form with a lemma of it and their part of speech."""
@@ -97,10 +103,21 @@ class WordNet:
         }
 
     def _lines(self, name: str) -> list[str]:
-        text = (self.folder / name).read_text(encoding="utf-8")
+        text = decode(read_bytes(self.folder / name), self.folder / name)
         if text and not text.endswith("\n"):
             raise InputError(f"{self.folder / name} is cut short. Copy WordNet again.")
-        return text.splitlines()
+        return [line for line in text.splitlines() if line.strip()]
+
+    @contextmanager
+    def _parsing(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except (ValueError, LookupError) as error:
+            raise InputError(
+                f"{self.folder} has a damaged line ({error}). Copy WordNet again."
+            ) from None
 
 
 def parse_synset(line: str) -> Synset:

@@ -1,7 +1,8 @@
 """Context vectors from an LSTM that was trained to predict a held-out word."""
 
 import json
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from fastwsd.corpora.decoding import parse_json
 from fastwsd.corpora.instance import Instance
 from fastwsd.encoders.batches import torch_threads
 from fastwsd.encoders.contexts import unit_rows, windows
@@ -17,6 +19,8 @@ from fastwsd.encoders.vector_files import Vectors, check_revision
 from fastwsd.errors import ModelError
 from fastwsd.files import StrPath, atomic_write
 from fastwsd.graph.threads import thread_count
+from fastwsd.saving import check_version, checking
+from fastwsd.schema import check_range, conforms, ensure
 
 FORMAT, VERSION = "fastwsd-lstm", 1
 EDGE, UNKNOWN, FIRST_WORD = range(3)  # Token numbers; EDGE opens each direction's reading.
@@ -43,6 +47,7 @@ class ContextNetwork(nn.Module):
 
     def save(self, path: StrPath) -> None:
         about = {"format": FORMAT, "version": str(VERSION), "words": json.dumps(self.words)}
+        about["checksum"] = checksum(about["words"], self.state_dict())
         with atomic_write(path) as file:
             file.write(safetensors.torch.save(self.state_dict(), about))
 
@@ -63,7 +68,7 @@ class LSTMEncoder:
         self, model: StrPath, *, revision: str | None = None, n_jobs: int | None = None
     ) -> None:
         self.path, self.n_jobs = Path(model).expanduser().resolve(), n_jobs
-        self.revision = check_revision(self.path, self.path.read_bytes(), revision)
+        self.revision = check_revision(self.path, revision)
         self.network = _load(self.path)
 
     @property
@@ -93,18 +98,33 @@ class LSTMEncoder:
 
 
 def _load(path: Path) -> ContextNetwork:
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            about = file.metadata() or {}
-        if about.get("format") != FORMAT:
-            raise ModelError(
-                f"{path} was not made by `fastwsd train lstm`. For a transformer, name its folder."
-            )
-        if int(about["version"]) > VERSION:
-            raise ModelError(f"{path} was made by a later fastwsd. Upgrade to use it.")
-        weights = safetensors.torch.load_file(path)
-        network = ContextNetwork(json.loads(about["words"]), weights["embedding.weight"].shape[1])
-        network.load_state_dict(weights)
-    except (safetensors.SafetensorError, KeyError, ValueError, RuntimeError) as error:
-        raise ModelError(f"{path} is damaged or cut short ({error}). Copy it again.") from None
+    with checking(path, "train lstm"):
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                about = file.metadata() or {}
+                if about.get("format") != FORMAT:
+                    raise ModelError(
+                        f"{path} was not made by `fastwsd train lstm`. For a transformer, name "
+                        "its folder."
+                    )
+                check_version(path, int(about["version"]), VERSION)
+                weights = {name: file.get_tensor(name) for name in file.offset_keys()}
+        except safetensors.SafetensorError as error:
+            raise ModelError(f"{path} is damaged or cut short ({error}). Copy it again.") from None
+        ensure(all(w.dtype == torch.float32 for w in weights.values()), "type of weights")
+        ensure(about["checksum"] == checksum(about["words"], weights), "checksum")
+        check_range({name: w.numpy() for name, w in weights.items()}, *weights)
+        words = parse_json(about["words"])
+        ensure(conforms(words, list[str]), "words")
+        with torch.device("meta"):  # Nothing is allocated before the shapes are compared.
+            network = ContextNetwork(words, weights["embedding.weight"].shape[1])
+        network.load_state_dict(weights, assign=True)
     return network
+
+
+def checksum(words: str, weights: Mapping[str, Tensor]) -> str:
+    """safetensors has none, so a changed byte would go unseen."""
+    value = zlib.crc32(words.encode())
+    for name in sorted(weights):
+        value = zlib.crc32(weights[name].numpy().tobytes(), value)
+    return f"{value:08x}"

@@ -4,26 +4,28 @@ A file is mapped into memory and only its words are read, so opening gigabytes t
 vector is parsed when it is first asked for. gensim's loaders would read every one.
 """
 
-import gzip
 import hashlib
+import math
 import mmap
 import re
 import shutil
 import struct
 import tempfile
-import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from fastwsd.errors import ModelError
+from fastwsd import limits
+from fastwsd.corpora.unpacking import open_bytes
+from fastwsd.errors import InputError, ModelError
 from fastwsd.extras import require
 from fastwsd.files import StrPath
+from fastwsd.saving import check_kind
+from fastwsd.schema import LARGEST_WEIGHT, ensure
 
 Vectors = NDArray[np.float32]
 
@@ -32,10 +34,12 @@ FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 # then the dictionary's entries, words, labels, tokens and pruned n-grams.
 FASTTEXT_HEADER = struct.Struct("<4x2i28x3i12x3i8xq")
 FASTTEXT_MATRIX = struct.Struct("<?2q")  # quantised, rows, columns
-START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:(\d+)[ \t]+([1-9]\d*)[ \t\r]*\n\s*)?")
-TEXT_ROW = re.compile(rb"\S+((?:[ \t]+[-+.\deE]+)+)[ \t\r]*(?:\n|\Z)")
+START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:(\d{1,30})[ \t]+([1-9]\d{0,30})[ \t\r]*\n\s*)?")
+TEXT_ROW = re.compile(rb"\S++((?:[ \t]++[-+.\deE]++)++)[ \t\r]*(?:\n|\Z)")
 FIRST_FIELD = re.compile(rb"\s*(\S+)")
 DIGEST_BYTES = 1 << 20
+LONGEST_ROW = 32 * limits.DIMENSIONS
+FASTTEXT_VERSION, LONGEST_NGRAM = 12, 100
 
 
 class WordVectors:
@@ -49,8 +53,10 @@ class WordVectors:
 
     def __init__(self, path: StrPath, revision: str | None = None) -> None:
         self.path = Path(path).expanduser().resolve()
+        self.revision = check_revision(self.path, revision)
         self._data = data = self._map()
-        self.revision = check_revision(self.path, data, revision)
+        if data[:2] == b"PK":
+            check_kind(self.path, None)
         self._places: dict[bytes, int] = {}  # a byte offset, or a row of fastText's matrix
         self._ngrams = (0, 0, 0)  # the shortest, the longest, and the number of buckets
         if data[:4] == FASTTEXT_MAGIC:
@@ -59,11 +65,10 @@ class WordVectors:
             return
         start = START.match(data)
         assert start  # Every part of it is optional.
-        first_row = TEXT_ROW.match(data, start.end())
+        first_row = TEXT_ROW.match(data, start.end(), start.end() + LONGEST_ROW)
         numbers = len(first_row[1].split()) if first_row else 0
         count, self.width = (int(start[1]), int(start[2])) if start[1] else (0, numbers)
-        if self.width < 2:
-            raise self._error("it does not start like Word2Vec, GloVe or fastText vectors")
+        self._check_width()
         if numbers > 1:
             self._read = self._read_text
             self._index_text(start.end(), count)
@@ -80,22 +85,27 @@ class WordVectors:
         vectors = self._read(
             [w if w in self._places else w.decode().lower().encode() for w in typed]
         )
-        for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1))[:1]:
-            raise self._error(f"the vector of {words[row]!r} holds NaN or infinity")
+        for row in np.flatnonzero(~(np.abs(vectors) < LARGEST_WEIGHT).all(axis=1))[:1]:
+            raise self._error(f"the vector of {words[row]!r} holds NaN or a huge number")
         return vectors
 
     def _map(self) -> mmap.mmap:
-        with ExitStack() as stack:
-            file: IO[bytes] = stack.enter_context(self.path.open("rb"))
-            if self.path.suffix.lower() == ".gz":
+        with open_bytes(self.path) as file, ExitStack() as stack:
+            if not file.seekable():
                 packed, file = file, stack.enter_context(tempfile.TemporaryFile())
                 try:
-                    shutil.copyfileobj(gzip.GzipFile(fileobj=packed), file)
-                except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-                    raise self._error(f"it is damaged or cut short ({error})") from None
+                    shutil.copyfileobj(packed, file)
+                except InputError as error:
+                    raise ModelError(str(error)) from None
             if not file.seek(0, 2):
                 raise self._error("it is empty")
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def _check_width(self) -> None:
+        if self.width < 2:
+            raise self._error("it does not start like Word2Vec, GloVe or fastText vectors")
+        if self.width > limits.DIMENSIONS:
+            raise self._error(f"it has more than the limit of {limits.DIMENSIONS:,} dimensions")
 
     def _index_text(self, position: int, count: int) -> None:
         data, found = self._data, 0
@@ -105,6 +115,8 @@ class WordVectors:
             position, found = data.find(b"\n", field.end()) + 1 or len(data), found + 1
         if found < count:
             raise self._error(f"it is cut short, with {found:,} of {count:,} words")
+        if found > count > 0:
+            raise self._error(f"it has {found:,} words, but its first line names {count:,}")
         self._parse_line(last)
 
     def _read_text(self, words: list[bytes]) -> Vectors:
@@ -116,11 +128,12 @@ class WordVectors:
 
     def _parse_line(self, position: int) -> Vectors:
         end = self._data.find(b"\n", position) + 1 or len(self._data)
-        fields = self._data[position:end].split()[1:]
+        fields = self._data[position : min(end, position + LONGEST_ROW)].split()[1:]
         if len(fields) > self.width and not TEXT_ROW.match(self._data, position):
             return np.zeros(self.width, np.float32)  # GloVe has a few phrases, such as "at home".
         try:
-            return np.array(fields, np.float32).reshape(self.width)
+            with np.errstate(over="ignore"):  # `look_up` names the word.
+                return np.array(fields, np.float32).reshape(self.width)
         except ValueError:
             line = self._data[:position].count(b"\n") + 1
             raise self._error(f"line {line} is not a word and {self.width} numbers") from None
@@ -146,19 +159,25 @@ class WordVectors:
         data, position = self._data, FASTTEXT_HEADER.size
         try:
             header = FASTTEXT_HEADER.unpack_from(data)
-            _, self.width, buckets, shortest, longest, entries, words, _, pruned = header
+            version, self.width, buckets, shortest, longest, entries, words, _, pruned = header
+            if version > FASTTEXT_VERSION:
+                raise self._error(f"it is in version {version} of fastText's format")
+            self._check_width()
+            ensure(min(buckets, shortest, longest) >= 0 and 0 < words <= entries, "counts")
+            ensure(max(shortest, longest) <= LONGEST_NGRAM, "n-grams")
             for row in range(entries):
-                if (end := data.find(b"\0", position)) < 0:
-                    raise ValueError
+                ensure((end := data.find(b"\0", position)) >= 0, "end")
                 if row < words:  # A classifier's labels follow.
                     self._places[data[position:end]] = row
                 position = end + 10  # past the word's count and kind
             position += 8 * max(pruned, 0)
-            if FASTTEXT_MATRIX.unpack_from(data, position)[0]:
+            is_quantised, *shape = FASTTEXT_MATRIX.unpack_from(data, position)
+            if is_quantised:
                 raise self._error("it is quantised (.ftz), unlike the model's .bin and .vec")
-            size, position = (words + buckets) * self.width, position + FASTTEXT_MATRIX.size
-            self._matrix = np.frombuffer(data, "<f4", size, position).reshape(-1, self.width)
-        except (struct.error, ValueError):
+            ensure(shape == [words + buckets, self.width], "matrix")
+            position += FASTTEXT_MATRIX.size
+            self._matrix = np.frombuffer(data, "<f4", math.prod(shape), position).reshape(shape)
+        except (struct.error, ValueError, OverflowError):
             raise self._error("it is damaged or cut short") from None
         self._ngrams = (shortest, longest, buckets)
 
@@ -168,7 +187,7 @@ class WordVectors:
         first_bucket = len(self._matrix) - self._ngrams[2]
         for vector, word in zip(vectors, words, strict=True):
             rows = [self._places[word]] if word in self._places else []
-            if word and all(self._ngrams):
+            if word and all(self._ngrams[1:]):
                 rows += [first_bucket + row for row in hashes(word.decode(), *self._ngrams)]
             vector += self._matrix[rows].sum(axis=0) / max(len(rows), 1)
         return vectors
@@ -180,10 +199,13 @@ class WordVectors:
         )
 
 
-def check_revision(path: Path, data: bytes | mmap.mmap, expected: str | None) -> str:
-    """A digest of a model's size and two ends, which must be the `expected` one if there is one."""
-    ends = b"%d%b%b" % (len(data), data[:DIGEST_BYTES], data[-DIGEST_BYTES:])
-    revision = hashlib.sha256(ends).hexdigest()[:16]
+def check_revision(path: Path, expected: str | None) -> str:
+    """A digest of a file's size and two ends, which must be the `expected` one if there is one."""
+    with path.open("rb") as file:
+        head, size = file.read(DIGEST_BYTES), file.seek(0, 2)
+        file.seek(max(size - DIGEST_BYTES, 0))
+        tail = file.read(DIGEST_BYTES)
+    revision = hashlib.sha256(b"%d%b%b" % (size, head, tail)).hexdigest()[:16]
     if expected not in (None, revision):
         raise ModelError(
             f"{path} has changed, so its vectors would not match the saved ones. Restore that "

@@ -1,13 +1,14 @@
 """Reads and checks an experiment's TOML file, and lists the settings of its grid."""
 
-import tomllib
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from fastwsd.corpora.decoding import read_text
+from fastwsd import limits
+from fastwsd.corpora.decoding import parse_toml, read_text
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 from fastwsd.graph.vectors import Metric
@@ -122,7 +123,7 @@ def checked(
             raise InputError(f"{where}: {key} is empty. Give {wanted}.")
         for wrong in (one for one in values if not test(one)):
             raise InputError(f"{where}: {key} has the value {wrong!r}. Give {wanted}.")
-        distinct = [one for place, one in enumerate(values) if one not in values[:place]]
+        distinct = list({repr(one) if type(one) is dict else one: one for one in values}.values())
         result[key] = distinct if key in lists else value
     return result
 
@@ -157,20 +158,20 @@ def _block_settings(corpus: str, block: Config) -> Iterator[Setting]:
 
 
 def _read(path: Path, extending: tuple[Path, ...]) -> Config:
-    if path.resolve() in extending:
-        raise InputError(f"{path} extends itself. Remove that line.")
+    if path.resolve() in extending or len(extending) > limits.NESTING:
+        raise InputError(f"{path} extends itself, or too many others. Remove that line.")
     config = _parse(read_text(path), str(path))
     if "extends" not in config:
         return config
-    return _merged(
-        _read(path.parent / str(config.pop("extends")), (*extending, path.resolve())), config
-    )
+    if not os.path.isfile(base := path.parent / str(config.pop("extends"))):  # noqa: PTH113
+        raise InputError(f"{path} extends {base}, which is no file. Correct that line.")
+    return _merged(_read(base, (*extending, path.resolve())), config)
 
 
 def _parse(text: str, where: str) -> Config:
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        return parse_toml(text)
+    except ValueError as error:
         raise InputError(f'{where}: {error}. Write TOML, such as: metric = ["cosine"]') from None
 
 

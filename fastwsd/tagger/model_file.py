@@ -2,7 +2,6 @@
 
 import json
 import os
-import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,15 +10,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastwsd import limits
+from fastwsd.encoders.saved import check_settings, refuse_download
 from fastwsd.errors import ModelError
 from fastwsd.files import StrPath, atomic_write
-from fastwsd.tagger.lexicon import Lexicon, pack_lines
+from fastwsd.saving import TAGGER, checking, read_model
+from fastwsd.schema import check_range, check_shapes, check_types, ensure
+from fastwsd.tagger.lexicon import Arrays, Lexicon, pack_lines
+from fastwsd.tagger.lexicon_check import checked_lexicon
+from fastwsd.tagger.recipe import RECIPES
 
 FORMAT, VERSION = "fastwsd tagger", 1
 BUNDLED = ("base", "fast")
 # The two 4-bit numbers in each byte, as levels from -7.5 to 7.5.
 NIBBLES = np.stack(np.divmod(np.arange(256), 16), axis=1).astype(np.float32) - 7.5
 STEP_PER_DEVIATION = 0.335  # The best uniform step for 16 levels of a normal variable.
+SENSES = {
+    "sense_levels": "uint8 rivals bytes",
+    "sense_steps": "float16 rivals",
+    "sense_biases": "float16 rivals",
+}
+ADAPTER = {"up": "int8 outputs rank", "down": "int8 rank inputs", "steps": "float32 rank"}
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
@@ -87,20 +98,31 @@ def load_model(source: StrPath) -> Model:
             f"There is no tagger {os.fspath(source)!r}. Use {' or '.join(BUNDLED)}, or a file "
             "that `fastwsd train tagger` wrote."
         )
-    try:
-        with Path(path).open("rb") as file:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-        about = json.loads(arrays.pop("about").tobytes())
-        if about["format"] != FORMAT:
-            raise ValueError(about["format"])
-        if about["version"] > VERSION:
-            raise ModelError(f"{path} was written by a later fastwsd. Upgrade to open it.")
+    about, arrays = read_model(path, TAGGER, "about", VERSION)
+    with checking(path, TAGGER.maker):
         weights = {name: a for name, a in arrays.items() if not name.startswith("lexicon/")}
-        return Model(about, Lexicon(_group(arrays, "lexicon")), weights)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise ModelError(
-            f"{path} is damaged, or not a file that `fastwsd train tagger` wrote. Copy it again."
-        ) from error
+        facts = _group(arrays, "lexicon")
+        if source in BUNDLED:  # Its checksums are enough, and start-up is quicker.
+            return Model(about, Lexicon(facts), weights)
+        model = checked_model(about, facts, weights)
+    encoder, expected = about["encoder"], [recipe.encoder for recipe in RECIPES.values()]
+    refuse_download(path, encoder["model"], encoder["revision"], expected)
+    return model
+
+
+def checked_model(about: dict[str, Any], facts: Arrays, weights: dict[str, NDArray[Any]]) -> Model:
+    ensure(about["format"] == FORMAT, "format")
+    ensure(about["encoder"].keys() == {"model", "revision", "layers"}, "encoder")
+    check_settings(about["encoder"])
+    check_types(about["recipe"], hidden=int, dimensions=int)
+    lexicon = checked_lexicon(facts)
+    sizes = check_shapes(weights, SENSES, rivals=len(lexicon.rivals))
+    ensure(about["recipe"]["dimensions"] == 2 * sizes["bytes"] > 0, "dimensions")
+    ensure(0 < about["recipe"]["hidden"] <= limits.DIMENSIONS, "hidden")
+    for layer in {name for part in ADAPTER for name in _group(weights, part)}:
+        check_shapes(weights, {f"{part}/{layer}": shape for part, shape in ADAPTER.items()})
+    check_range(weights, *weights)
+    return Model(about, lexicon, weights)
 
 
 def _group(arrays: dict[str, NDArray[Any]], name: str) -> dict[str, NDArray[Any]]:

@@ -1,16 +1,15 @@
 """Streams plain text and Wikipedia dumps into one file of tokens, which training then rereads."""
 
-import bz2
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from fastwsd.corpora.documents import files_in, looks_like_text, read_documents
+from fastwsd.corpora.unpacking import open_bytes
 from fastwsd.encoders import make_encoder
 from fastwsd.encoders.contexts import tokenize
 from fastwsd.errors import InputError, ModelError
@@ -102,13 +101,14 @@ def _whole_words(blocks: Iterable[str]) -> Iterator[str]:
 
 def _articles(dump: Path) -> Iterator[list[str]]:
     wiki = require("gensim.corpora.wikicorpus")
-    open_dump: Any = bz2.open if dump.suffix.lower() == ".bz2" else open
-    with open_dump(dump, "rb") as file:
+    with open_bytes(dump) as file:
         try:
             for _, markup, _ in wiki.extract_pages(file, filter_namespaces=("0",)):
                 if not markup.lstrip().upper().startswith("#REDIRECT"):
                     yield [EMPHASIS.sub("", wiki.filter_wiki(markup))]
-        except (ParseError, EOFError, OSError, ValueError, AttributeError) as error:
+        except InputError as error:  # in its compression
+            raise InputError(f"{error} It is not a whole Wikipedia dump.") from None
+        except (ParseError, LookupError, ValueError, AttributeError) as error:
             raise InputError(
                 f"{dump} is not a whole Wikipedia dump ({error}). Download a pages-articles file "
                 "from https://dumps.wikimedia.org/, or unpack the file if it is plain text."

@@ -85,9 +85,14 @@ def test_outside_entities_are_never_loaded(path, tmp_path):
     path.write_text(
         f'<!DOCTYPE corpus SYSTEM "sample.dtd" [<!ENTITY other SYSTEM "{tmp_path}/other.txt">\n'
         '<!ENTITY own "&#233;"><!ENTITY nested "&own;&own;">]>'
-        + sample("&other; &defined; &own; &nested; <head>bank</head>")
+        + sample("&defined; &own; <head>bank</head>")
     )
-    assert read(path)[0].text == "&other; &defined; é &own;&own; bank"
+    assert read(path)[0].text == "&defined; é bank"
+    for entity in "&other;", "&nested;":
+        path.write_text(path.read_text().replace("<head>", f"{entity}<head>"))
+        with pytest.raises(InputError, match="never expanded or fetched"):
+            read(path)
+        path.write_text(path.read_text().replace(entity, ""))
 
 
 def test_a_file_cut_anywhere_is_an_error(path):

@@ -102,7 +102,6 @@ def test_a_pickled_array_is_refused(saved):
 )
 def test_a_model_that_cannot_run_says_why(change, message, saved, corpus):
     header, arrays = read_model(saved)
-    del arrays[HEADER]
     write_model(saved, header | change, arrays)
     with pytest.raises(ModelError, match=message):
         Disambiguator.load(saved).predict(corpus)

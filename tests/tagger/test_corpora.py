@@ -108,7 +108,8 @@ def test_damage_is_named_and_entities_stay_shut(tmp_path, write_unified):
     (tmp_path / "secret").write_text("hidden")
     doctype = f'<!DOCTYPE corpus [<!ENTITY e SYSTEM "{(tmp_path / "secret").as_uri()}">]>'
     xml.write_text(whole.replace("<corpus", f"{doctype}<corpus").replace(">the<", ">&e;<"))
-    assert "hidden" not in fastwsd.read(xml)[0].text
+    with pytest.raises(InputError, match="never expanded or fetched"):
+        fastwsd.read(xml)
 
 
 def test_wordnet_from_a_folder_and_from_an_archive(toy_wordnet, tmp_path):

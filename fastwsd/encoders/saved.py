@@ -1,0 +1,65 @@
+"""Rebuilds the encoder that a saved file names, without trusting the file."""
+
+import os
+import shlex
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from fastwsd.encoders.choice import CUES, RUNNING_OPTIONS, Encoder, make_encoder
+from fastwsd.encoders.transformer import DEFAULT_MODEL, TransformerEncoder
+from fastwsd.errors import ModelError
+from fastwsd.files import StrPath
+from fastwsd.schema import check_types, ensure
+
+# How to run, and other files to read, are for the caller to say.
+NEVER_SAVED = RUNNING_OPTIONS - {"precision"} | {"vectors"}
+
+
+def check_settings(settings: Mapping[str, Any]) -> None:
+    check_types(
+        settings,
+        model=str,
+        revision=str | None,
+        layers=list[int] | None,
+        precision=str | None,
+        cues=dict[str, list[str]] | None,
+    )
+    model, revision = settings["model"], settings.get("revision")
+    ensure(model and (model + (revision or "")).isprintable(), "model")
+    ensure(not settings.keys() & NEVER_SAVED, "encoder")
+    # With its digest, a path can stand only for the files that the model was made with.
+    ensure(revision or model == CUES or not os.path.exists(os.path.expanduser(model)), "revision")  # noqa: PTH110, PTH111
+
+
+def saved_encoder(path: StrPath, settings: Mapping[str, Any], **options: Any) -> Encoder:
+    """The encoder of checked `settings`, which the caller's `options` override."""
+    try:
+        encoder = make_encoder(**{**settings, **options})
+    except TypeError as error:
+        raise ModelError(f"Cannot make the encoder of {path}: {error}.") from error
+    inner = getattr(encoder, "encoder", encoder)
+    if isinstance(inner, TransformerEncoder):
+        refuse_download(path, inner.model, inner.revision, [DEFAULT_MODEL])
+    return encoder
+
+
+def refuse_download(
+    path: StrPath, model: str, revision: str | None, expected: Collection[str]
+) -> None:
+    """A file from someone else must not make us fetch whichever model it names."""
+    if model in expected or os.path.isdir(os.path.expanduser(model)):  # noqa: PTH111, PTH112
+        return
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        config = try_to_load_from_cache(model, "config.json", revision=revision)
+    except (ValueError, OSError):
+        raise ModelError(
+            f"{path} needs the encoder {model}, which is not there. Restore it, or fit again."
+        ) from None
+    if not isinstance(config, str):
+        arguments = shlex.join([model, "--revision", revision] if revision else [model])
+        raise ModelError(
+            f"{path} needs the encoder {model}, which is not downloaded. If you trust the file, "
+            f"get it with: fastwsd download {arguments}"
+        )

@@ -38,14 +38,13 @@ def atomic_write(
     """Open a binary file that replaces `path` only if the block ends without an error.
 
     A link is followed and an existing file's permissions are kept. `durable` waits until the
-    bytes are on disk; a cache can do without. For `sealed`, see `is_sealed`. A caller that holds
-    a lock may name the `draft`, so that what a killed run left is used again.
+    bytes are on disk; a cache can do without. For `sealed`, see `is_sealed`. A caller that
+    clears up after killed runs names the `draft`.
     """
     check_writable(path)
     target = Path(path).resolve()
     draft = draft or target.with_name(f".fastwsd-{secrets.token_hex(6)}.tmp")
     try:
-        draft.unlink(missing_ok=True)
         with draft.open("x+b") as file:
             if target.exists():
                 shutil.copymode(target, draft)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fastwsd.cli import options, streaming
+from fastwsd.cli import learning, options, streaming
 from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -20,6 +20,7 @@ def find(
     ],
     inputs: options.Inputs = None,
     output: options.Output = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Collect the occurrences of words in your texts into a table.
 
@@ -39,8 +40,8 @@ def find(
     files = Inputs(inputs or "-", streaming.report, output=output)
     destination = Destination(files)
     stretches = streaming.begin(files.read(partial(finding.read_stretches, wanted)), files)
-    with finding.searching(wanted) as job:
-        counts = streaming.stream(job, stretches, destination)
+    with learning.connect(scheduler) as cluster, finding.searching(wanted) as job:
+        counts = streaming.stream(job, stretches, destination, cluster)
     finding.warn_of_missing([word for word in wanted if not counts[word]])
     if not counts:
         hint = "" if inputs else " To search files, name them after -i."

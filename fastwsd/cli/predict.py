@@ -1,39 +1,55 @@
 """``fastwsd predict``"""
 
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fastwsd.cli import learning
-from fastwsd.cli.options import Files, Output
+from fastwsd.cli import learning, streaming
+from fastwsd.cli.options import Output, Scheduler
+from fastwsd.errors import InputError
 
 
 def predict(
     saved: Annotated[
         Path, typer.Argument(help="A model written by propagate --save, or train networks.")
     ],
-    files: Files,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="FILE...",
+            readable=False,
+            help="Tables, lexical samples, texts or folders. Default, or -: standard input.",
+        ),
+    ] = None,
     output: Output = None,
     min_score: learning.MinScore = None,
     precision: learning.Precision = None,
     device: learning.Device = None,
     no_cache: learning.NoCache = False,
+    scheduler: Scheduler = None,
 ) -> None:
-    """Apply a saved model to new rows."""
-    from fastwsd.corpora import check_output, read, write
-    from fastwsd.disambiguator import Disambiguator
-    from fastwsd.word_networks import WordNetworks, holds_networks
+    """Apply a saved model to the rows of tables, or to its words wherever a text has them."""
+    from fastwsd import predicting
+    from fastwsd.streaming.destination import Destination
+    from fastwsd.streaming.inputs import Inputs
 
+    if not files and sys.stdin.isatty():
+        raise InputError("There is nothing to predict. Name tables or texts after the model.")
     options = learning.chosen(
         min_score=min_score, precision=precision, device=device, no_cache=no_cache
     )
-    wsd = (WordNetworks if holds_networks(saved) else Disambiguator).load(saved, **options)
-    instances = read(*files)
-    check_output(output, instances)
-    if isinstance(wsd, WordNetworks):
-        write(instances, output, wsd.predict(instances))
-        return
-    results = wsd.apply(instances)
-    results.write(output)
-    learning.describe_doubts(results)
+    model, identity = predicting.load(saved, options)
+    inputs = Inputs(files or "-", streaming.report, predicting.SUFFIXES, output)
+    destination = Destination(inputs, partial(predicting.read_for, model))
+    instances = predicting.read_for(model, inputs)
+    if destination.form == ".key":
+        instances = predicting.numbered(instances)
+    instances = streaming.begin(instances, inputs, predicting.nothing_for(model))
+    job = predicting.predicting(model, identity, destination.form)
+    with learning.connect(scheduler) as cluster:
+        doubts = streaming.stream(job, instances, destination, cluster)
+    learning.describe_doubts(doubts, model.min_score)
+    streaming.end(inputs)

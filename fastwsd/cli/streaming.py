@@ -10,6 +10,7 @@ import typer
 from fastwsd.errors import InputError
 
 if TYPE_CHECKING:
+    from fastwsd.integrations.dask import Cluster
     from fastwsd.streaming.destination import Destination
     from fastwsd.streaming.inputs import Inputs
     from fastwsd.streaming.running import Counts, Job
@@ -21,20 +22,24 @@ def report(error: InputError) -> None:
     logger.error(f"Error: {error}")
 
 
-def begin(items: Iterator[Any], inputs: "Inputs") -> Iterator[Any]:
+def begin(items: Iterator[Any], inputs: "Inputs", if_empty: str = "") -> Iterator[Any]:
     """Read the first item now, and stop before any slow work if no file could be read."""
     first = list(islice(items, 1))
     if not first and inputs.failures:
         raise typer.Exit(1)
+    if not first and if_empty:
+        raise InputError(if_empty)
     return chain(first, items)
 
 
-def stream(job: "Job", items: Iterator[Any], destination: "Destination") -> "Counts":
+def stream(
+    job: "Job", items: Iterator[Any], destination: "Destination", cluster: "Cluster | None"
+) -> "Counts":
     from fastwsd.progress import progress
     from fastwsd.streaming.running import run
 
     with progress("Rows so far", None) as advance:
-        return run(job, items, destination, map, advance)
+        return run(job, items, destination, cluster.map if cluster else map, advance)
 
 
 def end(inputs: "Inputs") -> None:

@@ -4,12 +4,13 @@ import gc
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
-from fastwsd.cli import options, streaming
-from fastwsd.cli.learning import Device, Precision
+from fastwsd.cli import learning, options, streaming
 from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -24,8 +25,9 @@ def tag(
     model: Annotated[
         str, typer.Option(metavar="base|fast|PATH", help="A bundled tagger, or one you trained.")
     ] = "base",
-    precision: Precision = None,
-    device: Device = None,
+    precision: learning.Precision = None,
+    device: learning.Device = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Give WordNet senses to English text, or to the marked instances of a corpus or table."""
     from fastwsd.corpora.documents import TEXT_SUFFIXES
@@ -47,15 +49,22 @@ def tag(
     destination = Destination(files)
     parts = files.read(read_parts) if text is None else split_document("", [text])
     parts = streaming.begin(parts, files)
-    # Loading makes many lasting objects. Searching them for garbage, also at exit, takes 0.5 s.
+    with learning.connect(scheduler) as cluster:
+        with lasting_objects():
+            tagger = Tagger.load(model, precision=precision or "auto", device=device or "auto")
+        unknown = streaming.stream(tagging(tagger, destination.form), parts, destination, cluster)
+    if unknown:
+        words = some(list(unknown))
+        logger.warning(f"WordNet has no sense for {unknown.total():,} instances, of: {words}")
+    streaming.end(files)
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """Searching what a model's loading makes for garbage, also at exit, would take 0.5 s."""
     gc.disable()
     try:
-        tagger = Tagger.load(model, precision=precision or "auto", device=device or "auto")
+        yield
         gc.freeze()
     finally:
         gc.enable()
-    if unknown := streaming.stream(tagging(tagger, destination.form), parts, destination):
-        logger.warning(
-            f"WordNet has no sense for {unknown.total()} instances, of: {some([*unknown])}"
-        )
-    streaming.end(files)

@@ -17,12 +17,12 @@ TERMINAL = "terminal"
 class Destination:
     """The output of `inputs`: a file, or else stdout.
 
-    `instances` reads the rows that it will hold, and is called only if a file in its place has
-    something to lose. `form` is the file's suffix, ``.jsonl`` for a pipe, or `TERMINAL`.
+    `read` gives the instances that it will hold. They are gone through only if a file in its
+    place has something to lose. `form` is the file's suffix, ``.jsonl`` for a pipe, or `TERMINAL`.
     """
 
     def __init__(
-        self, inputs: Inputs, instances: Callable[[], Iterable[Instance]] = lambda: ()
+        self, inputs: Inputs, read: Callable[[Inputs], Iterable[Instance]] = lambda inputs: ()
     ) -> None:
         self.path, self._inputs = inputs.output, inputs
         if self.path:
@@ -30,7 +30,7 @@ class Destination:
         else:
             self.form = TERMINAL if sys.stdout.isatty() else ".jsonl"
         self._seen, self._is_input = version_of(self.path), inputs.hold_output()
-        self._original = check_output(self.path, instances(), is_input=self._is_input)
+        self._original = check_output(self.path, read(inputs.preview()), is_input=self._is_input)
 
     def write(
         self, rows: Iterable[Row], columns: list[str], draft: Path, *, accents: bool, labels: bool

@@ -69,6 +69,11 @@ class Inputs:
                     seen.add(real)
                     yield file, real in named
 
+    def preview(self) -> "Inputs":
+        """The inputs that can be read twice, without their errors."""
+        paths = [path for path in self.paths if path.is_file() or path.is_dir()]
+        return Inputs(paths, lambda error: None, self.suffixes, self.output)
+
     def hold_output(self) -> bool:
         """Whether the output is one of the files, other than an earlier output in a folder."""
         if not (output := self.output) or not output.is_file():

@@ -7,10 +7,12 @@ whole or absent after a kill, and its lock keeps a second run away from the same
 
 import hashlib
 import logging
+import os
+import secrets
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fastwsd.errors import FastWSDError, InputError
@@ -24,7 +26,14 @@ SCHEMA = f"""
     PRAGMA user_version = {VERSION};
     COMMIT;
 """
-DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+# The lock is then held until the end. Checksums catch what a power cut does without syncing.
+LOCK = """
+    PRAGMA synchronous = OFF;
+    BEGIN EXCLUSIVE;
+    PRAGMA locking_mode = EXCLUSIVE;
+    COMMIT;
+"""
+LOCK_WAIT_SECONDS = 0.2
 
 
 class Journal:
@@ -56,47 +65,41 @@ class Journal:
 def open_journal(output: Path) -> Iterator[Journal]:
     """Lock and open the output's journal. It is kept only if running again could finish the job."""
     target = output.resolve()
-    name = hashlib.sha256(target.name.encode(errors="replace")).hexdigest()[:12]
-    path = target.with_name(f".fastwsd-{name}.progress")
-    try:
+    stem = f".fastwsd-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]}"
+    path = target.with_name(f"{stem}.progress")
+    with _explained(output):
         database = _connect(path, output)
-    except sqlite3.Error as error:
-        raise _explain(error, path, output) from None
-    is_useful = False
-    try:
-        with closing(database):
-            try:
-                yield Journal(database, path.with_suffix(".tmp"))
-            except BaseException as error:
-                with suppress(sqlite3.Error):
-                    is_useful = not isinstance(error, InputError)
-                    is_useful &= bool(database.execute("SELECT 1 FROM results").fetchone())
-                raise
-    except sqlite3.Error as error:
-        raise _explain(error, path, output) from None
-    finally:
-        if is_useful:
-            logger.info(f"The work on {output} is kept. Run the same command again to go on.")
-        else:
-            _delete(path)
+        is_useful = False
+        try:
+            for draft in target.parent.glob(f"{stem}.*.tmp"):  # A run was killed while writing.
+                draft.unlink(missing_ok=True)
+            yield Journal(database, target.with_name(f"{stem}.{secrets.token_hex(4)}.tmp"))
+        except BaseException as error:
+            with suppress(sqlite3.Error):
+                has_work = database.execute("SELECT 1 FROM results").fetchone() is not None
+                is_useful = has_work and not isinstance(error, InputError) and not _is_damage(error)
+            raise
+        finally:
+            database.close()
+            if is_useful:
+                logger.info(f"The work on {output} is kept. Run the same command again to go on.")
+            else:
+                _delete(path)
 
 
 def _connect(path: Path, output: Path) -> sqlite3.Connection:
     with suppress(FileExistsError):  # Opening and closing it here would drop this process's lock.
         path.touch(mode=0o600, exist_ok=False)  # It holds the user's text.
-    database = sqlite3.connect(path, timeout=1, isolation_level=None)
+    database = sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
     try:
-        database.executescript(
-            """PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;
-               PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = 64"""
-        )
+        database.executescript(LOCK)
         [version] = database.execute("PRAGMA user_version").fetchone()
         if version == 0:
             database.executescript(SCHEMA)
         if version in (0, VERSION):
             return database
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode not in DAMAGE or not path.stat().st_size:
+    except sqlite3.Error as error:
+        if not _is_damage(error) or not path.stat().st_size:
             database.close()
             raise
     database.close()
@@ -105,14 +108,26 @@ def _connect(path: Path, output: Path) -> sqlite3.Connection:
     return _connect(path, output)
 
 
-def _explain(error: sqlite3.Error, path: Path, output: Path) -> FastWSDError:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code == sqlite3.SQLITE_BUSY:
-        return FastWSDError(f"Another run is writing {output}. Wait for it, or name another file.")
-    advice = f"Delete {path}" if code in DAMAGE else "Check the disk's free space"
-    return FastWSDError(f"Cannot keep the progress on {output} ({error}). {advice}, and run again.")
-
-
 def _delete(path: Path) -> None:
-    for suffix in ("-wal", ""):
+    for suffix in ("-journal", ""):  # The first is SQLite's own, if a kill left it.
         Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def _is_damage(error: BaseException) -> bool:
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def _code(error: BaseException) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+@contextmanager
+def _explained(output: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        if _code(error) == sqlite3.SQLITE_BUSY:
+            message = f"Another run is writing {output}. Wait for it, or name another file."
+        else:
+            message = f"Cannot keep the progress on {output}: {error}. Check the disk; run again."
+        raise FastWSDError(message) from None

@@ -46,13 +46,14 @@ def test_failures_are_one_line(cli, keys, monkeypatch, error, code, message):
     assert outcome.err.count("\n") == bool(message)
 
 
-def test_a_closed_pipe_ends_quietly(keys):
+@pytest.mark.parametrize("arguments", ["score gold.key answers.key", "cache", "--version", "-h"])
+def test_a_closed_pipe_ends_quietly(keys, arguments):
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, "-m", "fastwsd", "score", *keys]
-    run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    command = [sys.executable, "-m", "fastwsd", *arguments.split()]
+    run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, cwd=keys[0].parent)
     os.close(writer)
-    assert run.stderr == b""
+    assert (run.returncode, run.stderr) == (141, b"")
 
 
 def test_one_input_option_takes_several_files():

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -147,6 +148,8 @@ class TestNothingIsLost:
             ("senses.csv", "word,sense\nbank,river\n"),
             ("broken.csv", "word,text,sense\nbank,no such word,river\n"),
             ("gold.key", "bank 7 a b\nbank 8 a\n"),
+            ("single.key", "bank 02 a\nbank 03 b\n"),
+            ("notes.csv", "word,text,remark\nbank,A bank.,ask Ana\n"),
             ("train.key", "bank 01 1.10\n"),
         ],
     )
@@ -155,6 +158,16 @@ class TestNothingIsLost:
         with pytest.raises(InputError, match="not overwritten"):
             write(read(ROWS), tmp_path / name, PREDICTIONS)
         assert (tmp_path / name).read_text() == content
+
+    def test_an_edited_key_or_one_written_from_labels(self, tmp_path):
+        write(read(ROWS), gold := tmp_path / "gold.key")
+        write(read(ROWS), edited := tmp_path / "out.key", PREDICTIONS)
+        status = edited.stat()
+        edited.write_text(edited.read_text().replace("side", "bank"))
+        os.utime(edited, ns=(status.st_atime_ns, status.st_mtime_ns))
+        for path in (gold, edited):
+            with pytest.raises(InputError, match="not overwritten"):
+                write(read(ROWS), path, PREDICTIONS)
 
     def test_the_rows_of_an_input(self, tmp_path):
         write(read(ROWS), tmp_path / "table.csv")

@@ -95,6 +95,21 @@ def test_tables_keep_text_inert_and_replace_earlier_output(tag, tmp_path, suffix
     ]
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_an_edited_output_is_not_replaced(tag, tmp_path, suffix):
+    tag(RIVER, "-o", path := tmp_path / f"out{suffix}")
+    path.write_text(edited := path.read_text().replace(SHORE, "bank%1:14:00::"))
+    outcome = tag(RIVER, "-o", path)
+    assert (outcome.code, "not overwritten" in outcome.err, path.read_text()) == (1, True, edited)
+
+
+def test_an_unreadable_file_fails_the_run_but_not_the_rest(tag, tmp_path):
+    (tmp_path / "a.txt.gz").write_bytes(gzip.compress(RIVER.encode())[:-9])
+    (tmp_path / "b.txt").write_text(RIVER)
+    outcome = tag("-i", tmp_path)
+    assert (outcome.code, "a.txt.gz" in outcome.err, len(banks(outcome.out))) == (1, True, 1)
+
+
 def test_failures_lose_nothing(tag, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     contents = {

@@ -1,0 +1,89 @@
+"""Applies a saved model to a stream: the rows of tables, and its words' occurrences in text."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from fastwsd.corpora import Instance, read, to_rows
+from fastwsd.corpora.documents import TEXT_SUFFIXES, read_contents, shown
+from fastwsd.corpora.keys import is_key
+from fastwsd.corpora.sheets import Row
+from fastwsd.corpora.tables import TABLE_SUFFIXES, some
+from fastwsd.corpora.writing import key_rows, shown_rows
+from fastwsd.disambiguator import Disambiguator
+from fastwsd.labelling.finding import instances_in, numbering, renamed, scanner_of
+from fastwsd.streaming.inputs import Inputs
+from fastwsd.streaming.merging import merged
+from fastwsd.streaming.running import Job
+from fastwsd.word_networks import WordNetworks, holds_networks
+
+PARTITION_CHARACTERS = 1 << 18
+SUFFIXES = {*TEXT_SUFFIXES, *TABLE_SUFFIXES, ".xml"} - {".json"}
+
+Model = Disambiguator | WordNetworks
+
+
+def load(path: Path, options: dict[str, Any]) -> tuple[Model, object]:
+    """The saved model, and what tells it from any other."""
+    model = (WordNetworks if holds_networks(path) else Disambiguator).load(path, **options)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").digest()
+    return model, (digest, model.min_score, model.encoder.settings, options.get("device"))
+
+
+def nothing_for(model: Model) -> str:
+    return (
+        "There is nothing to predict. Give a table with rows of word and text, or a text that "
+        f"holds one of the model's words: {some(list(model.senses))}."
+    )
+
+
+def read_for(model: Model, inputs: Inputs) -> Iterator[Instance]:
+    """The instances, in order. As in `fastwsd.read`, a row that files share comes once."""
+    if any(map(is_key, inputs.paths)):  # A key may label any row, so all are read at once.
+        yield from read(*inputs.paths)
+        return
+    words = tuple(word.replace("_", " ") for word in model.senses)
+    with numbering() as number:
+
+        def read_file(path: Path) -> Iterator[Instance]:
+            for content in read_contents(path):
+                if isinstance(content, Instance):
+                    yield content
+                else:
+                    stretches = scanner_of(words).stretches(content, shown(path))
+                    yield from (renamed(one, number) for one in instances_in(words, stretches))
+
+        are_several = len(list(islice(inputs.files(), 2))) > 1
+        instances = inputs.read(read_file)
+        for instance in instances:
+            if instance.file and are_several:  # What was found in a text has no file, nor a twin.
+                yield from merged(chain([instance], instances))
+            else:
+                yield instance
+
+
+def predicting(model: Model, identity: object, form: str) -> Job:
+    """The job of `fastwsd predict`. It counts the rows that deserve a look."""
+    return Job(partial(_work, model, form), identity, PARTITION_CHARACTERS, shown_rows)
+
+
+def numbered(instances: Iterator[Instance]) -> Iterator[Instance]:
+    """In a key, a row without an id goes by its number in the whole stream."""
+    return (one if one.id else replace(one, id=str(n)) for n, one in enumerate(instances, 1))
+
+
+def _work(model: Model, form: str, instances: list[Instance]) -> tuple[list[Row], Counter[str]]:
+    if isinstance(model, WordNetworks):
+        predictions, columns, doubts = model.predict(instances), None, Counter[str]()
+    else:
+        results = model.apply(instances)
+        predictions, columns, doubts = results.predictions, results.columns, results.doubts
+    if form == ".key":
+        return key_rows(instances, predictions), doubts
+    return to_rows(instances, predictions, columns), doubts

@@ -37,7 +37,8 @@ NUMBER = (int, float, np.number)
 class Disambiguator:
     """Learns each word's senses from its labelled and unlabelled instances.
 
-    Wherever it takes instances, it takes whatever `fastwsd.read` does.
+    Wherever it takes instances, it takes whatever `fastwsd.read` does. It can be pickled for a
+    worker process, and once it is fitted, threads may share it.
 
     Parameters
     ----------
@@ -78,13 +79,21 @@ class Disambiguator:
         if not isinstance(min_score, NUMBER) or not 0 <= min_score <= 1:
             raise InputError(f"The lowest score must be from 0 to 1, not {min_score!r}.")
         self.method, self.min_score, self.n_jobs = method, min_score, n_jobs
-        self._threads = thread_count(n_jobs)
         self._make_learner()  # A wrong name is reported before any slow work.
         if isinstance(encoder, str | os.PathLike):
             encoder = make_encoder(encoder, n_jobs=n_jobs, **options)
         elif options or not hasattr(encoder, "encode"):
             raise InputError("Give a model's name with options, or a ready encoder without them.")
         self.encoder = encoder
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if hasattr(self, "_learner"):  # This machine may have other cores.
+            self._learner.threads = self._threads
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.n_jobs)
 
     def fit(self, *sources: Any) -> Self:
         """Learn from the labelled instances, and give a sense to the others."""

@@ -1,4 +1,4 @@
-"""Imports the optional packages that the papers' encoders and experiments use."""
+"""Imports the optional packages of an extra."""
 
 from functools import cache
 from importlib import import_module
@@ -8,11 +8,11 @@ from fastwsd.errors import ModelError
 
 
 @cache
-def require(module: str) -> Any:
+def require(module: str, extra: str = "papers") -> Any:
     try:
         return import_module(module)
     except ImportError as error:
         raise ModelError(
             f"This needs {module.partition('.')[0]} ({error}). Install it with: "
-            "pip install 'fastwsd[papers]'"
+            f"pip install 'fastwsd[{extra}]'"
         ) from None

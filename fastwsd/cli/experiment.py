@@ -6,6 +6,9 @@ from typing import Annotated
 
 import typer
 
+from fastwsd.cli.learning import connect
+from fastwsd.cli.options import Scheduler
+
 logger = logging.getLogger(__name__)
 
 
@@ -20,11 +23,15 @@ def experiment(
         typer.Option("--set", metavar="KEY=VALUE", help="A line of TOML that replaces CONFIG's."),
     ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Threads. Default: every core.")] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run a grid of methods and settings on corpora. A second run resumes."""
     from fastwsd.evaluation import run_experiment
 
-    folder = run_experiment(config, output, overrides=overrides or (), n_jobs=jobs)
+    with connect(scheduler) as cluster:
+        folder = run_experiment(
+            config, output, overrides=overrides or (), n_jobs=jobs, cluster=cluster
+        )
     if (tables := folder / "tables.md").exists():
         print(tables.read_text(encoding="utf-8"), end="", flush=True)
     logger.info("The results are in %s", folder)

@@ -1,12 +1,15 @@
 """What the commands that learn senses share: their options, and the account of a run."""
 
 import logging
+from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
     from fastwsd.disambiguator import Disambiguator
+    from fastwsd.integrations.dask import Cluster
     from fastwsd.results import Results
 
 logger = logging.getLogger(__name__)
@@ -51,6 +54,14 @@ def make_disambiguator(model: str | None, **options: Any) -> "Disambiguator":
     return Disambiguator(**chosen(encoder=model, **options))
 
 
+def connect(scheduler: str | None) -> "AbstractContextManager[Cluster | None]":
+    if scheduler is None:
+        return nullcontext()
+    from fastwsd.integrations.dask import Cluster
+
+    return Cluster(scheduler)
+
+
 def describe_words(results: "Results") -> None:
     """List each word's labels and estimated accuracy; of many words, the least accurate."""
     from fastwsd.corpora.terminal import aligned
@@ -76,16 +87,15 @@ def describe_words(results: "Results") -> None:
     logger.info("\n".join(line.rstrip() for line in aligned(rows)))
 
 
-def describe_doubts(results: "Results") -> None:
-    from fastwsd.results import DOUBTED_FLAG, FAR_FLAG, FLAG_COLUMN
+def describe_doubts(doubts: Counter[str], min_score: float) -> None:
+    from fastwsd.results import DOUBTED_FLAG, FAR_FLAG, FLAG_COLUMN, LEFT_EMPTY
 
-    if far := results.flags.count(FAR_FLAG):
+    if far := doubts[FAR_FLAG]:
         logger.info(
             f"Rows far from every label: {far:,} (see {FLAG_COLUMN}). They may have a sense that "
             "nobody labelled; `fastwsd suggest` offers such rows."
         )
-    if doubted := results.flags.count(DOUBTED_FLAG):
+    if doubted := doubts[DOUBTED_FLAG]:
         logger.info(f"Labels that the others contradict: {doubted:,} (see {FLAG_COLUMN}).")
-    rows = zip(results.instances, results.predictions, strict=True)
-    if empty := sum(bool(p.predicted) and not p.sense and not i.senses for i, p in rows):
-        logger.info(f"Rows left empty, with a score below {results.min_score:g}: {empty:,}.")
+    if empty := doubts[LEFT_EMPTY]:
+        logger.info(f"Rows left empty, with a score below {min_score:g}: {empty:,}.")

@@ -32,6 +32,10 @@ Inputs = Annotated[
         help="Text files or folders; - is stdin.",
     ),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Do the work on a Dask cluster that you trust."),
+]
 SensesTable = Annotated[
     Path | None,
     typer.Option(

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fastwsd.cli import learning
-from fastwsd.cli.options import Files, Output, SensesTable
+from fastwsd.cli.options import Files, Output, Scheduler, SensesTable
 from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ def propagate(
     precision: learning.Precision = None,
     device: learning.Device = None,
     no_cache: learning.NoCache = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Give a sense to every unlabelled row."""
     from fastwsd.corpora import Destination, Inventory, read
@@ -43,12 +44,15 @@ def propagate(
         if output and output.resolve() == save.resolve():
             raise InputError(f"{save} cannot be both the output and the model. Name two files.")
 
-    results = wsd.fit(instances).results_
+    with learning.connect(scheduler) as cluster:
+        if cluster:
+            wsd.encoder = cluster.encoder(wsd.encoder)
+        results = wsd.fit(instances).results_
     if save:
         wsd.save(save)
     destination.write(results.predictions, results.columns)
     learning.describe_words(results)
-    learning.describe_doubts(results)
+    learning.describe_doubts(results.doubts, results.min_score)
     if all(instance.senses for instance in instances) and not save:
         logger.warning("Every row has a label already, so nothing was predicted.")
     unlabelled = [

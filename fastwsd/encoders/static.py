@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,10 @@ class StaticEncoder:
 
     def __init__(self, model: StrPath, *, paper: bool = False, revision: str | None = None) -> None:
         self.vectors, self.paper = WordVectors(model, revision), paper
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the file for itself."""
+        return partial(StaticEncoder, **self.settings), ()
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -2,9 +2,11 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from fastwsd.encoders.tags import spacy_model_version
 from fastwsd.encoders.vector_files import Vectors
 from fastwsd.errors import InputError
 from fastwsd.evaluation import plots, results, tables
-from fastwsd.evaluation.config import METHODS, Config, read_config, settings_of
+from fastwsd.evaluation.config import METHODS, Config, Setting, read_config, settings_of
 from fastwsd.evaluation.corpora import describe_corpus, load_corpus, missing_files
 from fastwsd.evaluation.embeddings import (
     build_encoder,
@@ -24,7 +26,7 @@ from fastwsd.evaluation.embeddings import (
     precision_of,
     trained_file,
 )
-from fastwsd.evaluation.grid import Grid, build_classifier
+from fastwsd.evaluation.grid import Counts, Grid, build_classifier, cells, evaluate_cell
 from fastwsd.evaluation.journal import Journal, Outcome
 from fastwsd.extras import require
 from fastwsd.files import StrPath, atomic_write
@@ -33,12 +35,21 @@ from fastwsd.progress import progress
 logger = logging.getLogger(__name__)
 
 
+class Workers(Protocol):
+    """What an experiment needs of `fastwsd.integrations.dask.Cluster`."""
+
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]: ...
+
+    def encoder(self, model: Encoder) -> Encoder: ...
+
+
 def run_experiment(
     config: StrPath,
     output: StrPath = "results",
     *,
     overrides: Sequence[str] = (),
     n_jobs: int | None = None,
+    cluster: Workers | None = None,
 ) -> Path:
     """Run the experiment that a TOML file describes, and return the folder of its results.
 
@@ -50,8 +61,10 @@ def run_experiment(
     overrides : sequence of str
         Lines of TOML that replace the file's, such as ``"trials = 3"``.
     n_jobs : int, optional
+    cluster : fastwsd.integrations.dask.Cluster, optional
+        Its workers encode the corpora and run the grid's cells.
     """
-    experiment = Experiment(Path(config), Path(output), overrides, n_jobs)
+    experiment = Experiment(Path(config), Path(output), overrides, n_jobs, cluster)
     experiment.run()
     experiment.report()
     return experiment.folder
@@ -61,9 +74,14 @@ class Experiment:
     """Building one checks the config and reads its inputs, but starts no slow work."""
 
     def __init__(
-        self, path: Path, output: Path, overrides: Sequence[str], n_jobs: int | None
+        self,
+        path: Path,
+        output: Path,
+        overrides: Sequence[str],
+        n_jobs: int | None,
+        cluster: Workers | None,
     ) -> None:
-        self.path, self.n_jobs = path, n_jobs
+        self.path, self.n_jobs, self.cluster = path, n_jobs, cluster
         self.folder, self.trained = output / path.stem, output / "trained"
         self.config = config = read_config(path, overrides)
         self.settings = settings_of(config)
@@ -115,7 +133,7 @@ class Experiment:
             X = self._vectors(embedding, corpus) if embedding else np.zeros((0, 0), np.float32)
             precision = precision_of(self._encoder(embedding)) if embedding else "none"
             with progress(f"{corpus} {embedding} (settings)", len(settings)) as advance:
-                for setting, *counts in self.grids[corpus].evaluate(settings, X, rivals):
+                for setting, *counts in self._evaluate(self.grids[corpus], settings, X, rivals):
                     self.journal.add(setting, Outcome(precision, *counts))  # type: ignore[arg-type]
                     advance(1)
 
@@ -136,6 +154,14 @@ class Experiment:
             table = tables.pivot(collected, config)
             tests = table.compare(config["significance"])
             plots.save(plots.rank_diagram(list(table.rows), tests), folder / "ranks.png")
+
+    def _evaluate(
+        self, grid: Grid, settings: list[Setting], X: Vectors, rivals: set[Setting]
+    ) -> Iterator[Counts]:
+        if not self.cluster:
+            return grid.evaluate(settings, X, rivals)
+        work = partial(evaluate_cell, grid, X, rivals)
+        return chain.from_iterable(self.cluster.map(work, cells(settings)))
 
     def _check_files(self, corpora: dict[str, Config], needs_definitions: bool) -> None:
         missing: list[str] = []
@@ -172,13 +198,14 @@ class Experiment:
 
     def _encoder(self, embedding: str) -> Encoder:
         if embedding not in self.encoders:
-            self.encoders[embedding] = build_encoder(
+            encoder = build_encoder(
                 self.embeddings[embedding],
                 self.locate,
                 self.trained,
                 self.config["seed"],
                 self.n_jobs,
             )
+            self.encoders[embedding] = self.cluster.encoder(encoder) if self.cluster else encoder
         return self.encoders[embedding]
 
     def _vectors(self, embedding: str, corpus: str) -> Vectors:

@@ -23,6 +23,7 @@ from fastwsd.graph.neighbors import kneighbors
 from fastwsd.graph.threads import thread_count
 from fastwsd.graph.weights import neighbors_to_graph
 from fastwsd.methods.adapters import PerGroup
+from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.network import Network
 from fastwsd.methods.propagation import GRF, LGC, LP, OMNI
 
@@ -33,7 +34,7 @@ Counts = tuple[Setting, list[list[int]], list[int]]  # the last two as in `Outco
 
 class Grid:
     def __init__(self, data: Dataset, config: Config, n_jobs: int | None) -> None:
-        self.data, self.config, self.threads = data, config, thread_count(n_jobs)
+        self.data, self.config, self.n_jobs = data, config, n_jobs
         self.is_clean = config["protocol"] == "clean"
         self.draws = draw_labels(
             data,
@@ -54,13 +55,18 @@ class Grid:
                 continue
             # Threads only slow down products this small; and few labels make scikit-learn warn.
             with (
-                threadpool_limits(1),
+                one_blas_thread(),
+                threadpool_limits(1, "openmp"),
                 warnings.catch_warnings(action="ignore", category=UserWarning),
             ):
                 answers = self._baseline(setting, X)
             yield setting, self._count(answers), []
         for search in searches.values():
             yield from self._on_graphs(search, X, rivals)
+
+    @property
+    def threads(self) -> int:
+        return thread_count(self.n_jobs)
 
     @cached_property
     def _folds(self) -> Draws:
@@ -91,7 +97,7 @@ class Grid:
                 counts.append((setting, self._count(run(self.draws)), validation))
             return counts
 
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(self.threads) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:
             for counts in pool.map(on_graph, by_k):
                 yield from counts
 
@@ -123,6 +129,21 @@ class Grid:
         return baselines.all_words_at_once(*task, X, model)
 
 
+def cells(settings: list[Setting]) -> list[list[Setting]]:
+    """Units of work for a cluster: the settings that share a graph, and each other one alone."""
+    found = defaultdict(list)
+    for setting in settings:
+        is_graph = setting.method in ESTIMATORS
+        found[(setting.scope, setting.metric, setting.k) if is_graph else setting].append(setting)
+    return list(found.values())
+
+
+def evaluate_cell(
+    grid: Grid, X: Vectors, rivals: set[Setting], cell: list[Setting]
+) -> list[Counts]:
+    return list(grid.evaluate(cell, X, rivals))
+
+
 def build_classifier(name: str, config: Config) -> Any:
     """A method that is the dotted name of a class, or has a table under [classifiers]."""
     options = dict(config["classifiers"].get(name, {"class": name}))
@@ -137,7 +158,7 @@ def build_classifier(name: str, config: Config) -> Any:
             f"Cannot build the method {name}: {error}. Name a class, such as sklearn.svm.SVC."
         ) from None
     if model.get_params().get("random_state", 0) is None:
-        model.set_params(random_state=config["seed"])
+        model.set_params(random_state=config["seed"] % 2**32)
     return model
 
 

@@ -1,15 +1,19 @@
 """Runs GIL-free kernels on ordinary threads."""
 
 import os
+from contextvars import ContextVar
 
 from fastwsd.errors import InputError
+
+# Set around a task by a host, such as a Dask worker, that shares out the cores itself.
+MOST_THREADS = ContextVar("MOST_THREADS", default=1 << 30)
 
 
 def thread_count(n_jobs: int | None) -> int:
     """Resolve `n_jobs`: None and -1 mean every core the process may use, -2 all but one."""
     if n_jobs is not None and n_jobs > 0:
-        return n_jobs
+        return min(n_jobs, MOST_THREADS.get())
     if n_jobs == 0:
         raise InputError("n_jobs=0 leaves no thread to work; pass a count, or None for all cores.")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (cores or 1) + 1 + (n_jobs or -1))
+    return max(1, min((cores or 1) + 1 + (n_jobs or -1), MOST_THREADS.get()))

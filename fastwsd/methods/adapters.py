@@ -34,15 +34,26 @@ def make_estimator(name: str, **parameters: Any) -> Any:
 class PerGroup:
     """Fits a copy of a scikit-learn classifier to each group. A soft label counts as its largest.
 
-    Only the classifiers of ``sklearn.semi_supervised`` see the unlabelled rows.
+    Only the classifiers of ``sklearn.semi_supervised`` see the unlabelled rows, also at the
+    end of a pipeline.
     """
 
     def __init__(self, classifier: Any) -> None:
+        from sklearn.base import BaseEstimator
+        from sklearn.utils import get_tags
+
+        is_tagged = isinstance(classifier, BaseEstimator)
+        if is_tagged and get_tags(classifier).estimator_type not in ("classifier", None):
+            raise InputError(f"{classifier} is no classifier. Use one such as LinearSVC().")
         self.classifier = classifier
 
     def fit(self, X: Floats, y: Floats, groups: Indices) -> Self:
+        from sklearn.base import clone
+
         classes = np.where(y.any(axis=1), y.argmax(axis=1), -1)
-        takes_unlabelled = type(self.classifier).__module__.startswith("sklearn.semi_supervised")
+        last = self.classifier[-1] if hasattr(self.classifier, "steps") else self.classifier
+        homes = (kind.__module__ for kind in type(last).__mro__)
+        takes_unlabelled = any(home.startswith("sklearn.semi_supervised") for home in homes)
         self._n_classes = y.shape[1]
         self._fitted: dict[int, Any] = {}  # a classifier, or a group's only class
         for group, rows in rows_by_group(groups):
@@ -51,7 +62,8 @@ class PerGroup:
             if len(present := np.unique(classes[labelled])) == 1:
                 self._fitted[group] = int(present[0])
             elif len(present):
-                self._fitted[group] = deepcopy(self.classifier).fit(X[used], classes[used])
+                unfitted = clone(self.classifier, safe=False)
+                self._fitted[group] = unfitted.fit(X[used], classes[used])
         return self
 
     def predict_proba(self, X: Floats, groups: Indices) -> Floats:
@@ -74,7 +86,9 @@ class CrossValidated:
     def __init__(self, estimator: Any, threads: int) -> None:
         kind = f"{type(estimator).__module__}.{type(estimator).__name__}"
         self.name = next((name for name, path in ESTIMATORS.items() if path == kind), None)
+        # In scikit-learn itself, `groups` says how to split for cross-validation.
         takes_groups = "groups" in signature(estimator.fit).parameters
+        takes_groups &= not kind.startswith("sklearn.")
         self.estimator: Any = deepcopy(estimator) if takes_groups else PerGroup(estimator)
         self.threads = threads
         self._is_graph = self.name not in (None, "network")

@@ -143,7 +143,7 @@ def seconds_to_propagate(instances: list[Instance], model: str, device: str) -> 
 
 
 def compare(cases: dict[str, list[Instance]], model: str, device: str) -> None:
-    from fastwsd.encoders.runtime import agreement
+    from fastwsd.encoders.preparation import agreement
 
     encoders = [load(model, device) for load in (load_baseline, load_fastwsd)]
     for encode in encoders:

@@ -79,10 +79,22 @@ def solve_draws(
     n_labelled: _Indices,
     best: NDArray[np.int32],
 ) -> None: ...
-def quantize_rows(
-    x: _Floats, mean: _Floats, gain: _Floats
-) -> tuple[NDArray[np.uint8], _Floats]: ...
+
+class Quantizer:
+    levels: NDArray[np.uint8]
+    steps: _Floats
+    def __init__(self, count: int, row_step: int, mean: _Floats, gain: _Floats) -> None: ...
+    def fill(self, x: _Floats) -> None: ...
+
 def rotate_rows(x: _Floats) -> int: ...
 def restore_rows(
-    y: _Floats, baseline: _Floats, steps: _Floats, bias: _Floats, then_gelu: bool
+    y: _Floats,
+    baseline: _Floats,
+    steps: _Floats,
+    bias: _Floats,
+    then_gelu: bool,
+    residual: _Floats | None = None,
+    norm: tuple[_Floats, _Floats, float] | None = None,
+    following: Quantizer | None = None,
 ) -> None: ...
+def attend(projected: _Floats, lengths: list[int], reach: int) -> _Floats: ...

@@ -41,3 +41,4 @@ include "decide.pxi"
 include "draws.pxi"
 
 include "quantize.pxi"
+include "attention.pxi"

@@ -3,22 +3,40 @@
 # A row is finished while it is in the first-level cache. The loops are plain, and the compiler
 # vectorises them.
 
-def quantize_rows(x, mean, gain):
-    cdef Py_ssize_t count = x.shape[0], width = x.shape[1], r
-    levels, steps = np.empty((count, width), np.uint8), np.empty(count, np.float32)
-    cdef const float* rows = <float*>address(x)
-    cdef const float* means = <float*>address(mean)
-    cdef const float* gains = <float*>address(gain)
-    cdef uint8_t* row_levels = <uint8_t*>address(levels)
-    cdef float* row_steps = <float*>address(steps)
-    cdef Arena arena = Arena()
-    cdef float* z = <float*>arena.take(width, 4)
-    with nogil:
-        for r in range(count):
-            standardize(rows + r * width, means, gains, z, width)
-            hadamard(z, width)
-            row_steps[r] = round_to_bytes(z, row_levels + r * width, width)
-    return levels, steps
+@cython.final
+cdef class Quantizer:
+    """Collects `count` rows of bytes, and spare ones up to a multiple of `row_step`."""
+
+    cdef readonly levels, steps
+    cdef tuple parts  # Keeps alive what the pointers point into.
+    cdef Py_ssize_t width
+    cdef const float* mean
+    cdef const float* gain
+    cdef float* z
+    cdef uint8_t* row_levels
+    cdef float* row_steps
+
+    def __cinit__(self, Py_ssize_t count, Py_ssize_t row_step, mean, gain):
+        cdef Arena arena = Arena()
+        self.parts, self.width = (mean, gain, arena), len(mean)
+        self.levels = np.empty((row_step * pieces(count, row_step), self.width), np.uint8)
+        self.steps = np.empty(count, np.float32)
+        self.mean, self.gain = <float*>address(mean), <float*>address(gain)
+        self.z = <float*>arena.take(self.width, 4)
+        self.row_levels = <uint8_t*>address(self.levels)
+        self.row_steps = <float*>address(self.steps)
+
+    def fill(self, x):
+        cdef Py_ssize_t count = x.shape[0], r
+        cdef const float* rows = <float*>address(x)
+        with nogil:
+            for r in range(count):
+                self.put(r, rows + r * self.width)
+
+    cdef void put(self, Py_ssize_t r, const float* row) noexcept nogil:
+        standardize(row, self.mean, self.gain, self.z, self.width)
+        hadamard(self.z, self.width)
+        self.row_steps[r] = round_to_bytes(self.z, self.row_levels + r * self.width, self.width)
 
 
 def rotate_rows(x):
@@ -30,15 +48,27 @@ def rotate_rows(x):
     return growth
 
 
-def restore_rows(y, baseline, steps, bias, bint then_gelu):
+def restore_rows(y, baseline, steps, bias, bint then_gelu, residual=None, norm=None,
+                 Quantizer following=None):
     cdef Py_ssize_t count = y.shape[0], width = y.shape[1], r
+    norm_weight, norm_bias, norm_eps = norm or (None, None, 0)
     cdef float* rows = <float*>address(y)
     cdef const float* baselines = <float*>address(baseline)
     cdef const float* row_steps = <float*>address(steps)
     cdef const float* biases = <float*>address(bias)
+    cdef const float* residuals = <float*>address(residual)
+    cdef const float* scales = <float*>address(norm_weight)
+    cdef const float* shifts = <float*>address(norm_bias)
+    cdef float eps = norm_eps
+    cdef float* row
     with nogil:
         for r in range(count):
-            restore(rows + r * width, baselines, row_steps[r], biases, then_gelu, width)
+            row = rows + r * width
+            restore(row, baselines, row_steps[r], biases, then_gelu, width)
+            if residuals != NULL:
+                add_and_normalize(row, residuals + r * width, scales, shifts, eps, width)
+            if following is not None:
+                following.put(r, row)
 
 
 cdef void standardize(const float* x, const float* mean, const float* gain, float* z,
@@ -88,6 +118,35 @@ cdef void restore(float* y, const float* baseline, float step, const float* bias
     if then_gelu:
         for i in range(width):
             y[i] = gelu(y[i])
+
+
+cdef void add_and_normalize(float* y, const float* residual, const float* scale, const float* shift,
+                            float eps, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(width):
+        y[i] += residual[i]
+    cdef float mean = mean_power(y, width, False)
+    for i in range(width):
+        y[i] -= mean
+    cdef float inverse = <float>1 / sqrtf(mean_power(y, width, True) + eps)
+    for i in range(width):
+        y[i] = y[i] * inverse * scale[i] + shift[i]
+
+
+cdef inline float mean_power(const float* x, Py_ssize_t width, bint squared) noexcept nogil:
+    """The mean of x or of x². A compiler may not reorder one sum, so each lane has its own."""
+    cdef float sums[LANES]
+    cdef Vec[float] total = Vec[float].splat(0), part
+    cdef Py_ssize_t i
+    for i in range(width // LANES):
+        part = Vec[float].load(x + i * LANES)
+        total = total + (part * part if squared else part)
+    total.store(sums)
+    for i in range(width - width % LANES, width):
+        sums[0] += x[i] * x[i] if squared else x[i]
+    for i in range(1, LANES):
+        sums[0] += sums[i]
+    return sums[0] / width
 
 
 cdef inline float gelu(float x) noexcept nogil:

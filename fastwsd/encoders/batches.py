@@ -1,8 +1,7 @@
 """Runs passages through a network in batches, and pools each target's pieces and layers."""
 
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from collections.abc import Generator
+from contextlib import nullcontext
 from functools import partial
 from itertools import accumulate
 
@@ -14,6 +13,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fastwsd.encoders.network import Network
 from fastwsd.encoders.passages import Passage
+from fastwsd.encoders.threads import torch_threads as torch_threads
+from fastwsd.encoders.threads import worker_pool
 from fastwsd.errors import ModelError
 
 CPU_PIECES = 512  # The most in a batch: enough for full speed, and near the caches in size.
@@ -31,23 +32,12 @@ def run(network: Network, passages: list[Passage], threads: int) -> Generator[Re
     size, workers = (CPU_PIECES, threads) if on_cpu else (GPU_PIECES, 1)
     batches = make_batches(passages, size, workers)
     # A batch per thread beats all threads on one batch: nobody waits, and every step is parallel.
-    # Even a lone batch leaves the caller's thread, since an OpenMP team there would hang a fork.
     workers = min(workers, len(batches))
     with (
-        torch_threads(threads // workers),
         nullcontext() if on_cpu else sdpa_kernel(GPU_ATTENTION),
-        ThreadPoolExecutor(workers, initializer=_start_worker) as pool,
+        worker_pool(workers, threads // workers) as pool,
     ):
-        try:
-            yield from pool.map(partial(run_batch, network), batches)
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
-def _start_worker() -> None:
-    torch.get_num_threads()  # Makes a new thread adopt the count that was last set.
-    # Once glibc has seen a large block freed, it reuses smaller ones instead of mapping new pages.
-    np.empty(30 << 20, np.uint8)
+        yield from pool.map(partial(run_batch, network), batches)
 
 
 def make_batches(passages: list[Passage], size: int, workers: int) -> list[list[Passage]]:
@@ -88,16 +78,6 @@ def is_out_of_memory(error: Exception) -> bool:
     # Only CUDA has an error class for it.
     phrases = ("out of memory", "allocate memory", "not enough memory", "bad_alloc")
     return isinstance(error, MemoryError) or any(text in str(error).lower() for text in phrases)
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 @torch.inference_mode()

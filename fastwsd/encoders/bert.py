@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
-from fastwsd.encoders.network import Layers
-from fastwsd.encoders.parts import Dense, Stack, Weights, attend, layer_norm, parameter
+from fastwsd.encoders.network import Layers, positions_in
+from fastwsd.encoders.parts import Attention, Dense, Stack, Weights, layer_norm, parameter
 
 POSITIONS_FOLLOW_PADDING = ("roberta", "xlm-roberta", "camembert")
 
@@ -17,6 +16,7 @@ class Block(nn.Module):
         self.heads, eps = config["num_attention_heads"], config["layer_norm_eps"]
         parts = (f"{name}.attention.self.{part}" for part in ("query", "key", "value"))
         self.query_key_value = Dense(weights, *parts)
+        self.attend = Attention()
         self.mix = Dense(weights, f"{name}.attention.output.dense")
         self.attention_norm = layer_norm(weights, f"{name}.attention.output.LayerNorm", eps)
         self.expand = Dense(weights, f"{name}.intermediate.dense", gelu=True)
@@ -24,7 +24,7 @@ class Block(nn.Module):
         self.output_norm = layer_norm(weights, f"{name}.output.LayerNorm", eps)
 
     def forward(self, x: Tensor, lengths: list[int], kept: Tensor | slice) -> Tensor:
-        attended = attend(self.query_key_value(x).unflatten(1, (3, self.heads, -1)), lengths)
+        attended = self.attend(self.query_key_value(x).unflatten(1, (3, self.heads, -1)), lengths)
         x = self.attention_norm(self.mix(attended[kept]).add_(x[kept]))
         return self.output_norm(self.contract(self.expand(x)).add_(x))
 
@@ -53,5 +53,5 @@ class Bert(Stack):
         )
 
     def embed(self, ids: Tensor, lengths: list[int]) -> Tensor:
-        positions = torch.cat([self.positions[:length] for length in lengths])
+        positions = self.positions[positions_in(lengths)]
         return self.norm(self.words[ids] + self.segment + positions)

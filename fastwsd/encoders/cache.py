@@ -106,12 +106,10 @@ class Cache:
 
     def put(self, kind: Kind, entries: Mapping[bytes, bytes]) -> None:
         """Store all of `entries` or none."""
-        if not self.enabled or not entries:
+        if not self.enabled or not entries or sum(map(len, entries.values())) >= self.limit:
             return
         rows = [
-            (key, kind, _today(), _checksum(key, value), value)
-            for key, value in entries.items()
-            if len(value) < self.limit
+            (key, kind, _today(), _checksum(key, value), value) for key, value in entries.items()
         ]
         with self.surviving_errors(), self.transaction() as database:
             database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", rows)

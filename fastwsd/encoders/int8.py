@@ -12,16 +12,20 @@ scale, so that no row depends on another. oneDNN multiplies the integers exactly
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fastwsd._ext import kernels
 
 ZERO_LEVEL = 128  # Inputs are unsigned, which is what the processor's instructions take.
 ROW_STEP = 16  # oneDNN compiles and keeps a kernel for each row count, so we round them up.
-PARTS = ("mean", "gain", "levels", "steps", "bias")
+
+Parts = dict[str, Tensor]  # What is stored of one layer.
+Rows = NDArray[np.float32]
 
 
 def is_fast_here() -> bool:
@@ -30,8 +34,8 @@ def is_fast_here() -> bool:
     return torch.backends.mkldnn.is_available() and capability.startswith("AVX")
 
 
-def calibrate(network: nn.Module, run_samples: Callable[[], object]) -> dict[str, Tensor]:
-    """Quantise every linear layer that `run_samples` reaches. Returns tensors for `install`."""
+def calibrate(network: nn.Module, run_samples: Callable[[], object]) -> dict[str, Parts]:
+    """Quantise every linear layer that `run_samples` reaches."""
     # The count of rows, and each channel's sum and sum of squares.
     moments: dict[nn.Module, Tensor] = defaultdict(lambda: torch.zeros(1, dtype=torch.float64))
 
@@ -47,26 +51,17 @@ def calibrate(network: nn.Module, run_samples: Callable[[], object]) -> dict[str
     finally:
         for hook in hooks:
             hook.remove()
-    tensors: dict[str, Tensor] = {}
+    layers = {}
     for name, linear in linears.items():
         if linear in moments:
             _, mean, mean_square = moments[linear] / moments[linear][0]
             deviation = (mean_square - mean.square()).clamp(min=0).sqrt()
-            parts = _quantize_linear(linear, mean.float(), deviation.float())
-            tensors |= {f"{name}/{part}": t for part, t in zip(PARTS, parts, strict=True)}
-    return tensors
-
-
-def install(network: nn.Module, tensors: dict[str, Tensor]) -> None:
-    """Make the calibrated layers compute in int8. Their float weights are never read again."""
-    for name, module in network.named_modules():
-        if f"{name}/levels" in tensors:
-            parts = {part: tensors[f"{name}/{part}"] for part in PARTS}
-            module.forward = Int8Linear(**parts, gelu=getattr(module, "gelu", False))
+            layers[name] = _quantize_linear(linear, mean.float(), deviation.float())
+    return layers
 
 
 @torch.no_grad()
-def _quantize_linear(linear: nn.Linear, mean: Tensor, deviation: Tensor) -> tuple[Tensor, ...]:
+def _quantize_linear(linear: nn.Linear, mean: Tensor, deviation: Tensor) -> Parts:
     weight = linear.weight
     # The floors keep a channel that was quiet in the samples from being blown up in other text.
     input_size, weight_size = (
@@ -81,33 +76,41 @@ def _quantize_linear(linear: nn.Linear, mean: Tensor, deviation: Tensor) -> tupl
     pairs = rotated[:, 0:-1:2] + rotated[:, 1::2]
     steps = (torch.cat([rotated, pairs], dim=1).abs().amax(1) / 127).clamp(min=1e-30)
     levels = (rotated / steps[:, None]).round().to(torch.int8)
-    bias = (weight * mean).sum(1) + (0 if linear.bias is None else linear.bias)
-    return mean, 1 / spread, levels, steps, bias
+    return {
+        "mean": mean,
+        "gain": 1 / spread,
+        "levels": levels,
+        "steps": steps,
+        "baseline": steps * (ZERO_LEVEL * levels.sum(1)),  # What a row of zeros gives.
+        "bias": (weight * mean).sum(1) + (0 if linear.bias is None else linear.bias),
+    }
 
 
 class Int8Linear:
-    """Stands in for the `forward` of a linear layer, and of a GELU that follows it."""
+    """A linear map on NumPy rows, since every torch call hands the GIL to another worker."""
 
-    def __init__(
-        self, mean: Tensor, gain: Tensor, levels: Tensor, steps: Tensor, bias: Tensor, gelu: bool
-    ) -> None:
-        self.mean, self.gain, self.bias = mean.numpy(), gain.numpy(), bias.numpy()
-        self.steps, self.gelu = steps, gelu
+    def __init__(self, parts: Parts) -> None:
+        self.mean, self.gain, self.baseline, self.bias = (  # Copies are aligned.
+            parts[name].clone().numpy() for name in ("mean", "gain", "baseline", "bias")
+        )
+        levels, self.steps = parts["levels"], parts["steps"]
         self.packed = torch.ops.onednn.qlinear_prepack(levels, [512, levels.shape[1]])
-        self.zero_points = torch.zeros(len(steps), dtype=torch.int64)
-        # What a row of zeros gives, which is taken off every row.
-        self.baseline = steps.numpy() * (ZERO_LEVEL * levels.numpy().sum(1)).astype(np.float32)
+        self.zero_points = torch.zeros(len(levels), dtype=torch.int64)
 
-    def __call__(self, x: Tensor) -> Tensor:
-        # NumPy reshapes, since every torch call hands the GIL to another worker and waits for it.
-        rows = np.ascontiguousarray(x.numpy(), np.float32).reshape(-1, len(self.mean))
-        levels, row_steps = kernels.quantize_rows(rows, self.mean, self.gain)
-        if len(rows) > ROW_STEP and (spare := -len(rows) % ROW_STEP):
-            levels = np.concatenate([levels, levels[:spare]])
+    def make_input(self, count: int) -> kernels.Quantizer:
+        return kernels.Quantizer(count, ROW_STEP if count > ROW_STEP else 1, self.mean, self.gain)
+
+    def quantize(self, x: Rows) -> kernels.Quantizer:
+        rows = self.make_input(len(x))
+        rows.fill(x)
+        return rows
+
+    def apply(self, rows: kernels.Quantizer, gelu: bool = False, **more_steps: Any) -> Rows:
+        """`more_steps` are those that `kernels.restore_rows` can take on each finished row."""
         # The ones and zeros ask for no other scaling, and no step after the product.
         y = torch.ops.onednn.qlinear_pointwise.default(
-            torch.from_numpy(levels), 1.0, 0, self.packed, self.steps, self.zero_points, None,
+            torch.from_numpy(rows.levels), 1.0, 0, self.packed, self.steps, self.zero_points, None,
             1.0, 0, torch.float32, "none", [], "",
-        )[: len(rows)]  # fmt: skip
-        kernels.restore_rows(y.numpy(), self.baseline, row_steps, self.bias, self.gelu)
-        return y if x.ndim == 2 else y.view(*x.shape[:-1], -1)
+        ).numpy()[: len(rows.steps)]  # fmt: skip
+        kernels.restore_rows(y, self.baseline, rows.steps, self.bias, gelu, **more_steps)
+        return y

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fastwsd.encoders.network import Layers
-from fastwsd.encoders.parts import Dense, Stack, Weights, attend, layer_norm, parameter
+from fastwsd.encoders.network import Layers, positions_in
+from fastwsd.encoders.parts import Attention, Dense, Stack, Weights, layer_norm, parameter
 
 
 def _attention(config: dict[str, Any], layer: int) -> tuple[int | None, float]:
@@ -30,7 +29,8 @@ class Block(nn.Module):
         super().__init__()
         name, is_last = f"layers.{layer}", layer == config["num_hidden_layers"] - 1
         self.heads = config["num_attention_heads"]
-        self.reach, self.base = _attention(config, layer)
+        reach, self.base = _attention(config, layer)
+        self.attend = Attention(reach)
         self.attention_norm = (
             _norm(config, weights, f"{name}.attn_norm") if layer else nn.Identity()
         )
@@ -50,7 +50,7 @@ class Block(nn.Module):
     def forward(self, x: Tensor, lengths: list[int], kept: Tensor | slice) -> Tensor:
         projected = self.query_key_value(self.attention_norm(x)).unflatten(1, (3, self.heads, -1))
         self._rotate(projected[:, :2], lengths)
-        x = self.mix(attend(projected, lengths, self.reach)[kept]).add_(x[kept])
+        x = self.mix(self.attend(projected, lengths)[kept]).add_(x[kept])
         normed = self.expansion_norm(x)
         return self.output_norm(self.contract(self.expand(normed).mul_(self.gate(normed))).add_(x))
 
@@ -58,7 +58,7 @@ class Block(nn.Module):
         """Turn each pair of coordinates, in place, by an angle that grows with the position."""
         half = heads.shape[-1] // 2
         angles = torch.outer(torch.arange(max(lengths)), self.base ** -(torch.arange(half) / half))
-        positions = torch.from_numpy(np.concatenate([np.arange(length) for length in lengths]))
+        positions = positions_in(lengths)
         cos, sin = (
             table.to(heads)[positions, None, None] for table in (angles.cos(), angles.sin())
         )

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from fastwsd.errors import InputError
@@ -32,6 +34,11 @@ class Network(nn.Module):
     def forward(self, ids: Tensor, lengths: list[int], wanted: Tensor) -> Tensor:
         """Return the states of ``ids[wanted]``, shaped (layers, wanted, width)."""
         raise NotImplementedError
+
+
+def positions_in(lengths: list[int]) -> Tensor:
+    """Each piece's place in its passage."""
+    return torch.from_numpy(np.concatenate([np.arange(length) for length in lengths]))
 
 
 def split_by_length(pieces: Tensor, lengths: list[int]) -> list[Tensor]:

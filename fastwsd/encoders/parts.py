@@ -17,11 +17,16 @@ from fastwsd.encoders.network import Network, split_by_length
 Weights = dict[str, Tensor]
 
 
-def read_weights(folder: Path) -> Weights:
-    """Map the weights from disk, under the names that a model without a head gives them."""
+def read_weights(folder: Path, *, hollow: bool = False) -> Weights:
+    """Map the weights from disk, under the names that a model without a head gives them.
+
+    With `hollow`, the linear layers' matrices come without columns, for a caller that has its own.
+    """
     weights = {}
     for name, tensor in load_file(folder / "model.safetensors").items():
         name = re.sub(r"^(bert|roberta|model)\.", "", name)
+        if hollow and tensor.ndim == 2 and not name.startswith("embeddings."):
+            tensor = tensor[:, :0]
         weights[name.replace(".gamma", ".weight").replace(".beta", ".bias")] = tensor
     return weights
 
@@ -57,20 +62,24 @@ def layer_norm(weights: Weights, name: str, eps: float, *, bias: bool = True) ->
     return norm
 
 
-def attend(projected: Tensor, lengths: list[int], reach: int | None = None) -> Tensor:
-    """Attention within each passage, and within `reach` pieces if that is given.
+class Attention(nn.Module):
+    """Attention within each passage, and within `reach` pieces if that is given."""
 
-    `projected` holds queries, keys and values, shaped (pieces, 3, heads, head_width).
-    """
-    attended = []
-    for run in split_by_length(projected, lengths):
-        length, near = run.shape[1], None
-        if reach is not None and length > reach + 1:
-            near = run.new_ones((length, length), dtype=torch.bool).triu(-reach).tril(reach)
-        queries, keys, values = run.permute(2, 0, 3, 1, 4)
-        heads = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=near)
-        attended.append(heads.transpose(1, 2).flatten(2).flatten(0, 1))
-    return torch.cat(attended)
+    def __init__(self, reach: int | None = None) -> None:
+        super().__init__()
+        self.reach = reach
+
+    def forward(self, projected: Tensor, lengths: list[int]) -> Tensor:
+        """`projected` holds queries, keys and values, shaped (pieces, 3, heads, head_width)."""
+        attended, reach = [], self.reach
+        for run in split_by_length(projected, lengths):
+            length, near = run.shape[1], None
+            if reach is not None and length > reach + 1:
+                near = run.new_ones((length, length), dtype=torch.bool).triu(-reach).tril(reach)
+            queries, keys, values = run.permute(2, 0, 3, 1, 4)
+            heads = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=near)
+            attended.append(heads.transpose(1, 2).flatten(2).flatten(0, 1))
+        return torch.cat(attended)
 
 
 class Stack(Network):

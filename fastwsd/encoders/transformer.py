@@ -120,6 +120,12 @@ class TransformerEncoder:
             "precision": self.precision,
         }
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The exact revision travels, but not its folder, which another machine has elsewhere."""
+        state = vars(self) | {name: self.settings[name] for name in ("model", "revision")}
+        state.pop("_checkpoint", None)
+        return state
+
     def runtime(self, adapter: Adapter | None = None) -> "Runtime":
         """Load and prepare the model. The result names the `precision` and `device` in use.
 
@@ -128,9 +134,11 @@ class TransformerEncoder:
         # A wrong name is reported before the slow import.
         checkpoint = self._checkpoint.adapted(adapter) if adapter else self._checkpoint
         from fastwsd.encoders.runtime import choose_device, load
+        from fastwsd.encoders.threads import TORCH_LOCK
 
         device = choose_device(self.device, self.precision)
-        return load(checkpoint, self.layers, self.precision, device, thread_count(self.n_jobs))
+        with TORCH_LOCK:  # Threads that want the same model load it once.
+            return load(checkpoint, self.layers, self.precision, device, thread_count(self.n_jobs))
 
     def encode(self, instances: Iterable[Instance]) -> Vectors:
         """Return the targets' vectors, shaped (n_instances, width)."""

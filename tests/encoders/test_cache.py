@@ -142,7 +142,7 @@ def test_the_least_recently_used_entries_make_room(monkeypatch):
         assert store.get(b"used") == b"1"
         store.put("vectors", {b"%d %d" % (day, n): bytes(3000) for n in range(100)})
         assert store.path.stat().st_size <= 1_000_000
-    store.put("models", {b"too big": bytes(2_000_000)})
+    store.put("models", {b"too": bytes(600_000), b"big": bytes(600_000)})
     assert store.get(b"unused") is None
     assert store.get(b"11 99") == bytes(3000)
 

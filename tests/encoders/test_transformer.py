@@ -3,6 +3,9 @@ import multiprocessing
 import pickle
 import re
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,7 +15,10 @@ from transformers import AutoModel, AutoTokenizer
 from fastwsd import Instance, encode
 from fastwsd.encoders import DEFAULT_MODEL, TransformerEncoder, batches, int8
 from fastwsd.encoders.bert import Bert
+from fastwsd.encoders.cache import Cache
 from fastwsd.encoders.passages import Passage, Target
+from fastwsd.encoders.runtime import load
+from fastwsd.encoders.threads import torch_threads
 from fastwsd.errors import InputError, ModelError
 
 FASTEST = "int8" if int8.is_fast_here() else "float32"
@@ -21,7 +27,7 @@ EXACT = {"precision": "float32", **FRESH}
 
 
 @torch.no_grad()
-@batches.torch_threads(1)  # More would crawl on a busy machine.
+@torch_threads(1)  # More would crawl on a busy machine.
 def oracle(instances, model, layers):
     """One sentence at a time through transformers."""
     tokenizer = AutoTokenizer.from_pretrained(model)
@@ -173,6 +179,14 @@ def test_settings_rebuild_the_encoder(small_model, instances):
         np.testing.assert_array_equal(twin.encode(instances), vectors)
 
 
+def test_a_pickle_names_the_revision_and_no_folder(small_model):
+    encoder = TransformerEncoder(small_model)
+    pickled = pickle.dumps(encoder)
+    assert pickle.loads(pickled).revision == encoder.settings["revision"]
+    assert b"snapshots" not in pickled
+    assert pickle.dumps(encoder) == pickled
+
+
 @pytest.mark.parametrize("precision", ["auto", "float32"])
 def test_an_adapter_is_added_to_the_weights(make_model, precision):
     plain, merged = make_model(), make_model()
@@ -203,12 +217,20 @@ def test_a_model_that_int8_would_spoil_runs_in_float32(make_model, instances, ca
 
 @pytest.mark.usefixtures("needs_int8", "empty_cache")
 def test_preparation_is_shown_and_happens_once(tiny, instances, caplog):
-    from fastwsd.encoders.runtime import load
-
     first = encode(instances, tiny, **FRESH)
     load.cache_clear()
     np.testing.assert_array_equal(encode(instances, tiny, **FRESH), first)
     assert caplog.text.count("Preparing") == 1
+
+
+@pytest.mark.usefixtures("needs_int8", "empty_cache")
+def test_a_model_that_lost_a_layer_to_eviction_is_prepared_again(tiny, instances, caplog):
+    first = encode(instances, tiny, **FRESH)
+    with Cache().transaction() as database:
+        database.execute("DELETE FROM entries WHERE INSTR(key, CAST('blocks.1.mix' AS BLOB))")
+    load.cache_clear()
+    np.testing.assert_array_equal(encode(instances, tiny, **FRESH), first)
+    assert caplog.text.count("Preparing") == 2
 
 
 @pytest.mark.usefixtures("empty_cache")
@@ -276,10 +298,34 @@ def test_torch_is_left_as_it_was(tiny, instances):
     assert torch.is_grad_enabled()
 
 
+@pytest.mark.usefixtures("empty_cache")
+def test_threads_share_an_encoder_and_load_its_model_once(tiny, instances):
+    def threads_of_a_new_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(torch.get_num_threads).result()
+
+    before = threads_of_a_new_thread()
+    encoder = TransformerEncoder(tiny, n_jobs=before + 1, **FRESH)
+    with ThreadPoolExecutor(6) as pool:
+        found = list(pool.map(encoder.encode, [instances] * 24))
+    assert load.cache_info().misses == 1
+    assert threads_of_a_new_thread() == before
+    np.testing.assert_allclose(found, [encoder.encode(instances)] * 24, atol=1e-6)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_child_can_encode(small_model, instances):
+def test_a_child_forked_while_another_thread_computes_can_encode(small_model, instances):
     expected = encode(instances[:1], small_model, **FRESH)
+    busy = threading.Event()
+
+    @torch_threads(1)
+    def compute():
+        busy.set()
+        time.sleep(0.2)
+
+    threading.Thread(target=compute).start()
+    busy.wait()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         found = pool.apply_async(encode, (instances[:1], small_model), FRESH).get(timeout=60)
     np.testing.assert_array_equal(found, expected)

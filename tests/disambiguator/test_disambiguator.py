@@ -3,8 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.cluster import KMeans
+from sklearn.feature_selection import RFECV
+from sklearn.linear_model import LogisticRegression, Perceptron
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import LinearSVC
 
@@ -14,6 +18,7 @@ from fastwsd.errors import InputError
 
 METHODS = ["auto", "lp", "lgc", "grf", "omni", "network", fastwsd.LGC(alpha=0.9, weights="local")]
 CLASSIFIERS = [LogisticRegression(), LinearSVC(), LabelSpreading(gamma=0.2)]
+CLASSIFIERS += [RFECV(LinearSVC(), step=16, min_features_to_select=16, cv=2)]
 
 
 def topics_of(instances):
@@ -72,6 +77,20 @@ def test_a_classifier_that_needs_all_the_labels_gives_no_estimate(rows):
     assert wsd.results_.words["w"].accuracy is None
     with pytest.raises(InputError, match=r"KNeighborsClassifier.*n_neighbors"):
         Disambiguator("topics", KNeighborsClassifier(6)).fit(corpus)
+
+
+def test_a_semi_supervised_classifier_sees_unlabelled_rows_inside_a_pipeline(corpus):
+    bare = LabelSpreading(gamma=0.02)
+    alone, inside = (
+        Disambiguator("topics", method).fit(corpus).results_.probabilities
+        for method in (bare, make_pipeline(FunctionTransformer(), bare))
+    )
+    np.testing.assert_array_equal(alone, inside)
+
+
+def test_what_a_classifier_learnt_elsewhere_is_forgotten(corpus):
+    used = Perceptron(warm_start=True).fit(np.eye(2), [0, 1])
+    assert Disambiguator("topics", used).fit(corpus).transduction_ == topics_of(corpus)
 
 
 def test_rows_that_no_label_reaches_fall_back_to_the_commonest_sense(rows):
@@ -176,6 +195,7 @@ class Broken:
         (lambda wsd, c: wsd.suggest(c, 0), "whole number"),
         (lambda wsd, c: wsd.suggest(c, 2.5), "whole number"),
         (lambda wsd, c: wsd.suggest(c, float("nan")), "whole number"),
+        (lambda wsd, c: Disambiguator("topics", KMeans()), "no classifier"),
         (lambda wsd, c: Disambiguator("topics", "svm"), "Use auto, lp"),
         (lambda wsd, c: Disambiguator("topics", fastwsd.LP), "an estimator such as"),
         (lambda wsd, c: Disambiguator("topics", fastwsd.LP(affinity="precomputed")), "'knn'"),

@@ -9,6 +9,7 @@ import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
+from torch.nn import functional
 
 from fastwsd.encoders import batches, fused, int8
 from fastwsd.encoders.cache import Cache, make_key
@@ -107,5 +108,5 @@ def _vectors(network: Network, passages: list[Passage], threads: int) -> NDArray
 
 def agreement(vectors: NDArray[np.float32], reference: NDArray[np.float32]) -> tuple[float, float]:
     """The mean cosine between matching rows, and the first percentile."""
-    cosines = torch.cosine_similarity(torch.from_numpy(vectors), torch.from_numpy(reference))
+    cosines = functional.cosine_similarity(*map(torch.from_numpy, (vectors, reference)))
     return cosines.mean().item(), cosines.quantile(0.01).item()

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import utils as hub
 from torch import Tensor, nn
 
 from fastwsd.encoders.network import Layers, Network, split_by_length
@@ -39,6 +40,10 @@ class Pretrained(Network):
         with _quietly():
             model, report = transformers.AutoModel.from_pretrained(
                 folder,
+                config=transformers.AutoConfig.from_pretrained(folder, **SAFELY),
+                # In these two, config.json could name code on the Hub, which would be run.
+                attn_implementation=None,
+                experts_implementation=None,
                 dtype=torch.float32,
                 use_safetensors=True,
                 output_loading_info=True,
@@ -69,6 +74,7 @@ def _quietly() -> Iterator[None]:
     """Hide the progress bar and the report on unused heads, which say nothing to our users."""
     settings = transformers.logging
     level, had_bars = settings.get_verbosity(), settings.is_progress_bar_enabled()
+    hub_had_bars = not hub.are_progress_bars_disabled()  # transformers switches those too.
     settings.set_verbosity(logging.ERROR)
     settings.disable_progress_bar()
     try:
@@ -77,3 +83,4 @@ def _quietly() -> Iterator[None]:
         settings.set_verbosity(level)
         if had_bars:
             settings.enable_progress_bar()
+        (hub.enable_progress_bars if hub_had_bars else hub.disable_progress_bars)()

@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import tokenizers
 import torch
-from tokenizers import Tokenizer
 
 from fastwsd.encoders import batches, int8, preparation
 from fastwsd.encoders.bert import Bert
@@ -23,6 +23,8 @@ from fastwsd.encoders.threads import torch_threads
 from fastwsd.errors import FastWSDError, InputError, ModelError
 
 logger = logging.getLogger(__name__)
+
+OTHER_STORAGE = ("quantization_config", "transformers_weights")
 
 
 class Runtime(NamedTuple):
@@ -95,10 +97,12 @@ def load(
 def _load_splitter(checkpoint: Checkpoint) -> Splitter:
     """Only transformers knows every way to store a tokenizer, so what it builds is kept."""
     cache = Cache()
-    key = make_key("tokenizer", preparation.PREPARATION_VERSION, checkpoint.revision)
+    # An older tokenizers cannot read all that a newer one writes.
+    versions = preparation.PREPARATION_VERSION, tokenizers.__version__
+    key = make_key("tokenizer", versions, checkpoint.revision)
     if stored := cache.get(key):
         definition, limit = json.loads(stored)
-        return Splitter(Tokenizer.from_str(definition), limit)
+        return Splitter(tokenizers.Tokenizer.from_str(definition), limit)
     from fastwsd.encoders.pretrained import load_splitter
 
     splitter = load_splitter(checkpoint.folder)
@@ -109,6 +113,12 @@ def _load_splitter(checkpoint: Checkpoint) -> Splitter:
 def _open_network(folder: Path, layers: Layers, *, hollow: bool = False) -> Network:
     """A new float32 network: one of ours if it suits, or else transformers'."""
     config = json.loads((folder / "config.json").read_bytes())
+    # Such weights are not plain floats in the files that the revision covers.
+    if unsupported := [name for name in OTHER_STORAGE if config.get(name)]:
+        raise ModelError(
+            f"The model in {folder} stores its weights in a way of its own ({unsupported[0]} in "
+            "config.json). Use the model that it was made from; fastwsd quantises it itself."
+        )
     if (folder / "model.safetensors").is_file() and "auto_map" not in config:
         # transformers knows the defaults and older names, and can say what is truly absent.
         with suppress(KeyError):

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from huggingface_hub import utils as hub
 from safetensors.numpy import load_file, save_file
 from transformers import AutoModel
 
@@ -17,6 +18,11 @@ from fastwsd.errors import ModelError
 @pytest.fixture
 def copy(tiny, tmp_path):
     return shutil.copytree(tiny, tmp_path / "model")
+
+
+def configure(folder, **settings):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
 
 
 def offline(code):
@@ -91,9 +97,37 @@ def test_sharded_weights(tiny, copy, instances):
 
 def test_a_models_own_code_is_never_run(copy, instances):
     (copy / "custom.py").write_text(f"open({str(copy / 'ran')!r}, 'w')")
-    config = json.loads((copy / "config.json").read_text())
-    config |= {"model_type": "custom", "auto_map": {"AutoConfig": "custom.Config"}}
-    (copy / "config.json").write_text(json.dumps(config))
+    configure(copy, model_type="custom", auto_map={"AutoConfig": "custom.Config"})
     with pytest.raises(ModelError, match="custom code"):
         encode(instances, copy)
     assert not (copy / "ran").exists()
+
+
+@pytest.mark.parametrize("setting", ["attn_implementation", "_attn_implementation_internal"])
+def test_a_config_cannot_choose_the_attention_code(copy, setting):
+    configure(copy, hidden_act="relu", **{setting: "eager"})  # Or the name of a Hub repository.
+    model = TransformerEncoder(copy, precision="float32").runtime().network.model
+    assert model.config._attn_implementation == "sdpa"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"quantization_config": {"quant_method": "bitsandbytes", "load_in_8bit": True}},
+        {"transformers_weights": "adapter_model.bin"},
+    ],
+)
+def test_weights_stored_another_way_are_refused(copy, instances, setting):
+    configure(copy, **setting)
+    with pytest.raises(ModelError, match=next(iter(setting))):
+        encode(instances, copy)
+
+
+def test_the_hubs_progress_bars_stay_off(make_model, instances):
+    model = make_model(hidden_act="relu")
+    hub.disable_progress_bars()
+    try:
+        encode(instances, model, precision="float32")
+        assert hub.are_progress_bars_disabled()
+    finally:
+        hub.enable_progress_bars()

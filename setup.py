@@ -8,11 +8,11 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 PLATFORM = sysconfig.get_platform()
+# The error bounds and the exact zero between duplicates count each rounding: a * b + c has two.
 if PLATFORM.startswith("win"):
-    COMMON = ["/O2", "/std:c++17"]
+    COMMON = ["/O2", "/std:c++17", "/fp:precise"]  # No contraction, from Visual Studio 2022 on.
     X86 = {"baseline": [], "avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
 else:
-    # No contraction: the error bounds and the exact zero between duplicates count each rounding.
     COMMON = ["-O3", "-g0", "-std=c++17", "-fvisibility=hidden", "-ffp-contract=off"]
     COMMON += ["-fno-strict-aliasing", "-fno-math-errno", "-fno-trapping-math", "-Wno-sign-compare"]
     AVX2 = ["-mavx2", "-mfma", "-mbmi"]

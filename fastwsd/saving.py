@@ -129,6 +129,6 @@ def checking(path: StrPath, maker: str) -> Iterator[None]:
     except (*DAMAGE, *MISSHAPEN) as error:
         cause = "it lacks " * isinstance(error, KeyError) + str(error.__cause__ or error)
         raise ModelError(
-            f"{path} is damaged, or was not made by `{maker}` "
+            f"{path} is damaged, or not a saved model from `{maker}` "
             f"({' '.join(cause.split()).partition('. ')[0]:.120}). Copy or make it again."
         ) from error

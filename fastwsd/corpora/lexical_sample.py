@@ -32,7 +32,7 @@ ENTITY = re.compile(r"""<!ENTITY\s+(\w+)\s+(?:(["'])([^<]{0,40}?)\2)?""")
 AMPERSAND = re.compile(r"&(#?\w{1,32};?)?")
 CDATA = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
 BARE_LESS_THAN = re.compile(r"<(?![A-Za-z/!?])")
-TOKEN_REACH = 10_000  # how far ahead a tagged token is looked for
+TOKEN_REACH = 1000  # how far ahead a tagged token is looked for
 CONTROL_CHARACTERS = [chr(code) for code in range(32) if chr(code) not in "\t\n\r"]
 
 # The elements of the British National Corpus, which Senseval-2 left in square brackets.

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,10 @@ class LSTMEncoder:
         self.path, self.n_jobs = Path(model).expanduser().resolve(), n_jobs
         self.revision = check_revision(self.path, revision)
         self.network = _load(self.path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the file for itself."""
+        return partial(LSTMEncoder, **self.settings, n_jobs=self.n_jobs), ()
 
     @property
     def settings(self) -> dict[str, Any]:

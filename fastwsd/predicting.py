@@ -22,7 +22,7 @@ from fastwsd.streaming.merging import merged
 from fastwsd.streaming.running import Job
 from fastwsd.word_networks import WordNetworks, holds_networks
 
-PARTITION_CHARACTERS = 1 << 18
+PARTITION_CHARACTERS = 1 << 16
 SUFFIXES = {*TEXT_SUFFIXES, *TABLE_SUFFIXES, ".xml"} - {".json"}
 
 Model = Disambiguator | WordNetworks

@@ -1,5 +1,6 @@
 """The ``fastwsd`` command: a thin file per subcommand, which imports what it needs when it runs."""
 
+import atexit
 import gc
 import io
 import logging
@@ -71,6 +72,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks some characters
     gc.set_threshold(100_000)  # A table is many objects and few cycles.
+    atexit.register(gc.freeze)  # The last search for garbage would take 0.4 s with torch loaded.
     logger = logging.getLogger("fastwsd")
     logger.handlers = [handler := logging.StreamHandler()]
     logger.setLevel(logging.INFO)

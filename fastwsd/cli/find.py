@@ -29,8 +29,8 @@ def find(
     """
     from fastwsd.corpora.writing import FORMATS, check_format
     from fastwsd.labelling import finding
-    from fastwsd.streaming.destination import Destination
     from fastwsd.streaming.inputs import Inputs
+    from fastwsd.streaming.sink import Sink
 
     if not inputs and sys.stdin.isatty():
         raise InputError("There is no text to search. Name files or folders after -i.")
@@ -38,10 +38,10 @@ def find(
         check_format(output, [suffix for suffix in FORMATS if suffix != ".key"])
     wanted = finding.clean_words(words)
     files = Inputs(inputs or "-", streaming.report, output=output)
-    destination = Destination(files)
+    sink = Sink(files)
     stretches = streaming.begin(files.read(partial(finding.read_stretches, wanted)), files)
     with learning.connect(scheduler) as cluster, finding.searching(wanted) as job:
-        counts = streaming.stream(job, stretches, destination, cluster)
+        counts = streaming.stream(job, stretches, sink, cluster)
     finding.warn_of_missing([word for word in wanted if not counts[word]])
     if not counts:
         hint = "" if inputs else " To search files, name them after -i."

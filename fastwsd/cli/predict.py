@@ -33,8 +33,8 @@ def predict(
 ) -> None:
     """Apply a saved model to the rows of tables, or to its words wherever a text has them."""
     from fastwsd import predicting
-    from fastwsd.streaming.destination import Destination
     from fastwsd.streaming.inputs import Inputs
+    from fastwsd.streaming.sink import Sink
 
     if not files and sys.stdin.isatty():
         raise InputError("There is nothing to predict. Name tables or texts after the model.")
@@ -43,13 +43,13 @@ def predict(
     )
     model, identity = predicting.load(saved, options)
     inputs = Inputs(files or "-", streaming.report, predicting.SUFFIXES, output)
-    destination = Destination(inputs, partial(predicting.read_for, model))
+    sink = Sink(inputs, partial(predicting.read_for, model))
     instances = predicting.read_for(model, inputs)
-    if destination.form == ".key":
+    if sink.form == ".key":
         instances = predicting.numbered(instances)
     instances = streaming.begin(instances, inputs, predicting.nothing_for(model))
-    job = predicting.predicting(model, identity, destination.form)
+    job = predicting.predicting(model, identity, sink.form)
     with learning.connect(scheduler) as cluster:
-        doubts = streaming.stream(job, instances, destination, cluster)
+        doubts = streaming.stream(job, instances, sink, cluster)
     learning.describe_doubts(doubts, model.min_score)
     streaming.end(inputs)

@@ -11,9 +11,9 @@ from fastwsd.errors import InputError
 
 if TYPE_CHECKING:
     from fastwsd.integrations.dask import Cluster
-    from fastwsd.streaming.destination import Destination
     from fastwsd.streaming.inputs import Inputs
     from fastwsd.streaming.running import Counts, Job
+    from fastwsd.streaming.sink import Sink
 
 logger = logging.getLogger(__name__)
 
@@ -32,16 +32,16 @@ def begin(items: Iterator[Any], inputs: "Inputs", if_empty: str = "") -> Iterato
     return chain(first, items)
 
 
-def stream(
-    job: "Job", items: Iterator[Any], destination: "Destination", cluster: "Cluster | None"
-) -> "Counts":
+def stream(job: "Job", items: Iterator[Any], sink: "Sink", cluster: "Cluster | None") -> "Counts":
     from fastwsd.progress import progress
     from fastwsd.streaming.running import run
 
     with progress("Rows so far", None) as advance:
-        return run(job, items, destination, cluster.map if cluster else map, advance)
+        return run(job, items, sink, cluster.map if cluster else map, advance)
 
 
 def end(inputs: "Inputs") -> None:
     if inputs.failures:
-        raise InputError(f"The output lacks {inputs.failures:,} unreadable file(s), named above.")
+        raise InputError(
+            f"{inputs.failures:,} file(s), named above, could not be read in full."
+        )

@@ -1,11 +1,8 @@
 """``fastwsd tag``"""
 
-import gc
 import logging
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -32,8 +29,8 @@ def tag(
     """Give WordNet senses to English text, or to the marked instances of a corpus or table."""
     from fastwsd.corpora.documents import TEXT_SUFFIXES
     from fastwsd.corpora.tables import some
-    from fastwsd.streaming.destination import Destination
     from fastwsd.streaming.inputs import Inputs
+    from fastwsd.streaming.sink import Sink
     from fastwsd.tagger import Tagger
     from fastwsd.tagger.output import tagging
     from fastwsd.tagger.sources import read_parts, split_document
@@ -46,25 +43,13 @@ def tag(
         raise InputError(f"{text} is a file. To tag what it holds, use: fastwsd tag -i {text}")
     sources = (inputs or ["-"]) if text is None else []
     files = Inputs(sources, streaming.report, {*TEXT_SUFFIXES, ".xml"}, output)
-    destination = Destination(files)
+    sink = Sink(files)
     parts = files.read(read_parts) if text is None else split_document("", [text])
     parts = streaming.begin(parts, files)
     with learning.connect(scheduler) as cluster:
-        with lasting_objects():
-            tagger = Tagger.load(model, precision=precision or "auto", device=device or "auto")
-        unknown = streaming.stream(tagging(tagger, destination.form), parts, destination, cluster)
+        tagger = Tagger.load(model, precision=precision or "auto", device=device or "auto")
+        unknown = streaming.stream(tagging(tagger, sink.form), parts, sink, cluster)
     if unknown:
         words = some(list(unknown))
         logger.warning(f"WordNet has no sense for {unknown.total():,} instances, of: {words}")
     streaming.end(files)
-
-
-@contextmanager
-def lasting_objects() -> Iterator[None]:
-    """Searching what a model's loading makes for garbage, also at exit, would take 0.5 s."""
-    gc.disable()
-    try:
-        yield
-        gc.freeze()
-    finally:
-        gc.enable()

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from fastwsd.corpora.decoding import decode, read_bytes
+from fastwsd.corpora.decoding import decode
 from fastwsd.corpora.instance import Instance, Prediction, place, split_senses
 from fastwsd.corpora.keys import KeyLine, finder, is_key, key_field, key_lines
 from fastwsd.corpora.reading import TABLE_SUFFIXES, is_markup, is_path, read_file, read_source
 from fastwsd.corpora.sheets import MissingColumnError, Row, Sheet
 from fastwsd.corpora.tables import cell, fold, given_senses, read_instances, read_sheet
+from fastwsd.corpora.unpacking import read_bytes
 from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)

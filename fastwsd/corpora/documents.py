@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -29,7 +30,9 @@ from fastwsd.corpora.unpacking import read_bytes
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 
-SHEET_CHARACTERS = 1 << 18
+logger = logging.getLogger(__name__)
+
+SHEET_CHARACTERS = 1 << 17
 LONE_RETURN = re.compile(r"\r(?!\n)")
 MARKDOWN = (".md", ".markdown")
 # What is read in a folder, beside numbered files (wsj.0001). A file that is named is always read.
@@ -120,11 +123,12 @@ def _read(path: Path, plain_otherwise: Collection[str] = ()) -> Iterator[Documen
     if suffix == ".docx":
         yield Document([docx_text(read_bytes(path), path)])
     elif suffix == ".xlsx":
-        yield from _not_from_tag(read_sheets(path, ("text",)), path)
-    elif (peeked := _peek(read_blocks(path)))[0].strip() or suffix not in TABLE_SUFFIXES:
-        head, blocks = peeked
+        yield from _checked(read_sheets(path, ("text",)), path)
+    else:
+        head, blocks = _peek(read_blocks(path))
         if _is_table(head, suffix, plain_otherwise):
-            yield from _not_from_tag(_sheets(head, blocks, suffix, path, ("text",)), path)
+            sheets = _sheets(head, blocks, suffix, path, ("text",))
+            yield from _checked(sheets if head.strip() else (), path)
         else:
             blocks = map(_without_lone_returns, blocks)
             yield Document(mask_markdown(blocks, path) if suffix in MARKDOWN else blocks)
@@ -160,18 +164,23 @@ def _has_header(head: str, required: Collection[str]) -> bool:
     return False
 
 
-def _not_from_tag(sheets: Iterator[Sheet], path: Path) -> Iterator[Sheet]:
+def _checked(sheets: Iterable[Sheet], path: Path) -> Iterator[Sheet]:
+    has_rows = False
     for sheet in sheets:
         if {*sheet.columns} >= COLUMNS_OF_TAG:
             raise NotTextError(f"{path} is what `tag` wrote. Name the texts themselves.")
+        has_rows |= bool(sheet.rows)
         yield sheet
+    if not has_rows:
+        logger.warning(f"{path} has no rows.")
 
 
 def _rows_as_documents(sheet: Sheet, path: Path) -> Iterator[Document]:
     for line, row in sheet.rows.items():
         if isinstance(text := row.get("text", []), list | dict):
             raise InputError(f'{place(shown(path), line)}: no "text" string. Give each row one.')
-        yield Document([_without_lone_returns(as_text(text))], line, as_text(row.get("id")))
+        name = as_text(row.get("id")).encode(errors="replace").decode()
+        yield Document([_without_lone_returns(as_text(text))], line, name)
 
 
 def _without_lone_returns(text: str) -> str:

@@ -10,6 +10,7 @@ from fastwsd.corpora.merging import unify_spellings
 from fastwsd.corpora.overwriting import Original
 from fastwsd.corpora.sheets import Row, all_columns
 from fastwsd.corpora.tables import read_instances, read_sheet
+from fastwsd.corpora.unpacking import read_bytes
 from fastwsd.corpora.writing import check_format, encodable
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath, atomic_write, check_writable
@@ -30,7 +31,7 @@ class TableFile:
 
     def __init__(self, path: StrPath, senses: Inventory | None = None) -> None:
         self.path, file = Path(path), str(path)
-        self._saved = self.path.read_bytes()
+        self._saved = read_bytes(path)
         check_format(path, (".csv", ".tsv", ".txt", ".xlsx", ".jsonl"))
         check_writable(path)
         self._original = Original(self._saved, read_sheet(self._saved, file), file)

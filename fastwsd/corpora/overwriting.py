@@ -24,6 +24,7 @@ from fastwsd.corpora.sheets import (
     as_text,
 )
 from fastwsd.corpora.tables import REQUIRED_COLUMNS, read_instances, read_sheet, some
+from fastwsd.corpora.unpacking import read_bytes
 from fastwsd.errors import InputError
 from fastwsd.files import is_sealed
 
@@ -77,7 +78,7 @@ def check_nothing_is_lost(
         return None
     stake.check(instances)
     if is_input or has_more_sheets(path):
-        data = path.read_bytes()
+        data = read_bytes(path)
         return Original(data, read_sheet(data, str(path)), str(path))
     return None
 
@@ -147,6 +148,7 @@ def may_hold_labels(path: Path) -> bool:
 def has_more_sheets(path: Path) -> bool:
     if path.suffix.lower() != ".xlsx":
         return False
-    from fastwsd.corpora.workbook import load
+    from fastwsd.corpora.workbook import opened
 
-    return len(load(path.read_bytes(), str(path), read_only=True).sheetnames) > 1
+    with opened(read_bytes(path), str(path)) as workbook:
+        return len(workbook.sheetnames) > 1

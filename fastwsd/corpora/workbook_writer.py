@@ -47,11 +47,14 @@ def write_workbook(file: BinaryIO, rows: Iterable[Row], columns: list[str], name
         zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open(editor.part, "w") as part,
     ):
-        part.write(head)
+        size = part.write(head) + len(tail)
         for line, row in enumerate(chain([{column: column for column in columns}], top, rows), 1):
             check_height(line)
             editor.write_row(line, {n: row[n] for n in columns if as_text(row.get(n))})
-            part.write(etree.tostring(element := editor.elements.pop(line), encoding="UTF-8"))
+            xml = etree.tostring(element := editor.elements.pop(line), encoding="UTF-8")
+            if (size := size + len(xml)) > zipfile.ZIP64_LIMIT:
+                raise InputError("A worksheet holds 2 GiB. Write .csv or .jsonl.")
+            part.write(xml)
             editor.table.remove(element)
         part.write(tail)
 
@@ -93,11 +96,13 @@ class WorksheetEditor:
         self.other_parts = without_part(archive, self.part)
         self.root = parse(archive, self.part)
         etree.strip_elements(self.root, f"{NS}dimension")  # optional, and about to be wrong
-        self.styles = {
-            number: column.get("style")
-            for column in self.root.iterfind(f"{NS}cols/{NS}col[@style]")
-            for number in range(int(column.get("min")), int(column.get("max")) + 1)
-        }
+        self.styles: dict[int, str] = {}
+        for column in islice(self.root.iterfind(f"{NS}cols/{NS}col[@style]"), limits.COLUMNS):
+            first, last = (
+                max(1, int(column.get("min"))),
+                min(int(column.get("max")), limits.COLUMNS),
+            )
+            self.styles |= dict.fromkeys(range(first, last + 1), column.get("style"))
         self.table = self.root.find(f"{NS}sheetData")
         self.elements = {}
         line = 0

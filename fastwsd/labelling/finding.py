@@ -1,11 +1,10 @@
 """Collects the occurrences of words from running text into a table."""
 
 import logging
-import sqlite3
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
 from hashlib import blake2b
@@ -20,6 +19,7 @@ from fastwsd.files import StrPath
 from fastwsd.labelling.scanning import Scanner, Stretch
 from fastwsd.streaming.inputs import Inputs
 from fastwsd.streaming.running import Job
+from fastwsd.streaming.scratch import scratch_database
 
 logger = logging.getLogger(__name__)
 
@@ -129,8 +129,7 @@ def _work(words: tuple[str, ...], stretches: list[Stretch]) -> tuple[list[Row], 
 @contextmanager
 def numbering() -> Iterator[Callable[[str], str]]:
     """Yield a function that adds -2, -3… to an id that it has seen, keeping count on disk."""
-    with closing(sqlite3.connect("")) as database:
-        database.execute("CREATE TABLE ids (id TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWID")
+    with scratch_database("CREATE TABLE ids (id PRIMARY KEY, count) WITHOUT ROWID") as database:
 
         def number(name: str) -> str:
             if database.execute("INSERT OR IGNORE INTO ids VALUES (?, 1)", [name]).rowcount:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fastwsd.corpora.blocks import NotTextError
 from fastwsd.corpora.documents import TEXT_SUFFIXES, corpus_format, files_in, looks_like_text, shown
+from fastwsd.corpora.keys import is_key
 from fastwsd.corpora.tables import some, suffix_of
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath, is_sealed
@@ -15,7 +16,7 @@ from fastwsd.streaming.partitions import Item, partitions
 
 logger = logging.getLogger(__name__)
 
-HELD_CHARACTERS = 1 << 19
+HELD_CHARACTERS = 1 << 18
 
 
 class Inputs:
@@ -34,7 +35,7 @@ class Inputs:
     ) -> None:
         sources = [sources] if isinstance(sources, str | os.PathLike) else sources
         self.paths, self.suffixes, self.output = list(map(Path, sources)), suffixes, output
-        self.on_error, self.failures = on_error, 0
+        self.on_error, self.successes, self.failures = on_error, 0, 0
 
     def read(self, reader: Callable[[Path], Iterable[Item]]) -> Iterator[Item]:
         """The items of each file in turn. They are held back a while, so that a faulty file gives
@@ -43,12 +44,12 @@ class Inputs:
         for path, is_named in self.files(self._fail):
             is_begun = False
             try:
-                if is_named or self._is_wanted(path):
-                    for held in partitions(reader(path), HELD_CHARACTERS):
-                        is_begun = True
-                        yield from held
-                else:
+                if not is_named and not self._is_wanted(path):
                     raise NotTextError
+                for held in partitions(reader(path), HELD_CHARACTERS):
+                    is_begun = True
+                    yield from held
+                self.successes += 1
             except (InputError, OSError) as error:
                 if isinstance(error, NotTextError) and not is_named and not is_begun:
                     skipped[suffix_of(path)].append(shown(path))
@@ -87,7 +88,7 @@ class Inputs:
 
     def _is_wanted(self, path: Path) -> bool:
         if suffix_of(path) != ".xml" and looks_like_text(path, self.suffixes):
-            return True
+            return not is_key(path)
         return ".xml" in self.suffixes and corpus_format(path) is not None
 
     def _fail(

@@ -1,9 +1,7 @@
 """Joins the rows that several files share, as `fastwsd.read` does, but on disk."""
 
 import hashlib
-import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import fields
 from itertools import groupby
 from operator import attrgetter, itemgetter
@@ -11,6 +9,7 @@ from operator import attrgetter, itemgetter
 from fastwsd.corpora.instance import Instance
 from fastwsd.corpora.merging import merge
 from fastwsd.streaming.packing import pack, unpack
+from fastwsd.streaming.scratch import scratch_database
 
 FIELDS = [field.name for field in fields(Instance) if field.name != "row"]
 # The nth of one file's equal rows goes with the nth of another's.
@@ -27,8 +26,7 @@ IN_GROUPS = """
 
 
 def merged(instances: Iterable[Instance]) -> Iterator[Instance]:
-    with closing(sqlite3.connect("")) as database:  # a temporary file that nothing outlives
-        database.execute("CREATE TABLE rows (identity BLOB, file INTEGER, instance TEXT)")
+    with scratch_database("CREATE TABLE rows (identity, file, instance)") as database:
         for number, (_, file) in enumerate(groupby(instances, attrgetter("file"))):
             entries = ((_digest(one), number, _pack(one)) for one in file)
             database.executemany("INSERT INTO rows VALUES (?, ?, ?)", entries)

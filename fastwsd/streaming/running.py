@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from fastwsd import __version__
 from fastwsd.corpora.sheets import Row, all_columns
 from fastwsd.corpora.writing import has_accents, piped, print_lines
-from fastwsd.streaming.destination import TERMINAL, Destination
 from fastwsd.streaming.journal import Journal, open_journal
 from fastwsd.streaming.packing import pack, unpack
 from fastwsd.streaming.partitions import partitions
+from fastwsd.streaming.sink import TERMINAL, Sink
 
 logger = logging.getLogger(__name__)
 
@@ -64,35 +64,35 @@ class Summary(NamedTuple):
 def run(
     job: Job,
     items: Iterable[Any],
-    destination: Destination,
+    sink: Sink,
     mapper: Mapper = map,
     advance: Callable[[int], None] = lambda rows: None,
 ) -> Counts:
     """Write the rows of all the items, and return the sum of the counts."""
     parts, counts = partitions(items, job.characters), Counts()
-    if destination.path is None:
-        show = job.show if destination.form == TERMINAL else piped
+    if sink.path is None:
+        show = job.show if sink.form == TERMINAL else piped
         for rows, more in mapper(job.work, parts):
             print_lines(show(job.finish(rows)) if rows else ())
             counts.update(more)
         return counts
-    with open_journal(destination.path) as journal:
+    with open_journal(sink.path) as journal:
         order: list[bytes] = []
         columns, height, accents, labels = dict.fromkeys(job.columns), 0, False, False
-        for digest, summary in _complete(job, destination.form, parts, journal, mapper):
+        for digest, summary in _complete(job, sink.form, parts, journal, mapper):
             order.append(digest)
             columns |= dict.fromkeys(summary.columns)
             accents, labels = accents or summary.has_accents, labels or summary.has_labels
             counts.update(summary.counts)
             advance(summary.rows)
             height += summary.rows
-            if destination.form == ".xlsx":
+            if sink.form == ".xlsx":
                 from fastwsd.corpora.workbook_writer import check_height
 
                 check_height(1 + height)
         if height or job.columns:
             stored = (row for digest in order for row in job.finish(unpack(journal.rows(digest))))
-            destination.write(stored, list(columns), journal.draft, accents=accents, labels=labels)
+            sink.write(stored, list(columns), journal.draft, accents=accents, labels=labels)
     return counts
 
 

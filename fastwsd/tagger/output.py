@@ -12,8 +12,8 @@ from fastwsd.corpora.sheets import Row
 from fastwsd.corpora.wordnet import WordNet
 from fastwsd.corpora.writing import key_rows
 from fastwsd.errors import InputError
-from fastwsd.streaming.destination import TERMINAL
 from fastwsd.streaming.running import Job
+from fastwsd.streaming.sink import TERMINAL
 from fastwsd.tagger.sources import Part, Tagged, tag_parts
 from fastwsd.tagger.tagger import Tagger
 

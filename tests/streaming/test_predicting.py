@@ -108,6 +108,16 @@ def test_a_faulty_file_is_named_with_its_line_and_the_rest_finish(cli, model, ro
     assert (first, last) == ([row["id"] for row in rows[: len(first) or 1]], "good")
 
 
+def test_a_late_fault_in_the_only_file_leaves_no_output_and_keeps_the_work(cli, model, texts):
+    good = texts.read_text()
+    texts.write_text(good + '{"text": "cut')
+    outcome = cli("predict", model, texts, "-o", "out.csv")
+    assert (outcome.code, "line 301" in outcome.err, Path("out.csv").exists()) == (1, True, False)
+    texts.write_text(good)
+    assert "Resuming" in cli("predict", model, texts, "-o", "out.csv").err
+    assert len(cells("out.csv")) == 300
+
+
 def test_a_table_is_filled_in_place_unless_a_file_fails(cli, model):
     Path("t.csv").write_bytes(before := b"Mine\r\nword;text\r\nbank;The mud bank had fish.\r\n")
     assert cli("predict", model, "t.csv", "absent.csv", "-o", "t.csv").code == 1

@@ -7,14 +7,14 @@ from pathlib import Path
 from fastwsd.corpora.instance import Instance
 from fastwsd.corpora.sheets import Row
 from fastwsd.corpora.writing import check_output, version_of, write_rows
-from fastwsd.errors import FastWSDError, InputError
+from fastwsd.errors import FastWSDError
 from fastwsd.files import atomic_write
 from fastwsd.streaming.inputs import Inputs
 
 TERMINAL = "terminal"
 
 
-class Destination:
+class Sink:
     """The output of `inputs`: a file, or else stdout.
 
     `read` gives the instances that it will hold. They are gone through only if a file in its
@@ -36,12 +36,11 @@ class Destination:
         self, rows: Iterable[Row], columns: list[str], draft: Path, *, accents: bool, labels: bool
     ) -> None:
         assert self.path
-        if self._is_input and self._inputs.failures:
-            raise InputError(f"{self.path} is an input, so it is not replaced by a partial output.")
+        if self._inputs.failures and (self._is_input or not self._inputs.successes):
+            raise FastWSDError(f"{self.path} was not written. Mend what is named above.")
         with atomic_write(self.path, sealed=not labels and not self._original, draft=draft) as file:
             write_rows(file, self.path, rows, columns, self._original, accents)
             if version_of(self.path) not in ((), self._seen):
                 raise FastWSDError(
-                    f"{self.path} was saved during the run, and is left as it is. Move it away and "
-                    "run the same command again: the work is kept."
+                    f"{self.path} was saved during the run, and is left as it is. Move it away."
                 )

@@ -42,6 +42,4 @@ def stream(job: "Job", items: Iterator[Any], sink: "Sink", cluster: "Cluster | N
 
 def end(inputs: "Inputs") -> None:
     if inputs.failures:
-        raise InputError(
-            f"{inputs.failures:,} file(s), named above, could not be read in full."
-        )
+        raise InputError(f"{inputs.failures:,} file(s), named above, could not be read in full.")

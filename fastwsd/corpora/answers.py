@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -140,6 +140,7 @@ def row_entry(row: Row, where: str, is_gold: bool) -> Entry:
 
 def key_entries(key: Key, name: str, rules: Rules, is_gold: bool) -> list[Entry]:
     entries: dict[tuple[str, str], Entry] = {}
+    senses: dict[str, list[str]] = defaultdict(list)
     for line, fields in key.lines:
         where = place(name, line)
         fields = ["", *fields] if rules == "all-words" else fields
@@ -149,9 +150,11 @@ def key_entries(key: Key, name: str, rules: Rules, is_gold: bool) -> list[Entry]
         entry = Entry(fields[0], fields[1], tuple(fields[2:]), where)
         if rules == "senseval" and not is_gold:
             entry.senses, entry.weights = split_weights(entry.senses, where)
-        first = entries.setdefault((entry.word, entry.id), entry)
+        entries.setdefault((entry.word, entry.id), entry)
         if rules == "all-words":  # Senseval counts an instance's first line only.
-            first.senses = tuple(dict.fromkeys(first.senses + entry.senses))
+            senses[entry.id] += entry.senses
+    for instance, all_lines in senses.items():
+        entries["", instance].senses = tuple(dict.fromkeys(all_lines))
     return list(entries.values())
 
 

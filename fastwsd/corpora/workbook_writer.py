@@ -98,10 +98,7 @@ class WorksheetEditor:
         etree.strip_elements(self.root, f"{NS}dimension")  # optional, and about to be wrong
         self.styles: dict[int, str] = {}
         for column in islice(self.root.iterfind(f"{NS}cols/{NS}col[@style]"), limits.COLUMNS):
-            first, last = (
-                max(1, int(column.get("min"))),
-                min(int(column.get("max")), limits.COLUMNS),
-            )
+            first, last = (min(abs(int(column.get(n))), limits.COLUMNS) for n in ("min", "max"))
             self.styles |= dict.fromkeys(range(first, last + 1), column.get("style"))
         self.table = self.root.find(f"{NS}sheetData")
         self.elements = {}

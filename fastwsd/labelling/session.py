@@ -1,6 +1,7 @@
 """Labels a table one row at a time, each chosen from the answers so far."""
 
 from collections import Counter, defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,7 +13,11 @@ from fastwsd.corpora.tables import fold
 from fastwsd.disambiguator import Disambiguator
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
-from fastwsd.methods.selection import Adviser
+from fastwsd.methods.selection import Adviser, Answers
+
+# From here on, choosing a row is slow and one more answer changes little. So the next row is
+# chosen while the current one is being read.
+MANY_LABELS = 200
 
 
 class UnlistedSenseError(InputError):
@@ -69,6 +74,8 @@ class Session:
         self._history: list[Step] = []
         self._position: int | None = None
         self._threads = ThreadpoolController()
+        self._background = ThreadPoolExecutor(1)
+        self._ahead: tuple[Word, Future[list[int]]] | None = None
         instances = self._table.instances
         unfinished = {i.word for i in instances if not i.senses and not i.unsure}
         rows = defaultdict(list)
@@ -170,7 +177,17 @@ class Session:
             self._choose()
 
     def _choose(self) -> None:
+        word, chosen = self.word, []
+        if self._ahead:
+            (owner, future), self._ahead = self._ahead, None
+            chosen = [position for position in future.result() if owner is word]
+        chosen = chosen or self._advise(word, word.labels, word.passed)
+        self._position = chosen[0] if chosen else None
+        if chosen and len(word.labels) >= MANY_LABELS:
+            question = word, dict(word.labels), {*word.passed, *chosen}
+            self._ahead = word, self._background.submit(self._advise, *question)
+
+    def _advise(self, word: Word, labels: Answers, passed: set[int]) -> list[int]:
         # On a busy machine, BLAS's threads wait for each other far longer than they work.
         with self._threads.limit(limits=1, user_api="blas"):
-            chosen = self.word.adviser.choose(self.word.labels, 1, self.word.passed)
-        self._position = chosen[0] if chosen else None
+            return word.adviser.choose(labels, 1, passed)

@@ -41,6 +41,22 @@ def test_a_few_answers_reach_a_rare_sense(table, make_rows, wsd):
     assert set(session.word.senses) == {"money", "river", "plane"}
 
 
+def test_choosing_ahead_asks_each_row_once_despite_undo(table, make_rows, wsd, monkeypatch):
+    monkeypatch.setattr("fastwsd.labelling.session.MANY_LABELS", 2)
+    rows = make_rows(money=6, river=6) + make_rows("bass", money=3, river=3)
+    session, asked = Session(path := table(rows), wsd), []
+    while session.current:
+        asked.append(session.current.id)
+        session.answer(truth := session.current.row["truth"])
+        if len(asked) % 3 == 0:
+            session.undo()
+            session.answer(truth)
+        if len(asked) % 5 == 0:
+            session.next_word()
+    assert sorted(asked) == sorted(row["id"] for row in rows)
+    assert answers_in(path) == {row["id"]: row["truth"] for row in rows}
+
+
 def test_the_next_row_depends_on_what_was_answered(table, make_rows, wsd):
     session = Session(table(make_rows(money=40, river=40, plane=40)), wsd)
 

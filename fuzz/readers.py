@@ -39,7 +39,8 @@ SEMCOR = (
 )
 GLOSSES = (
     b'<wordnet><synset><def id="d"><cf coll="a" id="w">a<id sk="a_lot%4:02:00::"/></cf>'
-    b'<cf coll="a">lot</cf><wf id="v">far<id sk="far%3:00:00:long:02"/></wf></def></synset></wordnet>'
+    b'<cf coll="a">lot</cf><wf id="v">far<id sk="far%3:00:00:long:02"/></wf></def>'
+    b"</synset></wordnet>"
 )
 CONFIG = (
     b'corpus="a"\nratio=[0.5]\n[[grid]]\nmethod=["lp"]\nembedding="cues"\nk=[1]\n[published.a]\nb=1'

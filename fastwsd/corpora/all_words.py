@@ -2,6 +2,7 @@
 
 import os
 import re
+import zipfile
 from collections.abc import Iterator
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -89,10 +90,18 @@ def _key_beside(file: Path) -> Path | None:
 
 
 def _corpus_files(folder: Traversable) -> Iterator[Traversable]:
+    return (file for file in _files(folder) if not file.name.startswith(".") and format_of(file))
+
+
+def _files(folder: Traversable) -> Iterator[Traversable]:
+    if isinstance(folder, zipfile.Path):  # Its `iterdir` reads every name again for each folder.
+        names = sorted(folder.root.namelist(), key=lambda name: name.split("/"))
+        yield from (zipfile.Path(folder.root, name) for name in names if not name.endswith("/"))
+        return
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
         if entry.is_dir():
-            yield from _corpus_files(entry)
-        elif entry.is_file() and not entry.name.startswith(".") and format_of(entry):
+            yield from _files(entry)
+        elif entry.is_file():
             yield entry
 
 

@@ -102,6 +102,9 @@ def open_zip(file: StrPath | IO[bytes], path: object) -> zipfile.ZipFile:
             zipfile.ZIP_DEFLATED,
         }:
             raise ValueError("an unusual compression method")
+        # zipfile.Path would take for ever over these.
+        if any(name[:2] == "//" or name.count("/") > limits.NESTING for name in archive.namelist()):
+            raise ValueError("an impossible name")
     limits.check_expansion(size, sum(member.file_size for member in members), path)
     return archive
 

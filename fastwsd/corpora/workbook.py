@@ -39,25 +39,27 @@ def opened(data: bytes, file: str, *, results: bool = False) -> Iterator[Any]:
     """A workbook whose sheets are parsed as they are read, with formulas or their `results`."""
     open_office_file(data, file)
     options = {"read_only": True, "keep_links": False, "data_only": results}
+    with (
+        blaming(file),
+        warnings.catch_warnings(action="ignore"),  # about styles and extensions
+        closing(openpyxl.load_workbook(io.BytesIO(data), **options)) as workbook,
+    ):
+        for worksheet in workbook.worksheets:
+            worksheet.reset_dimensions()  # Some programs state them wrongly.
+        yield workbook
+
+
+@contextmanager
+def blaming(file: str) -> Iterator[None]:
+    """A workbook can be wrong in many ways, and openpyxl has no error class for them."""
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),  # about styles and extensions
-            closing(openpyxl.load_workbook(io.BytesIO(data), **options)) as workbook,
-        ):
-            for worksheet in workbook.worksheets:
-                worksheet.reset_dimensions()  # Some programs state them wrongly.
-            yield workbook
+        yield
     except (InputError, MemoryError):
         raise
-    except Exception as error:  # openpyxl has no error class of its own for a damaged file.
+    except Exception as error:
         raise InputError(
-            f"{file} is damaged or no Excel workbook ({error}). Save it again as XLSX."
+            f"{file} is damaged or no Excel workbook ({error!r:.200}). Save it again as XLSX."
         ) from None
-
-
-def load(data: bytes, file: str, read_only: bool) -> Any:
-    with opened(data, file) as workbook:
-        return workbook
 
 
 def read_workbook(data: bytes, file: str, required: Collection[str]) -> Sheet:

@@ -82,9 +82,9 @@ class WordVectors:
         An unknown word gets the mean of its subwords from a fastText ``.bin``, and otherwise zeros.
         """
         typed = (word.encode(errors="replace") for word in words)
-        vectors = self._read(
-            [w if w in self._places else w.decode().lower().encode() for w in typed]
-        )
+        spellings = [w if w in self._places else w.decode().lower().encode() for w in typed]
+        with np.errstate(all="ignore"):  # The word is named below.
+            vectors = self._read(spellings)
         for row in np.flatnonzero(~(np.abs(vectors) < LARGEST_WEIGHT).all(axis=1))[:1]:
             raise self._error(f"the vector of {words[row]!r} holds NaN or a huge number")
         return vectors
@@ -132,7 +132,7 @@ class WordVectors:
         if len(fields) > self.width and not TEXT_ROW.match(self._data, position):
             return np.zeros(self.width, np.float32)  # GloVe has a few phrases, such as "at home".
         try:
-            with np.errstate(over="ignore"):  # `look_up` names the word.
+            with np.errstate(over="ignore"):
                 return np.array(fields, np.float32).reshape(self.width)
         except ValueError:
             line = self._data[:position].count(b"\n") + 1

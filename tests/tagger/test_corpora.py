@@ -171,6 +171,12 @@ def test_a_failed_download_leaves_nothing(cli, mirror, tmp_path, folder, cause):
     assert list((tmp_path / "data").iterdir()) == []
 
 
+def test_a_download_stops_at_the_limit(cli, mirror, tmp_path, monkeypatch):
+    monkeypatch.setattr("fastwsd.limits.DOWNLOAD_BYTES", mirror.stat().st_size - 1)
+    assert "larger than the limit" in cli("download", "wordnet").err
+    assert list((tmp_path / "data").iterdir()) == []
+
+
 def test_the_copy_of_nltk_is_found_first(cli, mirror, tmp_path):
     (tmp_path / "nltk_data/corpora").mkdir(parents=True)
     copy = mirror.rename(tmp_path / "nltk_data/corpora/wordnet.zip")

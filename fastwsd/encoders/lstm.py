@@ -113,7 +113,7 @@ def _load(path: Path) -> ContextNetwork:
                         "its folder."
                     )
                 check_version(path, int(about["version"]), VERSION)
-                weights = {name: file.get_tensor(name) for name in file.offset_keys()}
+                weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         except safetensors.SafetensorError as error:
             raise ModelError(f"{path} is damaged or cut short ({error}). Copy it again.") from None
         ensure(all(w.dtype == torch.float32 for w in weights.values()), "type of weights")

@@ -66,6 +66,7 @@ def train_vectors(
             buckets = min(BUCKETS_PER_WORD * len(counts), MOST_BUCKETS)
             model = models.FastText(bucket=buckets, **options)
             model.build_vocab_from_freq(counts)
+            model.corpus_total_words = total  # for the file's header
         with progress(f"Training {architecture} (epochs)", epochs) as advance:
             counter = require("gensim.models.callbacks").CallbackAny2Vec()
             counter.on_epoch_end = lambda _: advance(1)

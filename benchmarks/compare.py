@@ -140,7 +140,9 @@ def sweep(source: str) -> Iterator[Case]:
         *({"k": k} for k in (1, 100)),
         *({"n": n} for n in (50, 500)),
         {"n": 200, "k": 100},
-        {"n": 200, "dim": 32},
+        {"n": 200, "source": "gaussian"},
+        *({"n": n, "dim": 32} for n in (50, 200)),
+        *({"n": 100_000, "queries": queries} for queries in (1, 20)),
         {"n": 100_000, "source": "gaussian", "dim": 64},
         {"dtype": "float64"},
     ]

@@ -23,7 +23,7 @@ def kneighbors(
     k: int,
     metric: int,
     screen: int,
-    points: tuple[_Indices, _Indices],
+    points: tuple[_Indices, _Indices] | None,
     queries: tuple[_Indices, _Indices] | None,
     n_threads: int,
 ) -> tuple[_Doubles, _Indices]: ...

@@ -19,17 +19,21 @@ ctypedef fused real:
     double
 
 include "simd.pxi"
-include "team.pxi"
 include "arena.pxi"
+include "team.pxi"
 include "groups.pxi"
 
 include "tiles.pxi"
 include "points.pxi"
+include "exact.pxi"
 include "pairwise.pxi"
 include "bytes.pxi"
 include "screen.pxi"
+include "nearest.pxi"
+include "table.pxi"
 include "shortlist.pxi"
 include "scan.pxi"
+include "costs.pxi"
 include "search.pxi"
 include "neighbours.pxi"
 

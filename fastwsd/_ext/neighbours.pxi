@@ -12,23 +12,28 @@ cdef void search_group(void* job, void* search, Py_ssize_t group) noexcept nogil
 
 
 def kneighbors(X, Q, Py_ssize_t k, Metric metric, Screen screen, points, queries, int n_threads):
-    point_order, point_starts = points
-    query_order, query_starts = points if Q is None else queries
-    distances = np.empty((len(query_order), k))
-    neighbours = np.empty((len(query_order), k), np.int64)
-    cdef SearchJob job = SearchJob(
-        <int64_t*>address(point_order), <int64_t*>address(point_starts),
-        <int64_t*>address(query_order), <int64_t*>address(query_starts), True,
-    )
+    cdef Py_ssize_t count = len(X if Q is None else Q)
+    cdef int64_t[2] all_points = [0, len(X)], all_queries = [0, count]
+    cdef Arena arena = Arena()
+    distances, neighbours = np.empty((count, k)), np.empty((count, k), np.int64)
+    cdef SearchJob job = SearchJob(NULL, &all_points[0], NULL, &all_queries[0], True)
+    if points is None:
+        job.points = every_row(len(X), arena)
+        job.queries = job.points if Q is None else every_row(count, arena)
+    else:
+        queries = points if Q is None else queries
+        job.points, job.point_starts = <int64_t*>address(points[0]), <int64_t*>address(points[1])
+        job.queries, job.query_starts = <int64_t*>address(queries[0]), <int64_t*>address(queries[1])
     cdef vector[Load] loads
     cdef Py_ssize_t group, n_points, n_queries
-    cdef double cycles_per_pair = (X.shape[1] + 64) / 64
-    for group in range(len(point_starts) - 1):
+    cdef Shape shape = Shape(0, 0, X.shape[1], k, metric, Q is None)
+    cdef double cycles
+    for group in range(1 if points is None else len(points[1]) - 1):
         n_points = job.point_starts[group + 1] - job.point_starts[group]
         n_queries = job.query_starts[group + 1] - job.query_starts[group]
-        loads.push_back(
-            Load(cycles_per_pair * (n_points + 16 * k) * (n_queries + 64), n_points + n_queries)
-        )
+        shape.queries, shape.points = n_queries, n_points
+        cycles = min(search_cycles(&shape, BYTES), search_cycles(&shape, NO_SCREEN))
+        loads.push_back(Load(cycles, n_points + n_queries))
 
     def make_search(Team team, int thread, groups):
         cdef Search search = Search()

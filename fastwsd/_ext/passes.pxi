@@ -54,16 +54,6 @@ cdef struct Sweep:
     double* sums  # two for each chunk and class
 
 
-# Types whose size is a number of classes, so that the compiler sees it as a constant.
-cdef struct One:
-    char classes[1]
-cdef struct Two:
-    char classes[2]
-cdef struct Four:
-    char classes[4]
-cdef struct Eight:
-    char classes[8]
-
 ctypedef fused Width:
     One
     Two

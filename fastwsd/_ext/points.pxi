@@ -1,4 +1,4 @@
-# The caller's vectors: their exact float64 distances, and the frame in which tiles see them.
+# The caller's vectors: their float64 sums, and the frame in which tiles see them.
 #
 # Each metric is a norm of x·scale − y·scale, where scale is 1/‖x‖ for cosine and otherwise 1.
 # The cosine distance is half the squared Euclidean one. A zero vector has no direction; it counts
@@ -47,15 +47,16 @@ cdef Points as_points(X, Py_ssize_t most, Arena arena):
     return Points(<char*>address(X), X.itemsize == 8, X.shape[1], 0, NULL, terms, terms + most)
 
 
+cdef int64_t* every_row(Py_ssize_t count, Arena arena) except NULL:
+    cdef int64_t* ids = <int64_t*>arena.take(count, sizeof(int64_t))
+    cdef Py_ssize_t i
+    for i in range(count):
+        ids[i] = i
+    return ids
+
+
 cdef inline const void* row_at(const Points* points, Py_ssize_t position) noexcept nogil:
     return points.data + points.ids[position] * points.dim * (8 if points.is_double else 4)
-
-
-cdef inline void prefetch_row(const Points* points, Py_ssize_t position) noexcept nogil:
-    """Ask for a row's first lines; the hardware sees the pattern and fetches the rest."""
-    cdef Py_ssize_t line
-    for line in range(min(8, points.dim // 16)):
-        prefetch(<const char*>row_at(points, position) + line * CACHE_LINE)
 
 
 cdef inline double scale_at(const Points* points, Py_ssize_t position,
@@ -75,14 +76,22 @@ cdef inline Vec[double] load_doubles(const real* values) noexcept nogil:
         return Vec[double].load(values)
 
 
-cdef inline double fold_row(Fold* how, const double* x, double x_scale, const real* y,
+cdef inline double fold_one(Fold* how, double total, double a, double b) noexcept nogil:
+    if Fold is Products:
+        return total + a * b
+    elif Fold is LargestGap:
+        return max(total, fabs(a - b))
+    else:
+        return total + ((a - b) * (a - b) if Fold is SquaredGaps else fabs(a - b))
+
+
+cdef inline double fold_row(Fold* how, const real* x, double x_scale, const real* y,
                             double y_scale, Py_ssize_t dim) noexcept nogil:
     """x·x_scale folded with y·y_scale, in float64. A constant scale of 1 compiles away."""
     cdef Py_ssize_t lanes = LANES // 2, c = 0, part
     cdef Vec[double] totals[4]
     cdef Vec[double] a = Vec[double].splat(x_scale), b = Vec[double].splat(y_scale)
-    cdef double spilled[LANES]
-    cdef double total = 0, gap
+    cdef double total = 0
     for part in range(4):
         totals[part] = Vec[double].splat(0)
     while c + 4 * lanes <= dim:
@@ -96,48 +105,14 @@ cdef inline double fold_row(Fold* how, const double* x, double x_scale, const re
         c += lanes
     for part in range(1, 4):
         totals[0] = merge(how, totals[0], totals[part], &total)
-    totals[0].store(spilled)
-    for part in range(lanes):
-        total = max(total, spilled[part]) if Fold is LargestGap else total + spilled[part]
+    total = totals[0].largest() if Fold is LargestGap else totals[0].sum()
     for c in range(c, dim):
-        gap = fabs(x[c] * x_scale - y[c] * y_scale)
-        if Fold is Products:
-            total += (x[c] * x_scale) * (y[c] * y_scale)
-        elif Fold is LargestGap:
-            total = max(total, gap)
-        else:
-            total += gap * gap if Fold is SquaredGaps else gap
+        total = fold_one(how, total, x[c] * x_scale, y[c] * y_scale)
     return total
 
 
-cdef inline double fold_with(Fold* how, const double* x, const Points* points,
-                             Py_ssize_t position) noexcept nogil:
-    if points.is_double:
-        return fold_row(how, x, 1, <const double*>row_at(points, position), 1, points.dim)
-    return fold_row(how, x, 1, <const float*>row_at(points, position), 1, points.dim)
-
-
-cdef double exact_distance(const double* x, const Points* queries, Py_ssize_t query,
-                           const Points* points, Py_ssize_t position, Metric metric) noexcept nogil:
-    """From a query, which `widen` wrote to x, to a point. Either way round gives the same bits."""
-    if metric == MANHATTAN:
-        return fold_with(<Gaps*>NULL, x, points, position)
-    if metric == CHEBYSHEV:
-        return fold_with(<LargestGap*>NULL, x, points, position)
-    if lacks_direction(queries, query, metric) or lacks_direction(points, position, metric):
-        return 1
-    cdef double a = scale_at(queries, query, metric), b = scale_at(points, position, metric)
-    cdef double both = 2 if metric == COSINE else queries.squares[query] + points.squares[position]
-    # Products are quicker than differences, and as good while little cancels.
-    cdef double squared = both - 2 * (a * b) * fold_with(<Products*>NULL, x, points, position)
-    cdef const void* y = row_at(points, position)
-    if both / 256 < squared < INFINITY:
-        pass
-    elif points.is_double:
-        squared = fold_row(<SquaredGaps*>NULL, x, a, <const double*>y, b, points.dim)
-    else:
-        squared = fold_row(<SquaredGaps*>NULL, x, a, <const float*>y, b, points.dim)
-    return min(squared / 2, 2.0) if metric == COSINE else sqrt(squared)
+cdef inline double squared_length(const real* row, Py_ssize_t dim) noexcept nogil:
+    return fold_row(<Products*>NULL, row, 1, row, 1, dim)
 
 
 cdef void widen(const Points* points, Py_ssize_t position, double* out) noexcept nogil:
@@ -164,11 +139,27 @@ cdef inline double coordinate(const void* row, bint is_double, Py_ssize_t c) noe
     return (<const double*>row)[c] if is_double else (<const float*>row)[c]
 
 
-cdef void measure_panel(Points* points, Py_ssize_t panel, const double* origin) noexcept nogil:
+cdef inline Py_ssize_t all_panels(const Points* first, const Points* second,
+                                  bint same) noexcept nogil:
+    return pieces(first.count, PANEL) + (0 if same else pieces(second.count, PANEL))
+
+
+cdef inline bint is_first(const Points* first, Py_ssize_t* panel) noexcept nogil:
+    """Whether one of all_panels belongs to the first side; if not, renumbers it for the second."""
+    if panel[0] < pieces(first.count, PANEL):
+        return True
+    panel[0] -= pieces(first.count, PANEL)
+    return False
+
+
+cdef void measure_panel(Points* points, Py_ssize_t panel) noexcept nogil:
     cdef Py_ssize_t position
     cdef double square
     for position in range(panel * PANEL, min(points.count, (panel + 1) * PANEL)):
-        square = fold_with(<SquaredGaps*>NULL, origin, points, position)
+        if points.is_double:
+            square = squared_length(<const double*>row_at(points, position), points.dim)
+        else:
+            square = squared_length(<const float*>row_at(points, position), points.dim)
         points.squares[position] = square
         points.scales[position] = 1 / sqrt(square) if square > 0 else 0
 

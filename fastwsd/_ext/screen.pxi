@@ -6,11 +6,12 @@
 # docs/kernels.md accounts for each rounding.
 
 cdef enum Screen:
-    ADAPTIVE  # bytes where a trial shows that they prune, else floats
+    ADAPTIVE  # the cheapest, unless it is bytes and a trial shows that they do not prune
     BYTES
     FLOATS
+    NO_SCREEN  # no copy: every pair's exact fold
 
-SCREENS = ("adaptive", "bytes", "floats")
+SCREENS = ("adaptive", "bytes", "floats", "none")
 
 cdef enum:
     MOST_BYTE_DIMS = 65_536  # keeps the 32-bit sums from overflowing
@@ -48,7 +49,7 @@ cdef inline double slack(const Frame* frame) noexcept nogil:
     return (1 + ldexp(1, -23)) ** <double>(frame.dim + 32)
 
 
-cdef void fit_shared_step(Frame* frame, const Points* points) noexcept nogil:
+cdef void fit_shared_step(Frame* frame, const Points* points, double* x) noexcept nogil:
     """Make one unit the step of all rows' bytes, as sums of gaps need.
 
     Coordinates beyond ±127 steps are clipped, which can only shorten a distance.
@@ -57,8 +58,9 @@ cdef void fit_shared_step(Frame* frame, const Points* points) noexcept nogil:
     cdef Py_ssize_t size = sample_positions(points, positions), i
     cdef double largest = 0, squares = 0
     for i in range(size):
-        largest = max(largest, fold_with(<LargestGap*>NULL, frame.centre, points, positions[i]))
-        squares += fold_with(<SquaredGaps*>NULL, frame.centre, points, positions[i])
+        widen(points, positions[i], x)
+        largest = max(largest, fold_row(<LargestGap*>NULL, frame.centre, 1, x, 1, frame.dim))
+        squares += fold_row(<SquaredGaps*>NULL, frame.centre, 1, x, 1, frame.dim)
     if frame.metric == MANHATTAN:
         largest = min(largest, 4 * sqrt(squares / (size * frame.dim)))
     else:

@@ -1,49 +1,21 @@
-# Selection. Each query keeps its k best exact neighbours, and a shortlist of candidates known only
-# by a lower bound. Candidates are scored exactly as late as possible, best bound first, so most
-# are dropped unscored.
+# Selection among many rows. Each query keeps a shortlist of candidates known only by a lower bound.
+# They are scored as late as possible, best bound first, so most are dropped unscored.
 
 cdef enum:
     BATCH = 256  # the most candidates put in order at a time
 
 
 cdef struct Shortlists:
+    Nearest best
     const Copy* queries
     const Copy* points
-    const Frame* frame
-    double slack
-    bint symmetric  # whether the queries are the points
     bint two_sided  # whether the screen also bounds distances from above
-    bint whole  # whether each list starts as the bounds to all points, in order
-    Py_ssize_t k, capacity
+    Py_ssize_t capacity
     # By the query's position:
-    Flag* settled  # whether its neighbours are final
-    float* limit  # a candidate whose bound exceeds this cannot be a neighbour
     int32_t* count
     int32_t* full  # the count at which to tighten the limit again
-    int32_t* found  # neighbours so far
     float* bounds  # `capacity` for each query
     int32_t* candidates
-    # The result, k for each query, by its id:
-    double* distances
-    int64_t* neighbours
-
-
-cdef void clear_shortlists(Shortlists* lists, Py_ssize_t panel) noexcept nogil:
-    cdef Py_ssize_t query, place
-    for query in range(panel * PANEL, (panel + 1) * PANEL):
-        lists.limit[query], lists.count[query], lists.found[query] = INFINITY, 0, 0
-        lists.full[query] = next_full(lists, lists.k)
-        if query >= lists.queries.points.count:
-            continue
-        lists.settled[query].store(False, memory_order_release)
-        for place in range(lists.queries.points.ids[query] * lists.k,
-                           (lists.queries.points.ids[query] + 1) * lists.k):
-            lists.distances[place], lists.neighbours[place] = INFINITY, -1
-
-
-cdef inline int32_t* candidates_of(const Shortlists* lists, Py_ssize_t query) noexcept nogil:
-    # Whole lists need theirs only in `finish`, one query after another, so a panel shares one.
-    return lists.candidates + (query // PANEL if lists.whole else query) * lists.capacity
 
 
 cdef inline bint offer(Shortlists* lists, Py_ssize_t query, Py_ssize_t candidate,
@@ -52,7 +24,7 @@ cdef inline bint offer(Shortlists* lists, Py_ssize_t query, Py_ssize_t candidate
     cdef int32_t count = lists.count[query]
     lists.bounds[query * lists.capacity + count] = bound
     lists.candidates[query * lists.capacity + count] = <int32_t>candidate
-    count += bound <= lists.limit[query]
+    count += bound <= lists.best.limit[query]
     lists.count[query] = count
     return count == lists.full[query]
 
@@ -64,18 +36,19 @@ cdef inline int32_t next_full(const Shortlists* lists, Py_ssize_t count) noexcep
 cdef Py_ssize_t make_room(Shortlists* lists, Py_ssize_t query, double* x) noexcept nogil:
     """Shorten a full list, by bounds alone if they suffice. Returns how many it scored."""
     cdef const float* bounds = lists.bounds + query * lists.capacity
-    cdef const int32_t* candidates = candidates_of(lists, query)
+    cdef const int32_t* candidates = lists.candidates + query * lists.capacity
     cdef Py_ssize_t count = lists.count[query], scored, i
     cdef int32_t error = 0
     cdef float cut
     cdef double farthest
     if lists.two_sided:
         # k candidates have bounds up to `cut`, and none is more than two errors farther.
-        cut = cut_near_rank(bounds, count, lists.k)
+        cut = cut_near_rank(bounds, count, lists.best.k)
         for i in range(count):
             error = max(error, bits_of(lists.points.error[candidates[i]]) * (bounds[i] <= cut))
         farthest = cut + 2.0 * (lists.queries.error[query] + float_of(error))
-        lists.limit[query] = min(lists.limit[query], farthest * lists.slack * lists.slack)
+        farthest *= lists.best.slack * lists.best.slack
+        lists.best.limit[query] = min(lists.best.limit[query], farthest)
         keep_above(lists, query, -1)
     scored = shorten(lists, query, lists.capacity * 2 // 3, x)
     lists.full[query] = next_full(lists, lists.count[query])
@@ -86,7 +59,7 @@ cdef Py_ssize_t shorten(Shortlists* lists, Py_ssize_t query, Py_ssize_t most,
                         double* x) noexcept nogil:
     """Score the best candidates until at most `most` are left. Returns how many it scored."""
     cdef const float* bounds = lists.bounds + query * lists.capacity
-    cdef Py_ssize_t rank = lists.k + 2, scored = 0, size, word
+    cdef Py_ssize_t rank = lists.best.k + 2, scored = 0, size, word
     cdef int32_t batch[BATCH]
     cdef uint64_t chosen
     cdef float cut
@@ -113,11 +86,12 @@ cdef Py_ssize_t score_batch(Shortlists* lists, Py_ssize_t query, const int32_t* 
                             Py_ssize_t size, const double* x) noexcept nogil:
     """Score these places of a list in the order of their bounds, which is nearly the final one."""
     cdef const float* bounds = lists.bounds + query * lists.capacity
-    cdef const int32_t* candidates = candidates_of(lists, query)
+    cdef const int32_t* candidates = lists.candidates + query * lists.capacity
     cdef int32_t keys[BATCH]
     cdef int32_t ordered[BATCH]
+    cdef float ordered_bounds[BATCH]
     cdef int32_t rank
-    cdef Py_ssize_t padded_size = pieces(size, LANES) * LANES, scored = 0, i, j
+    cdef Py_ssize_t padded_size = pieces(size, LANES) * LANES, i, j
     # With distinct keys, counting the smaller ones is a sort that vectorises.
     for i in range(padded_size):
         keys[i] = <int32_t>(bits_of(bounds[batch[i]]) & -BATCH | i) if i < size else INT32_MAX
@@ -125,24 +99,14 @@ cdef Py_ssize_t score_batch(Shortlists* lists, Py_ssize_t query, const int32_t* 
         rank = 0
         for j in range(padded_size):
             rank += keys[j] < keys[i]
-        ordered[rank] = batch[i]
-    for i in range(size):
-        prefetch_row(&lists.points.points, candidates[ordered[min(i + 1, size - 1)]])
-        if bounds[ordered[i]] <= lists.limit[query]:
-            scored += score(lists, query, candidates[ordered[i]], x)
-    return scored
+        ordered[rank], ordered_bounds[rank] = candidates[batch[i]], bounds[batch[i]]
+    return score(&lists.best, query, ordered, ordered_bounds, size, x)
 
 
 cdef Py_ssize_t finish(Shortlists* lists, Py_ssize_t query, double* x) noexcept nogil:
     """Settle a query's neighbours, once all its tiles are seen. Returns how many it scored."""
-    cdef int32_t* candidates = candidates_of(lists, query)
-    cdef Py_ssize_t i
-    if lists.whole:
-        lists.count[query] = <int32_t>lists.points.points.count
-        for i in range(lists.count[query]):
-            candidates[i] = <int32_t>i
     cdef Py_ssize_t scored = shorten(lists, query, 0, x)
-    lists.settled[query].store(True, memory_order_release)
+    lists.best.settled[query].store(True, memory_order_release)
     return scored
 
 
@@ -161,11 +125,11 @@ cdef inline uint64_t bits_at_most(const float* values, Py_ssize_t count,
 cdef void keep_above(Shortlists* lists, Py_ssize_t query, float cut) noexcept nogil:
     """Keep the candidates with cut < bound ≤ limit."""
     cdef float* bounds = lists.bounds + query * lists.capacity
-    cdef int32_t* candidates = candidates_of(lists, query)
+    cdef int32_t* candidates = lists.candidates + query * lists.capacity
     cdef Py_ssize_t count = lists.count[query], kept = 0, word, i
     cdef uint64_t chosen
     for word in range(pieces(count, 64)):
-        chosen = bits_at_most(bounds + 64 * word, count - 64 * word, lists.limit[query])
+        chosen = bits_at_most(bounds + 64 * word, count - 64 * word, lists.best.limit[query])
         chosen &= ~bits_at_most(bounds + 64 * word, count - 64 * word, cut)
         while chosen:
             i = 64 * word + lowest_bit(chosen)
@@ -207,47 +171,3 @@ cdef float cut_near_rank(const float* bounds, Py_ssize_t count, Py_ssize_t rank)
         else:
             high = middle
     return float_of(min(high, bits_of(INFINITY)))
-
-
-cdef bint score(Shortlists* lists, Py_ssize_t query, Py_ssize_t candidate,
-                const double* x) noexcept nogil:
-    """Put a candidate in its place among the neighbours. True if that took a distance."""
-    cdef double* distances = lists.distances + lists.queries.points.ids[query] * lists.k
-    cdef int64_t* neighbours = lists.neighbours + lists.queries.points.ids[query] * lists.k
-    cdef int64_t neighbour = lists.points.points.ids[candidate]
-    cdef Py_ssize_t last = lists.k - 1, place = min(lists.found[query], last)
-    cdef Metric metric = lists.frame.metric
-    if distances[last] == 0 and neighbour > neighbours[last]:
-        return False  # Among many duplicates, only the index can still decide.
-    cdef double distance = known_distance(lists, query, candidate)
-    if distance < 0:
-        distance = exact_distance(
-            x, &lists.queries.points, query, &lists.points.points, candidate, metric
-        )
-    if not precedes(distance, neighbour, distances[last], neighbours[last]):
-        return True
-    lists.found[query] = <int32_t>(place + 1)
-    while place > 0 and precedes(distance, neighbour, distances[place - 1], neighbours[place - 1]):
-        distances[place], neighbours[place] = distances[place - 1], neighbours[place - 1]
-        place -= 1
-    distances[place], neighbours[place] = distance, neighbour
-    distance = sqrt(2 * distances[last]) if metric == COSINE else distances[last]
-    lists.limit[query] = min(lists.limit[query], distance * lists.frame.unit * lists.slack)
-    return True
-
-
-cdef inline bint precedes(double distance, int64_t index, double other_distance,
-                          int64_t other_index) noexcept nogil:
-    return distance <= other_distance and (distance < other_distance or index < other_index)
-
-
-cdef inline double known_distance(const Shortlists* lists, Py_ssize_t query,
-                                  Py_ssize_t candidate) noexcept nogil:
-    """The distance, if the candidate already has the query among its own neighbours; else −1."""
-    if not (lists.symmetric and lists.frame.dim >= 4 * lists.k and lists.settled[candidate].load()):
-        return -1
-    cdef Py_ssize_t start = lists.points.points.ids[candidate] * lists.k, found = 0, place
-    cdef int64_t wanted = lists.queries.points.ids[query]
-    for place in range(lists.k):
-        found += place + 1 if lists.neighbours[start + place] == wanted else 0
-    return lists.distances[start + found - 1] if found else -1

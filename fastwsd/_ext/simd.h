@@ -13,6 +13,19 @@ static inline int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 static inline void prefetch(const void* p) { __builtin_prefetch(p); }
 #endif
 
+// Folds a register's lanes, half onto half.
+#define ACROSS(T, name, fold)                                         \
+    T name() const {                                                  \
+        T lanes[sizeof(v) / sizeof(T)];                               \
+        store(lanes);                                                 \
+        for (size_t half = sizeof(v) / sizeof(T) / 2; half; half /= 2) \
+            for (size_t i = 0; i < half; i++) {                       \
+                T a = lanes[i], b = lanes[i + half];                  \
+                lanes[i] = fold;                                      \
+            }                                                         \
+        return lanes[0];                                              \
+    }
+
 #if defined(__x86_64__) || defined(_M_X64)
 #include <immintrin.h>
 
@@ -81,6 +94,7 @@ template <class T> struct Vec {
         Vec abs() const { return {X(andnot_##s)(X(set1_##s)(-0.0), v)}; }         \
         Vec add_product(Vec a, Vec b) const { return {FMA(s, a.v, b.v, v)}; }     \
         uint64_t at_most(Vec b) const { return AT_MOST(s, v, b.v); }              \
+        ACROSS(T, sum, a + b) ACROSS(T, largest, a > b ? a : b)                   \
     };
 REAL_VECTOR(float, , ps, X(loadu_ps))
 REAL_VECTOR(double, d, pd, WIDEN)
@@ -137,6 +151,7 @@ static const uint64_t LANE_BITS64[] = {1, 2};
         Vec max(Vec b) const { return {vmaxq_f##n(v, b.v)}; }                     \
         Vec abs() const { return {vabsq_f##n(v)}; }                               \
         Vec add_product(Vec a, Vec b) const { return {vfmaq_f##n(v, a.v, b.v)}; } \
+        ACROSS(T, sum, a + b) ACROSS(T, largest, a > b ? a : b)                   \
         uint64_t at_most(Vec b) const {                                           \
             return vaddvq_u##n(vandq_u##n(vcleq_f##n(v, b.v), vld1q_u##n(LANE_BITS##n))); \
         }                                                                         \
@@ -150,6 +165,17 @@ static inline void transpose_4x4(const float* in, size_t in_stride, float* out, 
     float32x4x4_t columns = vld4q_f32(rows);
     for (int i = 0; i < 4; i++) vst1q_f32(out + i * out_stride, columns.val[i]);
 }
+#endif
+
+#if defined(__AVX2__) && !defined(_MSC_VER)
+#include <cpuid.h>
+static inline bool has_spare_adders() {
+    unsigned a, b, c, d;
+    __cpuid(0, a, b, c, d);
+    return b == signature_AMD_ebx;
+}
+#else
+static inline bool has_spare_adders() { return false; }
 #endif
 
 // A panel of rows is two registers wide.
@@ -173,5 +199,6 @@ template <class T, class Width> struct Few {
     Few operator-(Few b) const BY_PART(r.p[i] = p[i] - b.p[i])
     Few operator*(Few b) const BY_PART(r.p[i] = p[i] * b.p[i])
     Few times(T b) const BY_PART(r.p[i] = p[i] * b)
+    Few min(Few b) const BY_PART(r.p[i] = p[i] < b.p[i] ? p[i] : b.p[i])
     Few max(Few b) const BY_PART(r.p[i] = p[i] > b.p[i] ? p[i] : b.p[i])
 };

@@ -10,6 +10,7 @@ cdef extern from "simd.h" nogil:
         DOT_STEPS  # calls of add_dots to one of total_dots
         NARROW_DOTS  # whether add_dots keeps two wrapping 16-bit sums in a lane
 
+    bint has_spare_adders()  # whether sums have units of their own, beside the multiply-adds
     int lowest_bit(uint64_t bits)
     void prefetch(const void* address)
     void transpose_4x4(const float* rows, size_t stride, float* out, size_t out_stride)
@@ -34,6 +35,8 @@ cdef extern from "simd.h" nogil:
         Vec[T] abs()
         Vec[T] add_product(Vec[T] a, Vec[T] b)
         uint64_t at_most(Vec[T] b)  # a bit for each lane; NaN gives 0
+        T sum()
+        T largest()
 
         # For integer T, whose lanes are packed bytes.
         Vec[T] add_dots(Vec[T] a, Vec[T] b)  # + Σ a·(b + DOT_BIAS), four signed bytes to a lane
@@ -53,4 +56,16 @@ cdef extern from "simd.h" nogil:
         Few[T, Width] operator-(Few[T, Width] b)
         Few[T, Width] operator*(Few[T, Width] b)
         Few[T, Width] times(T factor)
+        Few[T, Width] min(Few[T, Width] b)
         Few[T, Width] max(Few[T, Width] b)
+
+
+# Types whose size is a count, so that the compiler sees it as a constant.
+cdef struct One:
+    char items[1]
+cdef struct Two:
+    char items[2]
+cdef struct Four:
+    char items[4]
+cdef struct Eight:
+    char items[8]

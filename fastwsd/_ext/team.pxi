@@ -16,7 +16,7 @@ ctypedef void (*Task)(void* job, Py_ssize_t number, int thread) noexcept nogil
 
 cdef enum:
     EVERY_THREAD = -1
-    CYCLES_PER_THREAD = 300_000  # less work than this does not repay starting a thread
+    CYCLES_PER_THREAD = 250_000  # less work than this does not repay starting a thread
 
 cdef double SIGNAL_SECONDS = 0.05
 
@@ -101,6 +101,35 @@ cdef class Team:
 cdef void serve(void* team, int thread) noexcept nogil:
     while not (<Team>team).closed.load():
         (<Team>team).take_task(thread)
+
+
+cdef struct Crew:  # Those who work on one job: a whole team, or one of its threads.
+    void* team
+    int thread  # or EVERY_THREAD
+    char* scratch
+    Py_ssize_t stride  # from one thread's scratch memory to the next's
+
+
+cdef Crew make_crew(Team team, int thread, Py_ssize_t scratch_bytes, Arena arena):
+    cdef Crew crew = Crew(<void*>team, thread, NULL, scratch_bytes if thread == EVERY_THREAD else 0)
+    crew.scratch = <char*>arena.take(crew_size(&crew), scratch_bytes)
+    return crew
+
+
+cdef inline int crew_size(const Crew* crew) noexcept nogil:
+    return (<Team>crew.team).size if crew.thread == EVERY_THREAD else 1
+
+
+cdef inline void share_out(const Crew* crew, Task task, void* job, Py_ssize_t count) noexcept nogil:
+    (<Team>crew.team).run(task, job, count, crew.thread)
+
+
+cdef inline bint is_stopped(const Crew* crew) noexcept nogil:
+    return (<Team>crew.team).must_stop(max(crew.thread, 0))
+
+
+cdef inline void* scratch_of(const Crew* crew, int thread) noexcept nogil:
+    return crew.scratch + thread * crew.stride
 
 
 cdef inline Py_ssize_t pieces(Py_ssize_t total, Py_ssize_t size) noexcept nogil:

@@ -14,6 +14,8 @@ ctypedef fused lane:
 # Empty types that pick a fold at compile time; a NULL pointer carries the choice.
 cdef struct Products:
     char unused
+cdef struct PairedProducts:  # Products, plus each row's own a₀a₁ of every four coordinates
+    char unused
 cdef struct SquaredGaps:
     char unused
 cdef struct Gaps:
@@ -23,6 +25,7 @@ cdef struct LargestGap:
 
 ctypedef fused Fold:
     Products
+    PairedProducts
     SquaredGaps
     Gaps
     LargestGap
@@ -41,12 +44,14 @@ cdef inline Vec[lane] fold(Fold* how, Vec[lane] total, Vec[lane] a, Vec[lane] b,
         return total + a.sum_gaps(b)
     elif lane is uint32_t:
         return total.max(a.gaps(b))
-    elif Fold is Products:
+    elif Fold is Products or Fold is PairedProducts:
         return total.add_product(a, b)
     elif Fold is SquaredGaps:
         return total.add_product(a - b, a - b)
+    elif Fold is Gaps:  # Multiplying by 1 moves the sum to a unit that would otherwise idle.
+        return total.add_product((a - b).abs(), Vec[lane].splat(1))
     else:
-        return merge(how, total, (a - b).abs(), kind)
+        return total.max((a - b).abs())
 
 
 cdef inline Vec[lane] merge(Fold* how, Vec[lane] a, Vec[lane] b, lane* kind) noexcept nogil:
@@ -56,26 +61,52 @@ cdef inline Vec[lane] merge(Fold* how, Vec[lane] a, Vec[lane] b, lane* kind) noe
         return a + b
 
 
+cdef inline void fold_step(Fold* how, const lane* rows, const lane* columns, Vec[lane]* left,
+                           Vec[lane]* right) noexcept nogil:
+    cdef Vec[lane] left_columns = Vec[lane].load(columns)
+    cdef Vec[lane] right_columns = Vec[lane].load(columns + VECTOR_BYTES // sizeof(lane))
+    cdef Py_ssize_t r
+    for r in range(TILE_ROWS):
+        left[r] = fold(how, left[r], Vec[lane].splat(rows[r]), left_columns, <lane*>NULL)
+        right[r] = fold(how, right[r], Vec[lane].splat(rows[r]), right_columns, <lane*>NULL)
+
+
+cdef inline void fold_paired_steps(const lane* rows, const lane* columns, Vec[lane]* left,
+                                   Vec[lane]* right) noexcept nogil:
+    """Two coordinates in one product: (a₀ + b₁)(a₁ + b₀) = a₀b₀ + a₁b₁ + a₀a₁ + b₀b₁.
+
+    Winograd's identity pays where adders work beside the multipliers. Pairing half of the
+    coordinates keeps both busy.
+    """
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(lane), r
+    cdef Vec[lane] b[4]
+    cdef Vec[lane] a0, a1
+    for r in range(4):
+        b[r] = Vec[lane].load(columns + r % 2 * PANEL + r // 2 * lanes)
+    for r in range(TILE_ROWS):
+        a0, a1 = Vec[lane].splat(rows[r]), Vec[lane].splat(rows[PANEL + r])
+        left[r] = left[r].add_product(a0 + b[1], a1 + b[0])
+        right[r] = right[r].add_product(a0 + b[3], a1 + b[2])
+
+
 cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* columns,
                                    Py_ssize_t steps, bint resume, lane* out) noexcept nogil:
     """TILE_ROWS rows against two registers of columns."""
-    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(lane), _step, r
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(lane), step, r
     cdef Vec[lane] left[TILE_ROWS]
     cdef Vec[lane] right[TILE_ROWS]
-    cdef Vec[lane] row, left_columns, right_columns
     for r in range(TILE_ROWS):
         left[r] = right[r] = Vec[lane].splat(rows[r] if lane is int32_t else 0)
     if lane is int32_t:
         rows, columns, steps = rows + PANEL, columns + PANEL, steps - 1
-    for _step in range(steps):
-        left_columns = Vec[lane].load(columns)
-        right_columns = Vec[lane].load(columns + lanes)
-        for r in range(TILE_ROWS):
-            row = Vec[lane].splat(rows[r])
-            left[r] = fold(how, left[r], row, left_columns, out)
-            right[r] = fold(how, right[r], row, right_columns, out)
-        rows += PANEL
-        columns += PANEL
+    if Fold is PairedProducts and (lane is float or lane is double):
+        while steps >= 4:
+            fold_paired_steps(rows, columns, left, right)
+            for step in range(2, 4):
+                fold_step(how, rows + step * PANEL, columns + step * PANEL, left, right)
+            rows, columns, steps = rows + 4 * PANEL, columns + 4 * PANEL, steps - 4
+    for step in range(steps):
+        fold_step(how, rows + step * PANEL, columns + step * PANEL, left, right)
     for r in range(TILE_ROWS):
         if lane is int32_t:
             left[r], right[r] = left[r].total_dots(), right[r].total_dots()
@@ -87,15 +118,15 @@ cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* colu
 
 
 cdef void fold_panels(Fold* how, const lane* rows, const lane* columns, Py_ssize_t steps,
-                      lane* out) noexcept nogil:
-    """out[r * PANEL + c] = row r of one panel folded with row c of the other."""
+                      lane* out, Py_ssize_t height=PANEL) noexcept nogil:
+    """out[r * PANEL + c] = row r < height of one panel folded with row c of the other."""
     cdef Py_ssize_t stretch = L1_BYTES // (PANEL * sizeof(lane))
     cdef Py_ssize_t width = 2 * VECTOR_BYTES // sizeof(lane), start = 0, across, down
     if lane is int32_t:
         stretch = DOT_STEPS + 1
     while start < steps:
         for across in range(PANEL // width):
-            for down in range(PANEL // TILE_ROWS):
+            for down in range(pieces(height, TILE_ROWS)):
                 fold_in_registers(
                     how,
                     rows + start * PANEL + down * TILE_ROWS,

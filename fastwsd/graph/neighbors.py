@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastwsd._ext import kernels
 from fastwsd.errors import InputError
-from fastwsd.graph.groups import Indices, Partition, as_groups, number_groups
+from fastwsd.graph.groups import Indices, Partition, as_groups
 from fastwsd.graph.threads import thread_count
 from fastwsd.graph.vectors import Metric, as_pair, metric_number, not_finite
 
@@ -23,7 +23,7 @@ def kneighbors(
     groups: ArrayLike | None = None,
     query_groups: ArrayLike | None = None,
     n_jobs: int | None = None,
-    screen: Literal["adaptive", "bytes", "floats"] = "adaptive",
+    screen: Literal["adaptive", "bytes", "floats", "none"] = "adaptive",
 ) -> tuple[NDArray[np.float64], Indices]:
     """The k rows of X nearest to each query, exactly as a float64 computation finds them.
 
@@ -41,7 +41,7 @@ def kneighbors(
         Needed when both `queries` and `groups` are given.
     n_jobs : int, optional
         Threads; by default one for each core that the process may use.
-    screen : {"adaptive", "bytes", "floats"}
+    screen : {"adaptive", "bytes", "floats", "none"}
         How hopeless candidates are ruled out. It changes the time taken, never the result.
 
     Returns
@@ -61,11 +61,6 @@ def kneighbors(
     if (query_groups is not None) != (groups is not None and others is not None):
         raise InputError("Give query_groups if, and only if, you give both queries and groups.")
 
-    if groups is not None and query_groups is not None:
-        query_groups = as_groups(query_groups, n_queries, "query_groups")
-        groups = np.concatenate([as_groups(groups, n_points), query_groups])
-    names, numbers = number_groups(groups, n_points + n_queries)
-    own, theirs = (None, None) if numbers is None else (numbers[:n_points], numbers[n_points:])
     try:
         return kernels.kneighbors(
             points,
@@ -73,12 +68,25 @@ def kneighbors(
             k,
             number,
             kernels.SCREENS.index(screen),
-            Partition.of(own, n_points, len(names)),
-            None if others is None else Partition.of(theirs, n_queries, len(names)),
+            *_partitions(groups, n_points, query_groups, n_queries),
             threads,
         )
     except kernels.NotFinite:
         raise not_finite(X=points, queries=others) from None
+
+
+def _partitions(
+    groups: ArrayLike | None, n_points: int, query_groups: ArrayLike | None, n_queries: int
+) -> tuple[Partition | None, Partition | None]:
+    """The points and the queries by group; None where there are no groups."""
+    if groups is None:
+        return None, None
+    groups = as_groups(groups, n_points)
+    if query_groups is not None:
+        groups = np.concatenate([groups, as_groups(query_groups, n_queries, "query_groups")])
+    names, numbers = np.unique(groups, return_inverse=True)
+    own, theirs = np.split(numbers, [n_points])
+    return Partition.of(own, n_points, len(names)), Partition.of(theirs, n_queries, len(names))
 
 
 def check_k(k: object) -> None:

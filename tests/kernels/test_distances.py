@@ -11,7 +11,7 @@ from fastwsd import kneighbors, knn_graph, pairwise_distances
 pytestmark = pytest.mark.usefixtures("each_path")
 
 METRICS = ["cosine", "euclidean", "manhattan", "chebyshev"]
-SCREENS = ["adaptive", "bytes", "floats"]
+SCREENS = ["adaptive", "bytes", "floats", "none"]
 
 
 def outlier_column(rng, X):
@@ -85,11 +85,12 @@ def without_self(true):
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("shape", SHAPES)
-def test_neighbours_are_scipys_with_any_screen_and_threads(shape, metric):
-    X = make(shape, 700, 37)
+@pytest.mark.parametrize("n", [150, 700])  # a table, and shortlists
+def test_neighbours_are_scipys_with_any_screen_and_threads(n, shape, metric):
+    X = make(shape, n, 37)
     found = kneighbors(X, 7, metric=metric, n_jobs=1)
     assert_exact(found, without_self(oracle(X, X, metric)), metric)
-    for screen, n_jobs in ("bytes", 2), ("floats", 5):
+    for screen, n_jobs in ("bytes", 2), ("floats", 5), ("none", 3):
         other = kneighbors(X, 7, metric=metric, screen=screen, n_jobs=n_jobs)
         np.testing.assert_array_equal(other, found)
 
@@ -101,8 +102,8 @@ def test_neighbours_are_scipys_with_any_screen_and_threads(shape, metric):
     dtype=st.sampled_from([np.float32, np.float64]),
     n=st.integers(1, 620),
     dim=st.sampled_from([1, 2, 3, 8, 17, 64, 131, 800]),
-    k=st.sampled_from([1, 2, 10, 100]),
-    n_queries=st.sampled_from([0, 0, 1, 70]),
+    k=st.sampled_from([1, 2, 10, 100, 300]),
+    n_queries=st.sampled_from([0, 0, 0, 1, 70, 530]),
     n_groups=st.sampled_from([1, 1, 3, 40]),
     seed=st.integers(0, 1000),
 )
@@ -127,6 +128,15 @@ def test_bound_holds_when_gaps_are_about_one_step(metric, dim, spread, seed):
     rng = np.random.default_rng(seed)
     X = rng.uniform(-127, 127, (12, dim)).repeat(8, axis=0) + rng.normal(0, spread, (96, dim))
     found = kneighbors(X, 1, metric=metric, screen="bytes")
+    assert_exact(found, without_self(oracle(X, X, metric)), metric)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("n", [450, 900])
+def test_bytes_are_given_up_midway_without_a_trace(n, metric):
+    X = make("near duplicates", n, 256)
+    X[:, 0] *= 1e3
+    found = kneighbors(X, 3, metric=metric, n_jobs=2)
     assert_exact(found, without_self(oracle(X, X, metric)), metric)
 
 

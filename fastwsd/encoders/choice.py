@@ -9,6 +9,7 @@ from fastwsd.corpora.instance import Instance
 from fastwsd.encoders.transformer import DEFAULT_MODEL, TransformerEncoder, Vectors
 from fastwsd.errors import ModelError
 from fastwsd.files import StrPath
+from fastwsd.saving import is_safetensors
 
 CUES = "cues"
 VECTOR_SUFFIXES = {".bin", ".vec", ".txt", ".gz", ".safetensors"}
@@ -52,9 +53,7 @@ def make_encoder(model: StrPath = DEFAULT_MODEL, *, pos: bool = False, **options
         if is_file_name(model) and not path.is_dir():
             raise ModelError(f"There is no file {model}. Check the model's path.")
         return TransformerEncoder(model, **options)
-    with path.open("rb") as file:
-        is_safetensors = file.read(10)[4:] == b'\0\0\0\0{"'
-    if is_safetensors:
+    if is_safetensors(path):
         from fastwsd.encoders.lstm import LSTMEncoder
 
         return LSTMEncoder(path, n_jobs=options.get("n_jobs"), **own)

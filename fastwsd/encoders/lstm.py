@@ -14,8 +14,8 @@ from torch import Tensor, nn
 
 from fastwsd.corpora.decoding import parse_json
 from fastwsd.corpora.instance import Instance
-from fastwsd.encoders.batches import torch_threads
 from fastwsd.encoders.contexts import unit_rows, windows
+from fastwsd.encoders.threads import torch_threads
 from fastwsd.encoders.vector_files import Vectors, check_revision
 from fastwsd.errors import ModelError
 from fastwsd.files import StrPath, atomic_write

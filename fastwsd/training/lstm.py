@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fastwsd.encoders.batches import torch_threads
 from fastwsd.encoders.lstm import FIRST_WORD, UNKNOWN, WINDOW, ContextNetwork
+from fastwsd.encoders.threads import torch_threads
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 from fastwsd.graph.threads import thread_count

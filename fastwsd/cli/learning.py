@@ -59,6 +59,8 @@ def connect(scheduler: str | None) -> "AbstractContextManager[Cluster | None]":
         return nullcontext()
     from fastwsd.integrations.dask import Cluster
 
+    # It would log a traceback for each failure that Cluster explains.
+    logging.getLogger("distributed.client").disabled = True
     return Cluster(scheduler)
 
 

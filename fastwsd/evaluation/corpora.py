@@ -53,7 +53,9 @@ KNOWN: dict[str, Config] = {
     "semcor-sample": {"train": "semcor", "senses": 183, "per_sense": 100, "definitions": "wordnet"},
 }
 # Senseval-3's dictionary has bare quotes in its attributes, so no XML parser reads it.
-DICTIONARY_LINE = re.compile(r'<lexelt item="(.*?)"|<sense id="(.*?)".*?synset="(.*?)" gloss=(.*)')
+DICTIONARY_LINE = re.compile(
+    r'<lexelt item="([^"<]*)"|<sense id="([^"<]*)"(?>[^<]*?synset=")([^<]*?)" gloss=(.*)'
+)
 
 
 def describe_corpus(name: str, config: Config) -> Config:

@@ -6,10 +6,11 @@ import pickle
 import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
+from threading import Thread
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from uuid import uuid4
 
@@ -103,18 +104,32 @@ class Cluster:
 
     def encoder(self, model: Encoder | StrPath = DEFAULT_MODEL, **options: Any) -> Encoder:
         """An encoder that runs on the workers: a ready one, or as `fastwsd.encode` names it."""
-        is_name = isinstance(model, str | os.PathLike)
-        return spread(make_encoder(model, **options) if is_name else model, self.map)
+        if isinstance(model, str | os.PathLike):
+            model = make_encoder(model, **options)
+        elif options:
+            raise InputError("Give a model's name with options, or a ready encoder without them.")
+        return spread(model, self.map)
 
     def _connect(self, address: Any) -> Any:
         advice = "Give the address that `dask scheduler` prints, such as tcp://10.0.0.5:8786."
         if not isinstance(address, str) or not address:  # Dask would start a cluster of its own.
             raise InputError(f"{address!r} is no scheduler's address. {advice}")
+        outcome: Future[Any] = Future()
+
+        def connect() -> None:
+            try:
+                outcome.set_result(self._dask.Client(address, set_as_default=False))
+            except Exception as error:  # Another kind of server makes it fail in many ways.
+                outcome.set_exception(error)
+
+        # Dask's own time-out misses a server that accepts and stays silent, as its dashboard does.
+        Thread(target=connect, daemon=True).start()
         try:
-            return self._dask.Client(address, set_as_default=False)
-        except (OSError, ValueError, TypeError, OverflowError) as error:
+            return outcome.result(self._patience + 1)
+        except Exception as error:
+            cause = str(error) or "timed out"
             raise ClusterError(
-                f"No Dask scheduler answers at {address} ({error}). {advice}"
+                f"No Dask scheduler answers at {address} ({cause}). {advice}"
             ) from None
 
     def _workers(self) -> dict[str, int]:

@@ -143,6 +143,13 @@ def test_propagate_and_predict(model, processes, cli, example, vectors, tmp_path
     assert "No sense was learnt for key" in there.err
 
 
+def test_find(processes, cli, example, tmp_path):
+    (text := tmp_path / "text.txt").write_text(example.read_text())
+    there = cli("find", "bank", "-i", text, "--scheduler", processes.address)
+    assert there == cli("find", "bank", "-i", text)
+    assert there.out.count("\n") >= 10
+
+
 @pytest.mark.usefixtures("kill_midway")
 def test_an_experiment_outlives_a_worker(processes, cli, example, vectors, tmp_path):
     (config := tmp_path / "grid.toml").write_text(f"""
@@ -217,6 +224,17 @@ def test_a_wrong_address(address, cli, example):
     assert (outcome.code, outcome.out) == (1, "")
     assert outcome.err.count("\n") == 1
     assert "the address that `dask scheduler` prints" in outcome.err
+
+
+@pytest.mark.usefixtures("impatient")
+@pytest.mark.parametrize("server", ["dashboard", "worker"])
+def test_the_address_of_another_server(server, client):
+    about = client.scheduler_info()
+    address = (
+        min(about["workers"]) if server == "worker" else f"127.0.0.1:{about['services'][server]}"
+    )
+    with pytest.raises(ClusterError, match="No Dask scheduler answers"):
+        Cluster(address)
 
 
 def test_a_missing_extra(cli, example, monkeypatch):

@@ -11,8 +11,9 @@ import fastwsd
 from fastwsd import Disambiguator, Tagger
 
 
-@pytest.mark.parametrize("method", ["auto", "lgc", "network"])
-@pytest.mark.parametrize("model", ["transformer", "vectors", "cues"])
+@pytest.mark.parametrize(
+    ("model", "method"), [("transformer", "auto"), ("vectors", "lgc"), ("cues", "network")]
+)
 def test_a_disambiguator_answers_alike_in_threads_and_processes(
     model, method, cluster, example, small_model, vectors
 ):

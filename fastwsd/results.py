@@ -18,6 +18,7 @@ from fastwsd.methods.novelty import FAR
 
 FLAG_COLUMN = "sense_flag"
 FAR_FLAG, ONE_SENSE_FLAG, DOUBTED_FLAG = "far from labels", "one sense labelled", "check label"
+LEFT_EMPTY = "left empty"
 DOUBTED_SCORE = 0.7  # of another sense, found without the row's label
 DOUBTED_LABELS = 3  # Of a sense with fewer, a held-out label says little.
 
@@ -130,6 +131,13 @@ class Results:
         is_open = np.array([not instance.senses for instance in self.instances], bool)
         reasons = [self.doubted, is_open & self.far, is_open & np.array(has_one_sense, bool)]
         return np.select(reasons, [DOUBTED_FLAG, FAR_FLAG, ONE_SENSE_FLAG], "").tolist()
+
+    @property
+    def doubts(self) -> Counter[str]:
+        """How many rows have each flag, and how many are `LEFT_EMPTY` for their low score."""
+        rows = zip(self.instances, self.predictions, strict=True)
+        empty = sum(bool(p.predicted) and not p.sense and not i.senses for i, p in rows)
+        return Counter(filter(None, self.flags)) + Counter({LEFT_EMPTY: empty})
 
     @cached_property
     def words(self) -> dict[str, WordSummary]:

@@ -99,7 +99,8 @@ class StaticEncoder:
         instances = list(instances)
         context = windows(instances, WINDOW, content_lemma if self.paper else content_word)
         table = self.vectors.look_up(context.words)
-        counts = sum(np.bincount(side.ravel(), minlength=len(table)) for side in context[1:])
+        counts = np.bincount(context.left.ravel(), minlength=len(table))
+        counts += np.bincount(context.right.ravel(), minlength=len(table))
         if counts @ table.any(axis=1) < counts[1:].sum() / 2:
             logger.warning(
                 f"{self.vectors.path} lacks most of these words. Is it in their language?"

@@ -5,6 +5,7 @@ changed values under true checksums, it must be refused or give some answers.
 """
 
 import json
+import shutil
 from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
@@ -16,13 +17,15 @@ import safetensors.torch
 import torch
 from readers import Case, case, unzipped, zipped
 
-from fastwsd import Disambiguator, read
+from fastwsd import Disambiguator, Tagger, read
 from fastwsd.encoders import lstm, make_encoder
 from fastwsd.evaluation.config import Setting
 from fastwsd.evaluation.journal import Journal, Outcome
 from fastwsd.methods import propagation  # noqa: F401 (so that it is instrumented)
 from fastwsd.methods.network import Network
 from fastwsd.saving import HEADER
+from fastwsd.tagger.judge import Judge
+from fastwsd.tagger.model_file import load_model
 from fastwsd.training.networks import Split, train_networks
 from fastwsd.word_networks import WordNetworks
 
@@ -125,6 +128,19 @@ def networks(folder: Path) -> list[Case]:
     trained = train_networks(split, make_encoder("cues", n_cues=4), Network(hidden=2))
     trained.networks.save(folder / "a")
     return archive_cases(folder / "a", answers)
+
+
+def taggers(folder: Path) -> list[Case]:
+    """With one encoder for all, as loading it takes seconds."""
+
+    def answers(path: Path) -> object:
+        tagger._judge = Judge(load_model(path), runtime)
+        return tagger("Geese took the well-known bank of the river in Turkey.")
+
+    path = Path(shutil.copy(Path(__file__).parents[1] / "tests/trust/saved/tagger-1.npz", folder))
+    tagger = Tagger.load(path, precision="float32", n_jobs=1)
+    runtime = tagger._judge.runtime
+    return archive_cases(path, answers, "about")
 
 
 def lstms(folder: Path) -> list[Case]:

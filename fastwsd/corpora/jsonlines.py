@@ -32,7 +32,8 @@ def read_jsonlines(
     lines: Iterable[str], file: str, required: Collection[str], size: int | None = None
 ) -> Iterator[Sheet]:
     """The table whole, or in sheets of about `size` characters."""
-    records, length = [], 0
+    records: list[tuple[int, Any]] = []
+    length = 0
     for number, record, characters in read_records(lines, file):
         if size and length >= size:
             yield sheet_of_records(records, file, required)

@@ -21,6 +21,8 @@ from fastwsd.files import StrPath
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 1 << 20
 UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
+# zipfile would unpack the other methods without regard to the stated size.
+ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 # What zipfile, gzip and bz2 raise for a damaged or locked file.
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
@@ -69,7 +71,8 @@ def open_bytes(
     if file.is_dir():
         raise InputError(f"{path} is a folder. Name the files in it.")
     suffix = Path(file.name).suffix.lower()
-    with nullcontext() if isinstance(file, Path) else unzipping(path), file.open("rb") as stream:
+    is_member = isinstance(file, zipfile.Path)
+    with unzipping(path) if is_member else nullcontext(), file.open("rb") as stream:
         is_packed = suffix in UNPACKERS
         yield io.BufferedReader(_Unpacked(stream, suffix, path, free)) if is_packed else stream
 
@@ -96,11 +99,7 @@ def open_zip(file: StrPath | IO[bytes], path: object) -> zipfile.ZipFile:
     with unzipping(path):
         archive = zipfile.ZipFile(file)
         members = archive.infolist()
-        # zipfile would unpack the other methods without regard to the stated size.
-        if {member.compress_type for member in members} - {
-            zipfile.ZIP_STORED,
-            zipfile.ZIP_DEFLATED,
-        }:
+        if any(member.compress_type not in ZIP_METHODS for member in members):
             raise ValueError("an unusual compression method")
         # zipfile.Path would take for ever over these.
         if any(name[:2] == "//" or name.count("/") > limits.NESTING for name in archive.namelist()):

@@ -1,0 +1,84 @@
+"""Odd files that once crashed a reader or were misread."""
+
+import struct
+import zipfile
+
+import numpy as np
+import openpyxl
+import pytest
+from openpyxl.worksheet.formula import ArrayFormula
+
+from fastwsd import read, write
+from fastwsd.corpora.all_words import read_sentences
+from fastwsd.corpora.wordnet import WordNet
+from fastwsd.encoders.vector_files import WordVectors
+from fastwsd.errors import InputError, ModelError
+
+SEMCOR = "<contextfile><context filename=a><s><wf lemma=a lexsn=1:17:01::>a</wf></s></context>"
+
+
+def archive(path, parts):
+    with zipfile.ZipFile(path, "w") as file:
+        for name, content in parts.items():
+            file.writestr(name, content)
+    return path
+
+
+def test_an_archive_with_odd_names(tmp_path):
+    assert len(read(archive(tmp_path / "a.zip", {"./b": SEMCOR}))) == 1
+    for name in "//b", "a/" * 200 + "b":
+        with pytest.raises(InputError, match="impossible name"):
+            read(archive(tmp_path / "a.zip", {name: SEMCOR}))
+
+
+def test_a_gloss_may_begin_inside_an_expression(tmp_path):
+    (path := tmp_path / "a.xml").write_text(
+        "<wordnet><synset><def><cf>a</cf><?b?><cf>b</cf></def></synset></wordnet>"
+    )
+    assert [sentence.text for sentence in read_sentences(path)] == ["a b"]
+
+
+def test_a_damaged_line_of_wordnet(tmp_path):
+    parts = {f"data.{name}": "00000001 x\n" for name in ("noun", "verb", "adj", "adv")}
+    wordnet = WordNet(archive(tmp_path / "a.zip", parts | {"index.sense": "a%9 1 1 0\n"}))
+    for use in wordnet.synsets, lambda: list(wordnet.senses()):
+        with pytest.raises(InputError, match="damaged line"):
+            use()
+
+
+def test_a_workbook_that_can_be_read_but_not_edited(tmp_path):
+    write(read([{"word": "a", "text": "a"}]), path := tmp_path / "a.xlsx")
+    with zipfile.ZipFile(path) as file:
+        parts = {name: file.read(name) for name in file.namelist()}
+    parts["xl/workbook.xml"] = parts["xl/workbook.xml"].replace(b"/spreadsheetml/", b"/other/")
+    before = archive(path, parts).read_bytes()
+    with pytest.raises(InputError, match="Save it again"):
+        write([read(path)[0].relabel("x")], path)
+    assert path.read_bytes() == before
+
+
+def test_an_array_formula_without_a_result_gives_its_text(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["word", "text", "note"])
+    book.active.append(["a", "a", ArrayFormula("C2", "=SUM(D1:D2)")])
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx")[0].row["note"] == "=SUM(D1:D2)"
+
+
+def fasttext(path, shortest, rows):
+    settings = (793712314, 12, 2, *[1] * 7, 1, shortest, 2, 1, 0, 1, 1, 0, 9, -1)
+    matrix = struct.pack("<qb?2q", 9, 0, False, 2, 2) + np.array(rows, "<f4").tobytes()
+    path.write_bytes(struct.pack("<14id3i2q", *settings) + b"a\0" + matrix)
+    return WordVectors(path)
+
+
+def test_subwords_may_have_no_least_length(tmp_path):
+    pytest.importorskip("gensim")
+    assert fasttext(tmp_path / "a", 0, [[1, 2], [3, 4]]).look_up(["new"]).tolist() == [[3, 4]]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_subwords_whose_sum_overflows(tmp_path):
+    pytest.importorskip("gensim")
+    with pytest.raises(ModelError, match="huge number"):
+        fasttext(tmp_path / "a", 1, [[1, 2], [3e38, 4]]).look_up(["new"])

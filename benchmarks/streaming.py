@@ -22,8 +22,8 @@ FIND = ["find", "bank", "line", "hard", "serve", "interest", "make", "time", "-i
 PREDICT = ["predict", "model.wsd"]
 # The command, the input, its size in characters, and the output.
 CASES = {
-    "tag-document": (TAG, "in.txt", 300_000, "out.jsonl"),
-    "tag-records": (TAG, "in.jsonl.gz", 300_000, "out.csv"),
+    "tag-document": (TAG, "in.txt", 200_000, "out.jsonl"),
+    "tag-records": (TAG, "in.jsonl.gz", 200_000, "out.csv"),
     "find-document": (FIND, "in.txt", 10_000_000, "out.csv"),
     "find-records": (FIND, "in.jsonl.gz", 10_000_000, "out.jsonl"),
     "find-folder": (FIND, "in", 2_000_000, "out.xlsx"),

@@ -23,7 +23,7 @@ from fastwsd.streaming.running import Job
 from fastwsd.word_networks import WordNetworks, holds_networks
 
 PARTITION_CHARACTERS = 1 << 16
-SUFFIXES = {*TEXT_SUFFIXES, *TABLE_SUFFIXES, ".xml"} - {".json"}
+SUFFIXES = {*TEXT_SUFFIXES, *TABLE_SUFFIXES} - {".json"}
 
 Model = Disambiguator | WordNetworks
 

@@ -27,6 +27,7 @@ def find(
     Inflected forms match too (bank: banks, banked; bank.n: the noun's only). An abbreviation
     matches in its own case. Reads text, Markdown, DOCX and tables of texts, gzipped or not.
     """
+    from fastwsd.corpora.unpacking import STANDARD_INPUT
     from fastwsd.corpora.writing import FORMATS, check_format
     from fastwsd.labelling import finding
     from fastwsd.streaming.inputs import Inputs
@@ -37,7 +38,7 @@ def find(
     if output:
         check_format(output, [suffix for suffix in FORMATS if suffix != ".key"])
     wanted = finding.clean_words(words)
-    files = Inputs(inputs or "-", streaming.report, output=output)
+    files = Inputs(inputs or [STANDARD_INPUT], streaming.report, output)
     sink = Sink(files)
     stretches = streaming.begin(files.read(partial(finding.read_stretches, wanted)), files)
     with learning.connect(scheduler) as cluster, finding.searching(wanted) as job:

@@ -33,6 +33,7 @@ def predict(
 ) -> None:
     """Apply a saved model to the rows of tables, or to its words wherever a text has them."""
     from fastwsd import predicting
+    from fastwsd.corpora.unpacking import STANDARD_INPUT
     from fastwsd.streaming.inputs import Inputs
     from fastwsd.streaming.sink import Sink
 
@@ -42,7 +43,9 @@ def predict(
         min_score=min_score, precision=precision, device=device, no_cache=no_cache
     )
     model, identity = predicting.load(saved, options)
-    inputs = Inputs(files or "-", streaming.report, predicting.SUFFIXES, output)
+    inputs = Inputs(
+        files or [STANDARD_INPUT], streaming.report, output, predicting.SUFFIXES, corpora=True
+    )
     sink = Sink(inputs, partial(predicting.read_for, model))
     instances = predicting.read_for(model, inputs)
     if sink.form == ".key":

@@ -27,8 +27,8 @@ def tag(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Give WordNet senses to English text, or to the marked instances of a corpus or table."""
-    from fastwsd.corpora.documents import TEXT_SUFFIXES
     from fastwsd.corpora.tables import some
+    from fastwsd.corpora.unpacking import STANDARD_INPUT
     from fastwsd.streaming.inputs import Inputs
     from fastwsd.streaming.sink import Sink
     from fastwsd.tagger import Tagger
@@ -41,8 +41,8 @@ def tag(
         raise InputError('There is nothing to tag. Try: fastwsd tag "She sat on the bank."')
     if text and "." in text.strip(". ") and os.path.isfile(text):  # noqa: PTH113 (takes any text)
         raise InputError(f"{text} is a file. To tag what it holds, use: fastwsd tag -i {text}")
-    sources = (inputs or ["-"]) if text is None else []
-    files = Inputs(sources, streaming.report, {*TEXT_SUFFIXES, ".xml"}, output)
+    sources = (inputs or [STANDARD_INPUT]) if text is None else []
+    files = Inputs(sources, streaming.report, output, corpora=True)
     sink = Sink(files)
     parts = files.read(read_parts) if text is None else split_document("", [text])
     parts = streaming.begin(parts, files)

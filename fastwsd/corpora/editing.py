@@ -67,7 +67,7 @@ class TableFile:
         if layout.separator:
             return with_header(self._lines, self._columns, layout)
         if layout.worksheet:
-            return self._original.editor.update(self._rows)
+            return self._original.workbook_with(self._rows)
         return b"".join(self._lines)
 
     def _format_lines(self, rows: list[Row]) -> list[bytes]:

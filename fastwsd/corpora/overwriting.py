@@ -20,6 +20,7 @@ from fastwsd.corpora.sheets import (
     KNOWN_COLUMNS,
     PREDICTION_COLUMNS,
     MissingColumnError,
+    Row,
     Sheet,
     as_text,
 )
@@ -49,17 +50,26 @@ class Original:
     sheet: Sheet
     file: str
 
+    def workbook_with(self, rows: list[Row]) -> bytes:
+        from fastwsd.corpora.workbook import blaming
+
+        with blaming(self.file):
+            return self._editor.update(rows)
+
     @cached_property
-    def editor(self) -> "WorksheetEditor":
+    def _editor(self) -> "WorksheetEditor":
         from fastwsd.corpora.workbook_writer import WorksheetEditor
 
         return WorksheetEditor(self.data, self.sheet, self.file)
 
 
 def check_nothing_is_lost(
-    path: Path, instances: Iterable[Instance], *, is_input: bool
+    path: Path, instances: Iterable[Instance], columns: Iterable[str], *, is_input: bool
 ) -> Original | None:
-    """Refuse to replace `path` by `instances`, which are read only if something is at stake."""
+    """Refuse to replace `path` by `instances`, which are read only if something is at stake.
+
+    The output has `columns` beside the instances' own.
+    """
     if not path.exists() or is_blank(path) or (not is_input and is_sealed(path)):
         return None
     if path.suffix.lower() == ".key":
@@ -76,7 +86,7 @@ def check_nothing_is_lost(
         if may_hold_labels(path):
             raise not_as_written(path) from None
         return None
-    stake.check(instances)
+    stake.check(instances, set(columns))
     if is_input or has_more_sheets(path):
         data = read_bytes(path)
         return Original(data, read_sheet(data, str(path)), str(path))
@@ -101,10 +111,10 @@ class Stake:
                 if any(as_text(row.get(name)).strip() for row in sheet.rows.values())
             )
 
-    def check(self, instances: Iterable[Instance]) -> None:
+    def check(self, instances: Iterable[Instance], columns: set[str]) -> None:
         if not (self.labelled or self.notes or self.rows):
             return
-        others, columns, merge = [], set[str](), ""
+        others, merge = [], ""
         for one in instances:
             # Nearly all labels come back exactly, which is quicker to see than their identity.
             if one.senses and self.labelled.pop(exact(one), None) is None:

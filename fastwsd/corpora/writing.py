@@ -32,7 +32,8 @@ def write(
 ) -> None:
     """Write a row for each instance, keeping the other columns that it was read with.
 
-    The file is replaced whole or not at all, and never if it holds labels that the output lacks.
+    The file is replaced whole or not at all, and never if it holds labels or notes that the output
+    lacks.
 
     Parameters
     ----------
@@ -48,15 +49,17 @@ def write(
     instances = list(instances)
     if not all(isinstance(instance, Instance) for instance in instances):
         raise InputError("write takes instances first, as fastwsd.read gives them, then a path.")
-    Destination(path, instances).write(predictions, columns)
+    Destination(path, instances, columns or ()).write(predictions, columns)
 
 
 class Destination:
     """Checks a path before slow work, and again when writing only if the file has changed."""
 
-    def __init__(self, path: StrPath | None, instances: Sequence[Instance]) -> None:
+    def __init__(
+        self, path: StrPath | None, instances: Sequence[Instance], columns: Iterable[str] = ()
+    ) -> None:
         self.path, self.instances = None if path is None else Path(path), instances
-        self._seen, self._original = version_of(self.path), check_output(path, instances)
+        self._seen, self._original = version_of(self.path), check_output(path, instances, columns)
 
     def write(
         self, predictions: Sequence[Prediction | str] | None, columns: Columns | None = None
@@ -68,7 +71,7 @@ class Destination:
             return
         original = self._original
         if version_of(path) != self._seen:
-            original = check_output(path, instances)
+            original = check_output(path, instances, columns or ())
         has_labels = any(instance.senses for instance in instances)
         if path.suffix.lower() == ".key":
             rows = key_rows(instances, complete(predictions, instances))
@@ -88,7 +91,11 @@ def version_of(path: Path | None) -> tuple[int, ...]:
 
 
 def check_output(
-    path: StrPath | None, instances: Iterable[Instance], *, is_input: bool | None = None
+    path: StrPath | None,
+    instances: Iterable[Instance],
+    columns: Iterable[str] = (),
+    *,
+    is_input: bool | None = None,
 ) -> Original | None:
     """Raise what `write` would, so that a bad path is refused before any slow work.
 
@@ -101,7 +108,7 @@ def check_output(
     if is_input is None:
         sources = (Path(name) for name in {instance.file for instance in instances} if name)
         is_input = Path(path).exists() and any(s.exists() and s.samefile(path) for s in sources)
-    return check_nothing_is_lost(Path(path), instances, is_input=is_input)
+    return check_nothing_is_lost(Path(path), instances, columns, is_input=is_input)
 
 
 def check_format(path: StrPath, formats: Sequence[str] = FORMATS) -> None:
@@ -214,7 +221,7 @@ def write_rows(
         elif suffix == ".jsonl":
             file.writelines(map(str.encode, json_lines(rows)))
         elif suffix == ".xlsx" and original:
-            file.write(original.editor.update(list(rows)))
+            file.write(original.workbook_with(list(rows)))
         elif suffix == ".xlsx":
             from fastwsd.corpora.workbook_writer import write_workbook
 

@@ -1,6 +1,7 @@
 """Collects the occurrences of words from running text into a table."""
 
 import logging
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,7 +20,7 @@ from fastwsd.files import StrPath
 from fastwsd.labelling.scanning import Scanner, Stretch
 from fastwsd.streaming.inputs import Inputs
 from fastwsd.streaming.running import Job
-from fastwsd.streaming.scratch import scratch_database
+from fastwsd.streaming.scratch import counting
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,8 @@ def find(
         id depends on the word, the passage and the file's name, not on the folder.
     """
     found: dict[str, list[Instance]] = {word: [] for word in clean_words(words)}
-    stretches = Inputs(sources, on_error).read(partial(read_stretches, tuple(found)))
+    paths = list(map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources))
+    stretches = Inputs(paths, on_error).read(partial(read_stretches, tuple(found)))
     with numbering() as number:
         for instance in instances_in(tuple(found), stretches):
             found[instance.word].append(renamed(instance, number))
@@ -128,17 +130,9 @@ def _work(words: tuple[str, ...], stretches: list[Stretch]) -> tuple[list[Row], 
 
 @contextmanager
 def numbering() -> Iterator[Callable[[str], str]]:
-    """Yield a function that adds -2, -3… to an id that it has seen, keeping count on disk."""
-    with scratch_database("CREATE TABLE ids (id PRIMARY KEY, count) WITHOUT ROWID") as database:
-
-        def number(name: str) -> str:
-            if database.execute("INSERT OR IGNORE INTO ids VALUES (?, 1)", [name]).rowcount:
-                return name
-            database.execute("UPDATE ids SET count = count + 1 WHERE id = ?", [name])
-            [count] = database.execute("SELECT count FROM ids WHERE id = ?", [name]).fetchone()
-            return f"{name}-{count}"
-
-        yield number
+    """Yield a function that adds -2, -3… to an id that it has seen."""
+    with counting() as count:
+        yield lambda name: name if (nth := count(name)) == 1 else f"{name}-{nth}"
 
 
 def renamed(instance: Instance, number: Callable[[str], str]) -> Instance:

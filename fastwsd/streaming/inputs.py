@@ -3,39 +3,40 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fastwsd.corpora.blocks import NotTextError
 from fastwsd.corpora.documents import TEXT_SUFFIXES, corpus_format, files_in, looks_like_text, shown
 from fastwsd.corpora.keys import is_key
 from fastwsd.corpora.tables import some, suffix_of
+from fastwsd.corpora.unpacking import STANDARD_INPUT
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath, is_sealed
+from fastwsd.files import is_sealed
 from fastwsd.streaming.partitions import Item, partitions
+from fastwsd.streaming.scratch import counting
 
 logger = logging.getLogger(__name__)
 
 HELD_CHARACTERS = 1 << 18
 
 
+@dataclass
 class Inputs:
-    """Files and folders, of which those with `suffixes` are read; ``.xml`` means any corpus.
+    """Files and folders. In a folder, files with `suffixes` are read, and `corpora` if it is set.
 
-    The errors of unreadable files go to `on_error`, and are counted in `failures`. The `output`
-    of the run is not read where it merely lies in a folder.
+    The errors of unreadable files go to `on_error`, or else are raised. The `output` of the run is
+    not read where it merely lies in a folder.
     """
 
-    def __init__(
-        self,
-        sources: StrPath | Iterable[StrPath],
-        on_error: Callable[[InputError], None] | None = None,
-        suffixes: Collection[str] = TEXT_SUFFIXES,
-        output: Path | None = None,
-    ) -> None:
-        sources = [sources] if isinstance(sources, str | os.PathLike) else sources
-        self.paths, self.suffixes, self.output = list(map(Path, sources)), suffixes, output
-        self.on_error, self.successes, self.failures = on_error, 0, 0
+    paths: Sequence[Path]
+    on_error: Callable[[InputError], None] | None = None
+    output: Path | None = None
+    suffixes: Collection[str] = frozenset(TEXT_SUFFIXES)
+    corpora: bool = False
+    successes: int = field(default=0, init=False)
+    failures: int = field(default=0, init=False)
 
     def read(self, reader: Callable[[Path], Iterable[Item]]) -> Iterator[Item]:
         """The items of each file in turn. They are held back a while, so that a faulty file gives
@@ -63,33 +64,35 @@ class Inputs:
     ) -> Iterator[tuple[Path, bool]]:
         """Each file once, and whether it was named itself rather than met in a folder."""
         named = {os.path.realpath(path) for path in self.paths}
-        seen = {os.path.realpath(self.output)} - named if self.output else set()
-        for path in self.paths:
-            for file in files_in(path, on_error) if path.is_dir() else [path]:
-                if (real := os.path.realpath(file)) not in seen:
-                    seen.add(real)
-                    yield file, real in named
+        ignored = {os.path.realpath(self.output)} - named if self.output else set()
+        with counting() as count:
+            for path in self.paths:
+                for file in files_in(path, on_error) if path.is_dir() else [path]:
+                    real = os.path.realpath(file)
+                    if real not in ignored and count(os.fsencode(real)) == 1:
+                        yield file, real in named
 
     def preview(self) -> "Inputs":
         """The inputs that can be read twice, without their errors."""
         paths = [path for path in self.paths if path.is_file() or path.is_dir()]
-        return Inputs(paths, lambda error: None, self.suffixes, self.output)
+        return replace(self, paths=paths, on_error=lambda error: None)
 
     def hold_output(self) -> bool:
         """Whether the output is one of the files, other than an earlier output in a folder."""
         if not (output := self.output) or not output.is_file():
             return False
+        paths = [Path("/dev/stdin") if path == STANDARD_INPUT else path for path in self.paths]
         return any(
             path.exists()
             and path.samefile(output)
             and (is_named or (self._is_wanted(path) and not is_sealed(path)))
-            for path, is_named in Inputs(self.paths).files()
+            for path, is_named in Inputs(paths).files()
         )
 
     def _is_wanted(self, path: Path) -> bool:
-        if suffix_of(path) != ".xml" and looks_like_text(path, self.suffixes):
+        if looks_like_text(path, self.suffixes):
             return not is_key(path)
-        return ".xml" in self.suffixes and corpus_format(path) is not None
+        return self.corpora and corpus_format(path) is not None
 
     def _fail(
         self, error: InputError | OSError, path: Path | None = None, is_begun: bool = False

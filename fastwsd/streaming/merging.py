@@ -46,5 +46,5 @@ def _pack(instance: Instance) -> str:
 
 def _unpack(text: str) -> Instance:
     own, row = unpack(text)
-    tuples = {"senses": tuple(own["senses"]), "tags": tuple(map(tuple, own["tags"]))}
-    return Instance(**own | tuples, row=row)
+    own["tags"] = tuple(map(tuple, own["tags"]))
+    return Instance(**own, row=row)

@@ -83,6 +83,12 @@ def test_an_empty_output_can_be_replaced(tmp_path, suffix):
     assert read(tmp_path / f"out{suffix}") == read(ROWS)
 
 
+def test_an_added_column_is_no_note_to_keep(tmp_path):
+    for far in (True, False):
+        write(read(ROWS), tmp_path / "out.jsonl", columns={"far": [far] * 3})
+    assert read(tmp_path / "out.jsonl")[0].row["far"] is False
+
+
 def test_csv_holds_no_formulas(tmp_path):
     write(read(ROWS), tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(newline="") as file:

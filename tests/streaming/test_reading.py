@@ -48,6 +48,6 @@ def test_markdown_is_masked_alike_in_blocks(size, monkeypatch):
 
 def test_the_first_partition_comes_before_the_next_file_is_opened(texts):
     errors = []
-    parts = partitions(Inputs([texts, "absent.txt"], errors.append).read(read_parts), 1000)
+    parts = partitions(Inputs([texts, Path("absent.txt")], errors.append).read(read_parts), 1000)
     assert (next(parts)[0].document, errors) == ("d0", [])
     assert (list(parts)[-1][-1].document, len(errors)) == ("d299", 1)

@@ -168,6 +168,13 @@ def test_a_file_that_is_saved_during_the_run_is_left_alone(halfway):
     assert (Path("out.csv").read_text(), len(hidden_files())) == (labels, 1)
 
 
+def test_standard_input_is_not_replaced(command, texts):
+    before = texts.read_bytes()
+    with texts.open() as file:
+        assert subprocess.run(command("find", "bank", "-o", texts), stdin=file).returncode == 1
+    assert texts.read_bytes() == before
+
+
 @pytest.mark.parametrize("arguments", [("find", "bank"), ("predict",)])
 def test_a_pipe_gets_rows_before_the_input_ends_and_may_close(arguments, command, texts, model):
     arguments = command(*arguments, *[model] * (arguments == ("predict",)))

@@ -60,6 +60,8 @@ cdef class Pairwise:
         if self.frame.metric <= EUCLIDEAN:
             centre_frame(&self.frame, &self.columns.points, <double*>self.crew.scratch)
             self.factor = self.frame.unit ** (-2.0 if self.frame.metric == COSINE else -1.0)
+            if not (self.rows.points.is_double or 1e-30 < self.factor < 1e30):
+                self.factor = 0  # Out of float32's range; this sends every entry to be repaired.
         else:  # Plain differences are exact only if nothing is subtracted first.
             self.frame.unit = 1
         team.run(pack_pairwise, <void*>self, panels, EVERY_THREAD)
@@ -95,8 +97,6 @@ cdef void pack_reals(Pairwise job, Packed* packed, Py_ssize_t panel, real* rows)
     cdef real* row
     cdef double half, share = 1.0 / 64 if real is float else 1.0 / 4096
     cdef double smallest = 1e-30 if real is float else 1e-290  # near underflow
-    if real is float and not 1e-30 < job.frame.unit < 1e30:
-        smallest = INFINITY  # The factor back from the frame is out of range.
     for r in range(PANEL):
         position, row = panel * PANEL + r, rows + r * stride
         bases[position], floors[position] = 1, 0
@@ -159,28 +159,24 @@ cdef void fill_tile(Pairwise job, Py_ssize_t a, Py_ssize_t b, real* out) noexcep
 
 cdef bint products_to_distances(Pairwise job, Py_ssize_t top, Py_ssize_t left, Py_ssize_t height,
                                 real* tile) noexcept nogil:
-    """Writes −1 where too few digits are left, and says whether it did."""
-    cdef real bases[PANEL]
-    cdef real floors[PANEL]
-    cdef real factor = job.factor, two = 2, lost = -1, base, floor, half, distance
+    """Writes 0 where too few digits are left, and says whether it did."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(real), r, c, part
+    cdef const real* bases = <real*>job.rows.bases + top
+    cdef const real* floors = <real*>job.rows.floors + top
+    cdef Vec[real] base, floor, half, factor = Vec[real].splat(job.factor)
+    cdef Vec[real] least = Vec[real].splat(1), two = Vec[real].splat(2)
     cdef bint cosine = job.frame.metric == COSINE
-    cdef int doubtful = 0, sound
-    cdef Py_ssize_t r, c
-    memcpy(bases, <real*>job.columns.bases + left, sizeof(bases))
-    memcpy(floors, <real*>job.columns.floors + left, sizeof(floors))
-    for r in range(height):
-        base, floor = (<real*>job.rows.bases)[top + r], (<real*>job.rows.floors)[top + r]
-        for c in range(PANEL):
-            half = (base + bases[c]) - tile[r * PANEL + c]
-            sound = half > floor + floors[c]
-            distance = min(half * factor, two) if cosine else root(half + half) * factor
-            tile[r * PANEL + c] = distance if sound else lost
-            doubtful |= 1 - sound
-    return doubtful
-
-
-cdef inline real root(real value) noexcept nogil:
-    return sqrtf(value) if real is float else sqrt(value)
+    for part in range(PANEL // lanes):
+        c = part * lanes
+        base = Vec[real].load(<real*>job.columns.bases + left + c)
+        floor = Vec[real].load(<real*>job.columns.floors + left + c)
+        for r in range(height):
+            half = (base + Vec[real].splat(bases[r])) - Vec[real].load(tile + r * PANEL + c)
+            half = half.if_above(floor + Vec[real].splat(floors[r]))
+            half = (half * factor).min(two) if cosine else (half + half).root() * factor
+            least = least.min(half)
+            half.store(tile + r * PANEL + c)
+    return least.at_most(Vec[real].splat(0)) != 0
 
 
 cdef void repair_tile(Pairwise job, Py_ssize_t top, Py_ssize_t left, Py_ssize_t height,
@@ -190,7 +186,7 @@ cdef void repair_tile(Pairwise job, Py_ssize_t top, Py_ssize_t left, Py_ssize_t 
         for c in range(width):
             if job.symmetric and top + r == left + c:
                 tile[r * PANEL + c] = 0
-            elif tile[r * PANEL + c] < 0:
+            elif tile[r * PANEL + c] == 0:
                 tile[r * PANEL + c] = distance_by_gaps(
                     &job.rows.points, top + r, &job.columns.points, left + c, job.frame.metric
                 )

@@ -37,6 +37,7 @@ enum { VECTOR_BYTES = 64, TILE_ROWS = 8, DOT_BIAS = 128, DOT_STEPS = 96, NARROW_
 #define SPLAT64 _mm512_set1_epi64
 #define WIDEN(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
 #define AT_MOST(s, a, b) _mm512_cmp_##s##_mask(a, b, _CMP_LE_OQ)
+#define IF_ABOVE(s, a, b) _mm512_maskz_mov_##s(_mm512_cmp_##s##_mask(a, b, _CMP_GT_OQ), a)
 #define FMA(s, a, b, c) _mm512_fmadd_##s(a, b, c)
 #define DOT(sum, u, s) _mm512_dpbusd_epi32(sum, u, s)
 #define ABS8 _mm512_abs_epi8
@@ -48,6 +49,7 @@ enum { VECTOR_BYTES = 32, TILE_ROWS = 4, DOT_BIAS = 128, DOT_STEPS = 16, NARROW_
 #define SPLAT64 _mm256_set1_epi64x
 #define WIDEN(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
 #define AT_MOST(s, a, b) _mm256_movemask_##s(_mm256_cmp_##s(a, b, _CMP_LE_OQ))
+#define IF_ABOVE(s, a, b) _mm256_and_##s(_mm256_cmp_##s(a, b, _CMP_GT_OQ), a)
 #define FMA(s, a, b, c) _mm256_fmadd_##s(a, b, c)
 #define DOT(sum, u, s) _mm256_add_epi16(sum, _mm256_maddubs_epi16(u, s))
 #define ABS8 _mm256_abs_epi8
@@ -59,6 +61,7 @@ enum { VECTOR_BYTES = 16, TILE_ROWS = 4, DOT_BIAS = 0, DOT_STEPS = 384, NARROW_D
 #define SPLAT64 _mm_set1_epi64x
 #define WIDEN(p) _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const __m128i*)(p))))
 #define AT_MOST(s, a, b) _mm_movemask_##s(_mm_cmple_##s(a, b))
+#define IF_ABOVE(s, a, b) _mm_and_##s(_mm_cmpgt_##s(a, b), a)
 #define FMA(s, a, b, c) _mm_add_##s(_mm_mul_##s(a, b), c)
 #define ODD(a) _mm_srai_epi16(a, 8)
 #define EVEN(a) ODD(_mm_slli_epi16(a, 8))
@@ -91,6 +94,9 @@ template <class T> struct Vec {
         Vec operator-(Vec b) const { return {X(sub_##s)(v, b.v)}; }               \
         Vec operator*(Vec b) const { return {X(mul_##s)(v, b.v)}; }               \
         Vec max(Vec b) const { return {X(max_##s)(v, b.v)}; }                     \
+        Vec min(Vec b) const { return {X(min_##s)(v, b.v)}; }                     \
+        Vec root() const { return {X(sqrt_##s)(v)}; }                             \
+        Vec if_above(Vec b) const { return {IF_ABOVE(s, v, b.v)}; }               \
         Vec abs() const { return {X(andnot_##s)(X(set1_##s)(-0.0), v)}; }         \
         Vec add_product(Vec a, Vec b) const { return {FMA(s, a.v, b.v, v)}; }     \
         uint64_t at_most(Vec b) const { return AT_MOST(s, v, b.v); }              \
@@ -149,6 +155,11 @@ static const uint64_t LANE_BITS64[] = {1, 2};
         Vec operator-(Vec b) const { return {vsubq_f##n(v, b.v)}; }               \
         Vec operator*(Vec b) const { return {vmulq_f##n(v, b.v)}; }               \
         Vec max(Vec b) const { return {vmaxq_f##n(v, b.v)}; }                     \
+        Vec min(Vec b) const { return {vminq_f##n(v, b.v)}; }                     \
+        Vec root() const { return {vsqrtq_f##n(v)}; }                             \
+        Vec if_above(Vec b) const {                                               \
+            return {vbslq_f##n(vcgtq_f##n(v, b.v), v, vdupq_n_f##n(0))};          \
+        }                                                                         \
         Vec abs() const { return {vabsq_f##n(v)}; }                               \
         Vec add_product(Vec a, Vec b) const { return {vfmaq_f##n(v, a.v, b.v)}; } \
         ACROSS(T, sum, a + b) ACROSS(T, largest, a > b ? a : b)                   \

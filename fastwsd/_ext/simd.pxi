@@ -32,7 +32,10 @@ cdef extern from "simd.h" nogil:
         # For real T.
         Vec[T] operator-(Vec[T] b)
         Vec[T] operator*(Vec[T] b)
+        Vec[T] min(Vec[T] b)
         Vec[T] abs()
+        Vec[T] root()
+        Vec[T] if_above(Vec[T] b)  # self where it exceeds b, else 0
         Vec[T] add_product(Vec[T] a, Vec[T] b)
         uint64_t at_most(Vec[T] b)  # a bit for each lane; NaN gives 0
         T sum()

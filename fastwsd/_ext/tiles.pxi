@@ -32,7 +32,7 @@ ctypedef fused Fold:
 
 cdef enum:
     TILE = PANEL * PANEL
-    L1_BYTES = 12_288  # of each panel at a time
+    L1_BYTES = 192 * VECTOR_BYTES  # of each panel at a time
     L2_BYTES = 131_072  # of each block of panels
 
 
@@ -90,8 +90,12 @@ cdef inline void fold_paired_steps(const lane* rows, const lane* columns, Vec[la
 
 
 cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* columns,
-                                   Py_ssize_t steps, bint resume, lane* out) noexcept nogil:
-    """TILE_ROWS rows against two registers of columns."""
+                                   Py_ssize_t steps, bint resume, lane* out,
+                                   Py_ssize_t ahead) noexcept nogil:
+    """TILE_ROWS rows against two registers of columns.
+
+    Paired products outrun the L2 cache, so they fetch a quarter as much again from `ahead`.
+    """
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(lane), step, r
     cdef Vec[lane] left[TILE_ROWS]
     cdef Vec[lane] right[TILE_ROWS]
@@ -101,10 +105,13 @@ cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* colu
         rows, columns, steps = rows + PANEL, columns + PANEL, steps - 1
     if Fold is PairedProducts and (lane is float or lane is double):
         while steps >= 4:
+            prefetch(rows + ahead)
+            prefetch(columns + ahead)
             fold_paired_steps(rows, columns, left, right)
             for step in range(2, 4):
                 fold_step(how, rows + step * PANEL, columns + step * PANEL, left, right)
             rows, columns, steps = rows + 4 * PANEL, columns + 4 * PANEL, steps - 4
+            ahead -= 3 * PANEL
     for step in range(steps):
         fold_step(how, rows + step * PANEL, columns + step * PANEL, left, right)
     for r in range(TILE_ROWS):
@@ -134,6 +141,7 @@ cdef void fold_panels(Fold* how, const lane* rows, const lane* columns, Py_ssize
                     min(stretch, steps - start),
                     start > 0,
                     out + down * TILE_ROWS * PANEL + across * width,
+                    (stretch + down * stretch // (PANEL // TILE_ROWS)) * PANEL,
                 )
         start += stretch
 

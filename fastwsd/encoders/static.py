@@ -52,7 +52,12 @@ class Features:
     def __getitem__(self, rows: Any) -> Vectors:
         words, left, right = self.context
         sums = window_sums(Windows(words, left[rows], right[rows]), self.table)
-        return np.hstack([unit_rows(sums), *(table[places[rows]] for table, places in self.others)])
+        features = np.empty((len(sums), self.shape[1]), np.float32)
+        first, *rest = np.hsplit(features, 1 + len(self.others))
+        first[:] = unit_rows(sums)
+        for block, (table, places) in zip(rest, self.others, strict=True):
+            block[:] = table[places[rows]]
+        return features
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Vectors:
         whole = np.empty(self.shape, dtype or np.float32)

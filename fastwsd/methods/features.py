@@ -20,12 +20,11 @@ LOUDEST_AXIS = 1.5  # times the mean variance; some encoders have a few axes tha
 WHITENING_WORDS = 8  # Fewer say too little about what all words share.
 WHITENING_ROWS = 200  # of each word, so that no word dominates
 WHITENING_FLOOR, WHITENING_CAP = 1.5, 10  # on variances, in units of their mean
-ROWS_AT_ONCE = 2048
 SHARED_SENSE = 0.1  # A direction with this much of all variance is a sense that words share.
 
 NEIGHBOURS = 15
 SMOOTHING = 0.5  # the neighbours' share of a smoothed vector
-COLUMNS_AT_ONCE = 64
+ROWS_AT_ONCE, COLUMNS_AT_ONCE = 2048, 64
 TINY = 1e-5  # What is shorter after centring is rounding error.
 
 
@@ -62,6 +61,14 @@ class Space(NamedTuple):
         return space._replace(whitening=_whitening(space, examples, threads))
 
     def transform(self, new: Examples) -> Floats:
+        if len(new.groups) <= ROWS_AT_ONCE:
+            return self._transform(new)
+        vectors = np.empty(new.vectors.shape, np.float32)
+        for rows in _parts(np.arange(len(vectors))):
+            vectors[rows] = self._transform(new.take(rows))
+        return vectors
+
+    def _transform(self, new: Examples) -> Floats:
         centres, is_new = self.form_centres[new.forms], new.forms < 0
         centres[is_new] = self.word_centres[new.groups[is_new]]
         vectors = unit(new.vectors)
@@ -77,6 +84,10 @@ class Space(NamedTuple):
 def unit(vectors: Floats, out: Floats | None = None) -> Floats:
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return np.divide(vectors, np.where(lengths > TINY, lengths, np.inf), out=out)
+
+
+def _parts(rows: Indices) -> list[Indices]:
+    return np.array_split(rows, len(rows) // ROWS_AT_ONCE + 1)
 
 
 def _means(vectors: Floats, numbers: Indices) -> tuple[Indices, Floats, Floats]:
@@ -99,8 +110,7 @@ def _whitening(space: Space, examples: Examples, threads: int) -> Floats:
 
     def spectrum(half: int) -> tuple[Floats, Floats]:
         others = np.concatenate(samples[1 - half :: 2])
-        parts = np.array_split(others, len(others) // ROWS_AT_ONCE + 1)
-        vectors = (space.transform(examples.take(rows)) for rows in parts)
+        vectors = (space.transform(examples.take(rows)) for rows in _parts(others))
         return np.linalg.eigh(sum(part.T @ part for part in vectors))
 
     with one_blas_thread(), ThreadPoolExecutor(min(threads, 2)) as pool:
@@ -142,8 +152,8 @@ def features(examples: Examples, threads: int) -> Floats:
     space = Space.fit(examples, threads)
 
     def smoothed(rows: Indices, threads: int) -> tuple[Floats]:
-        vectors = space.transform(batch := examples.take(rows))
-        smooth(vectors, batch.groups, threads)
+        vectors = space.transform(examples.take(rows))
+        smooth(vectors, examples.groups[rows], threads)
         return (vectors,)
 
     return fill_by_batch(smoothed, examples.groups, threads)[0]

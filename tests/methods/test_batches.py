@@ -58,6 +58,7 @@ def test_answers_ignore_the_batches_and_when_features_are_made(method, encoder, 
     whole = Disambiguator(Eager(), method).fit(old)
     monkeypatch.setattr(batches, "BATCH_ROWS", 100)
     monkeypatch.setattr(batches, "LARGE_ROWS", 150)
+    monkeypatch.setattr("fastwsd.methods.features.ROWS_AT_ONCE", 70)
     parts = Disambiguator(encoder, method, n_jobs=3).fit(old)
     for one, other in (whole.results_, parts.results_), (whole.apply(new), parts.apply(new)):
         np.testing.assert_allclose(one.probabilities, other.probabilities, atol=1e-3)

@@ -58,6 +58,10 @@ def check_disambiguator(header: Mapping[str, Any], arrays: Arrays) -> None:
     check_range(arrays, "labels", low=0, below=2)
     check_range(arrays, "groups", low=0, below=sizes["words"])
     check_range(arrays, "forms", low=0, below=sizes["forms"])
+    numbers = {word: number for number, word in enumerate(header["senses"])}
+    word_of_form = np.array([numbers[word] for word, form in header["forms"] if form])
+    ensure(len(word_of_form) == sizes["forms"], "forms")
+    ensure(np.array_equal(word_of_form[arrays["forms"]], arrays["groups"]), "forms")
     ensure((arrays["usual_distance"] > 0).all(), "usual_distance")
     labelled = np.zeros((sizes["words"], sizes["columns"]), bool)
     rows, columns = arrays["labels"].nonzero()

@@ -16,7 +16,13 @@ from fastwsd.corpora.delimited import find_header
 from fastwsd.corpora.instance import Instance, place
 from fastwsd.corpora.markup import docx_text, mask_markdown
 from fastwsd.corpora.reading import read
-from fastwsd.corpora.sheets import MAX_TITLE_ROWS, MissingColumnError, Sheet, as_text
+from fastwsd.corpora.sheets import (
+    MAX_TITLE_ROWS,
+    MissingColumnError,
+    Sheet,
+    as_text,
+    missing_column,
+)
 from fastwsd.corpora.tables import (
     JSON_SUFFIXES,
     REQUIRED_COLUMNS,
@@ -104,6 +110,8 @@ def read_contents(path: Path) -> Iterator[Document | Instance]:
                 yield part
             elif is_marked := "word" in part.columns if is_marked is None else is_marked:
                 yield from read_instances(part, shown(path))
+            elif "sense" in part.columns:  # These are instances, whose column is misnamed.
+                raise missing_column(shown(path), [part.columns], REQUIRED_COLUMNS)
             else:
                 yield from _rows_as_documents(part, path)
 

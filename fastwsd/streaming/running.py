@@ -37,7 +37,7 @@ class Job(NamedTuple):
         The size of a partition. It is fixed, so that no output depends on where the work is done.
     show : callable
         Lays out rows for a terminal.
-    columns : list of str
+    columns : tuple of str
         Those that lead the table. With them, a table without rows is written too.
     finish : callable
         Changes the rows of each partition just before they are written, once and in order.
@@ -85,11 +85,7 @@ def run(
             accents, labels = accents or summary.has_accents, labels or summary.has_labels
             counts.update(summary.counts)
             advance(summary.rows)
-            height += summary.rows
-            if sink.form == ".xlsx":
-                from fastwsd.corpora.workbook_writer import check_height
-
-                check_height(1 + height)
+            sink.check_room(height := height + summary.rows)
         if height or job.columns:
             stored = (row for digest in order for row in job.finish(unpack(journal.rows(digest))))
             sink.write(stored, list(columns), journal.draft, accents=accents, labels=labels)

@@ -32,6 +32,12 @@ class Sink:
         self._seen, self._is_input = version_of(self.path), inputs.hold_output()
         self._original = check_output(self.path, read(inputs.preview()), is_input=self._is_input)
 
+    def check_room(self, rows: int) -> None:
+        if self.form == ".xlsx":
+            from fastwsd.corpora.workbook_writer import check_height
+
+            check_height(1 + rows)
+
     def write(
         self, rows: Iterable[Row], columns: list[str], draft: Path, *, accents: bool, labels: bool
     ) -> None:

@@ -73,6 +73,11 @@ def test_prose_that_mentions_the_columns_is_no_table(cli, model):
     assert [row["sense"] for row in printed(cli("predict", model, "a.txt"))] == ["river"]
 
 
+def test_instances_with_a_misnamed_column_are_no_running_text(cli, model):
+    Path("a.csv").write_text("lemma,text,sense\nbank,A bank.,money\n")
+    assert "no column 'word'" in cli("predict", model, "a.csv").err
+
+
 def test_rows_that_files_share_are_one_row(cli, model, rows, as_lines):
     Path("a.jsonl").write_text(as_lines([*rows, rows[3]]))
     Path("b.jsonl").write_text(as_lines([rows[3] | {"sense": "x"}, rows[0] | {"id": "new"}]))

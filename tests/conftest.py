@@ -1,11 +1,14 @@
+import ast
 import logging
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
 
+import fastwsd
 from fastwsd.cli import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50)
@@ -50,6 +53,29 @@ def cli(capsys):
     yield run
     logging.getLogger("fastwsd").handlers.clear()
     logging.getLogger("fastwsd").setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session")
+def run_example():
+    """Run a page's Python. A list or number in the comment after an expression must be its value."""
+
+    def run(page, swaps=(), **names):
+        text = (Path(__file__).parents[1] / page).read_text("utf-8")
+        code = "\n".join(re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+        for written, real in swaps:
+            code = code.replace(written, real)
+        names["fastwsd"] = fastwsd
+        for statement in ast.parse(code).body:
+            if not isinstance(statement, ast.Expr):
+                exec(ast.unparse(statement), names)
+                continue
+            value = eval(ast.unparse(statement), names)
+            after = "\n".join(code.splitlines()[statement.end_lineno - 1 :])
+            if shown := re.match(r"[^#\n]*\n?# (\[.*\]|[\d.]+)$", after, re.MULTILINE):
+                assert value == pytest.approx(ast.literal_eval(shown[1]), abs=0.005)
+        return names
+
+    return run
 
 
 @pytest.fixture(scope="session", autouse=True)

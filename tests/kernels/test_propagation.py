@@ -162,7 +162,7 @@ def test_large_graph_is_accurate_and_ignores_the_thread_count(method):
 @pytest.mark.parametrize("method", METHODS)
 def test_unreached_nodes_get_the_most_frequent_class_and_a_mark(method):
     triangle = 1 - np.eye(3)
-    A = sparse.block_diag([1 - np.eye(4), triangle, [[0]]])
+    A = sparse.block_diag([sparse.coo_array(1 - np.eye(4)), triangle, [[0]]])
     model = method(affinity="precomputed").fit(A, [3, 7, 7, -1, -1, -1, -1, -1])
     assert model.transduction_[3:].tolist() == [7] * 5
     assert model.reached_.tolist() == [True] * 4 + [False] * 4

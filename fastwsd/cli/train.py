@@ -34,6 +34,14 @@ def tagger(
     wordnet: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Default: the installed WordNet.")
     ] = None,
+    reader_for: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TAGGER",
+            help="Keep this tagger's senses, and only learn anew which words and expressions "
+            "have one, and in which part of speech. Needs no GPU.",
+        ),
+    ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Default: the recipe's.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     device: Device = None,
@@ -42,14 +50,17 @@ def tagger(
     from dataclasses import replace
 
     from fastwsd.tagger.recipe import RECIPES
-    from fastwsd.tagger.training.train import train_tagger
+    from fastwsd.tagger.training.train import train_reader, train_tagger
 
     settings = replace(RECIPES[recipe], seed=seed, epochs=epochs or RECIPES[recipe].epochs)
     if encoder:
         settings = replace(settings, encoder=encoder, revision=None, layers=(-1,))
     if gloss_encoder:
         settings = replace(settings, gloss_encoder=gloss_encoder)
-    train_tagger(corpora, output, settings, wordnet=wordnet, device=device or "auto")
+    if reader_for:
+        train_reader(corpora, output, settings, tagger=reader_for, device=device or "auto")
+    else:
+        train_tagger(corpora, output, settings, wordnet=wordnet, device=device or "auto")
 
 
 for command in train_papers.vectors, train_papers.lstm, train_papers.networks:

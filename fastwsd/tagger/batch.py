@@ -1,9 +1,11 @@
 """Lays sentences out for the encoder and the head, alike in training and in tagging."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
 from itertools import accumulate, chain
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +16,19 @@ from fastwsd.tagger.words import HYPHEN, LONGEST_SENTENCE, Case
 
 PASSAGE_WORDS = LONGEST_SENTENCE
 LONGEST_FORM = 40
-UNSPACED = {*".,;:!?)]%", HYPHEN, "'s", "'re", "'ve", "'ll", "'d", "'m"}
+UNSPACED = {*".,;:!?)]%", HYPHEN, "'s", "'re", "'ve", "'ll", "'d", "'m", "'t", "'T"}
 NO_READING = -1
 EDGE = len(Case)  # The case of the word before the first, or after the last.
 SHAPE_KINDS = (EDGE + 1) * 5
+
+
+class Joint(IntEnum):
+    """What holds the words of a match together."""
+
+    NONE = 0
+    SPACE = 1
+    HYPHEN = 2
+    SPLIT = 3
 
 
 class Passage(NamedTuple):
@@ -28,6 +39,7 @@ class Passage(NamedTuple):
     matches: list[Match]
     is_given: bool = False  # Whether a caller chose the matches, so that each must get a sense.
     section: int = 0  # Occurrences of a word in one section of a text inform each other.
+    apart: Mapping[int, tuple[int, int]] = {}  # Words to read within these bounds only.
 
 
 class Spans(NamedTuple):
@@ -36,6 +48,8 @@ class Spans(NamedTuple):
     words: NDArray[np.int64]  # The first and the last.
     shapes: NDArray[np.int64]  # The cases at and around both ends, and the length.
     readings: NDArray[np.int64]  # Padded with NO_READING.
+    joints: NDArray[np.int64]  # A `Joint`.
+    neighbours: NDArray[np.int64]  # Checksums of the word before and the word after.
 
 
 class Speller:
@@ -53,15 +67,15 @@ class Speller:
         self.most_pieces = max(1, room // PASSAGE_WORDS)
         self.pieces: dict[str, list[int]] = {}
 
-    def spell(self, passages: Sequence[Passage]) -> list[tuple[list[int], list[int]]]:
+    def spell(self, passages: Sequence[list[str]]) -> list[tuple[list[int], list[int]]]:
         """Each passage's pieces, and the bounds of its words among them."""
-        new = list({form for passage in passages for form in passage.forms} - self.pieces.keys())
+        new = list({form for passage in passages for form in passage} - self.pieces.keys())
         encodings = self.tokenizer.encode_batch_fast([*map(_spaced, new)], add_special_tokens=False)
         for form, encoding in zip(new, encodings, strict=True):
             self.pieces[form] = encoding.ids[: self.most_pieces] or self.unknown
         spelt = []
         for passage in passages:
-            words = [self.pieces[form] for form in passage.forms]
+            words = [self.pieces[form] for form in passage]
             bounds = list(accumulate(map(len, words), initial=len(self.opening)))
             spelt.append(([*self.opening, *chain.from_iterable(words), *self.closing], bounds))
         return spelt
@@ -75,7 +89,7 @@ def _spaced(form: str) -> str:
     return form if form in UNSPACED else f" {form}"
 
 
-def stack_spans(passages: Sequence[Passage]) -> Spans:
+def stack_spans(passages: Sequence[Passage], least_readings: int = 1) -> Spans:
     matches = [match for passage in passages for match in passage.matches]
     counts = [len(passage.matches) for passage in passages]
     offsets = np.cumsum([0, *(len(passage.forms) for passage in passages)])[:-1]
@@ -88,7 +102,15 @@ def stack_spans(passages: Sequence[Passage]) -> Spans:
     shapes = np.stack([cases[first], cases[last], cases[first - 1], cases[last + 1], length], 1)
 
     sizes = np.array([len(match.readings) for match in matches], np.int64)
-    readings = np.full((len(matches), sizes.max(initial=1)), NO_READING)
+    readings = np.full((len(matches), sizes.max(initial=least_readings)), NO_READING)
     filled = np.arange(readings.shape[1]) < sizes[:, None]
     readings[filled] = [reading for match in matches for reading in match.readings]
-    return Spans(words, shapes, readings)
+
+    forms = ["", *(form for passage in passages for form in (*passage.forms, ""))]
+    hyphens = np.cumsum([form == HYPHEN for form in forms])
+    joints = np.select(
+        [[match.is_split for match in matches], hyphens[first] < hyphens[last], first < last],
+        [Joint.SPLIT, Joint.HYPHEN, Joint.SPACE],
+    )
+    checksums = np.array([crc32(form.lower().encode(errors="replace")) for form in forms], np.int64)
+    return Spans(words, shapes, readings, joints, checksums[np.stack([first - 1, last + 1], 1)])

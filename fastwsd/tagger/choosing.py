@@ -1,62 +1,71 @@
 """The decisions that weigh matches against each other."""
 
-import re
 from collections.abc import Sequence
+from string import ascii_lowercase
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd.tagger.batch import Passage, Spans
+from fastwsd.tagger.batch import Joint, Passage, Spans
 from fastwsd.tagger.lexicon import POS, Lexicon
+from fastwsd.tagger.matching import BEFORE_NOT
 from fastwsd.tagger.model_file import Floats, Integers
 from fastwsd.tagger.words import Case
 
 # The least probability of having a sense at all, by the kind of span.
 LEAST_FOR_WORD = 0.05  # Annotators skip words, so one needs little.
-LEAST_FOR_NAME = 0.35
-LEAST_FOR_FULL_NAME = 0.2
-LEAST_FOR_EXPRESSION = 0.5
-LEAST_FOR_COMPOUND = 0.7  # It takes the place of two words with senses.
-LEAST_FOR_GRAMMATICAL = 0.35  # "on", "some"
+LEAST_FOR_KNOWN_NAME = 0.1  # "Paris", which WordNet has as a name only.
+LEAST_FOR_SUSPECT = 0.3  # "Baker" may be anyone's name.
+LEAST_FOR_CAPITALISED = 0.55  # "Apple" within a sentence, which WordNet has in lower case only.
+LEAST_FOR_UNMISTAKABLE = 0.2  # A full name, or an expression of four words or more.
+LEAST_FOR_GRAMMATICAL = 0.4
 LEAST_FOR_AUXILIARY = 0.55
-LEAST_FOR_SUSPECT = 0.8  # "Apple", which WordNet has in lower case only.
+LEAST_FOR_SPLIT = 0.6  # "pick it up"
 LEAST_BEFORE_IT = 0.95  # "do it" is seldom the idiom.
-AUXILIARY = re.compile(
-    "am|are|be|been|being|is|was|were|do|does|did|had|has|have|having|can|may|might|must|will|"
-    "['’](?:s|m|re)|.*n['’]t"
+ODDS_PER_PART = 2  # What an expression needs for each word with a sense that it would hide.
+AUXILIARY = (
+    "am are be been being is was were do does did had has have having can may might must will"
 )
-GRAMMATICAL = re.compile(
-    "about|above|across|after|against|along|around|as|before|behind|below|between|beyond|but|by|"
-    "despite|down|in|inside|like|near|off|on|out|outside|over|past|plus|since|so|though|through|"
-    "till|under|up|while|within|all|another|any|both|each|either|every|neither|no|nothing|one|"
-    "some|there|whatever|why|yes|yet"
+GRAMMATICAL = (
+    "about above across after against along around as before behind below between beyond but by "
+    "despite down in inside like near off on out outside over past plus since so though through "
+    "till under up while within all another any both each either every neither no nothing one "
+    "some there whatever why yes yet 's 'm 're ’s ’m ’re"
 )
+LEAST_BY_FORM = {
+    **dict.fromkeys([*GRAMMATICAL.split(), *ascii_lowercase], LEAST_FOR_GRAMMATICAL),
+    **dict.fromkeys([*AUXILIARY.split(), *BEFORE_NOT], LEAST_FOR_AUXILIARY),
+}
 NEIGHBOURS_WEIGHT = 1.5  # The most that other occurrences count, against 1 for the word's own.
 
 
 def least_worth(
-    group: Sequence[Passage], spans: Spans, entries: Integers, lexicon: Lexicon
+    group: Sequence[Passage], spans: Spans, worth: Floats, entries: Integers, lexicon: Lexicon
 ) -> NDArray[np.float64]:
     """How sure of a sense the tagger must be for each span, given its likeliest entry."""
     first, last = spans.words.T
     forms = [form.lower() for passage in group for form in passage.forms]
-    auxiliary, grammatical = (
-        np.array([pattern.fullmatch(form) is not None for form in forms])
-        for pattern in (AUXILIARY, GRAMMATICAL)
-    )
-    is_it = np.array([form == "it" for form in forms])
-    has_capital = ~np.isin(spans.shapes[:, 0], (Case.LOWER, Case.UNKNOWN))
+    by_form = np.array([LEAST_BY_FORM.get(form, 0.0) for form in forms])[first]
+    ends_in_it = np.array([form == "it" for form in forms])[last]
+    is_word, case = first == last, spans.shapes[:, 0]
+    alone = np.zeros(len(forms))
+    alone[first[is_word]] = worth[is_word]
+    odds = ODDS_PER_PART * np.maximum(alone[first] + alone[last], 0.5)
+
+    has_capital = (case != Case.LOWER) & (case != Case.UNKNOWN)
     is_noun = lexicon.entry_pos[entries] == POS.index("n")
-    is_name = lexicon.entry_cases[entries] != 1 << Case.LOWER
+    can_be_name = lexicon.entry_cases[entries] != 1 << Case.LOWER
+    can_be_common = lexicon.entry_cases[entries] & 1 << Case.LOWER > 0
     rules = [
-        ((first < last) & is_it[last], LEAST_BEFORE_IT),
-        ((first < last) & is_name & has_capital, LEAST_FOR_FULL_NAME),
-        ((first < last) & is_noun, LEAST_FOR_COMPOUND),
-        (first < last, LEAST_FOR_EXPRESSION),
-        (auxiliary[first], LEAST_FOR_AUXILIARY),
-        (grammatical[first], LEAST_FOR_GRAMMATICAL),
-        (is_name, LEAST_FOR_NAME),
-        (has_capital & is_noun, LEAST_FOR_SUSPECT),
+        (spans.joints == Joint.SPLIT, LEAST_FOR_SPLIT),
+        (~is_word & ends_in_it, LEAST_BEFORE_IT),
+        ((last - first > 2) | (~is_word & can_be_name & has_capital), LEAST_FOR_UNMISTAKABLE),
+        (~is_word, odds / (1 + odds)),
+        (by_form > 0, by_form),
+        (can_be_common & (case == Case.LOWER), LEAST_FOR_WORD),
+        (~can_be_common & has_capital, LEAST_FOR_KNOWN_NAME),
+        (~can_be_name & is_noun & (case == Case.TITLE), LEAST_FOR_CAPITALISED),
+        (can_be_name | (has_capital & is_noun), LEAST_FOR_SUSPECT),
     ]
     return np.select([span for span, _ in rules], [least for _, least in rules], LEAST_FOR_WORD)
 
@@ -68,10 +77,13 @@ def choose_spans(
     first, last = spans.words.T
     order = np.lexsort((-last, first))
     order = order[(is_likely & ~is_given)[order]]
-    chosen, free = is_given.copy(), 0
-    for row, (start, end) in zip(order.tolist(), spans.words[order].tolist(), strict=True):
-        if start >= free:
-            chosen[row], free = True, end + 1
+    chosen, taken = is_given.copy(), set[int]()
+    table = np.column_stack([order, spans.words[order], spans.joints[order] == Joint.SPLIT])
+    for row, start, end, is_split in table.tolist():
+        words = (start, end) if is_split else range(start, end + 1)
+        if taken.isdisjoint(words):
+            chosen[row] = True
+            taken.update(words)
     return np.flatnonzero(chosen)
 
 

@@ -86,8 +86,8 @@ def follow_hints(
     tags = [""] * len(words.forms)
     for hint, first, last in spans_among(words, hints):
         tags[first : last + 1] = [hint.pos] * (last + 1 - first)
-    for first, last, readings, _ in matches:
-        is_name = NAME in tags[first : last + 1]
+    for first, last, readings, _, is_split in matches:
+        is_name = NAME in (tags[first : first + 1] if is_split else tags[first : last + 1])
         if is_name:
             readings = list(filter(matcher.lexicon.capitalises, readings))
         elif first == last:
@@ -95,4 +95,4 @@ def follow_hints(
                 [] if tags[first] == FUNCTION_WORD else narrow(readings, tags[first], matcher)
             )
         if readings:
-            yield Match(first, last, readings, is_name)
+            yield Match(first, last, readings, is_name, is_split)

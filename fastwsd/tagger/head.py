@@ -44,13 +44,13 @@ class Head(nn.Module):
     def forward(self, vectors: Tensor, shapes: Tensor, readings: Tensor) -> tuple[Tensor, Tensor]:
         """`vectors` holds the mean of each span's first and last word."""
         x = self.dropout((vectors - self.centre) * self.scale)
-        shape = functional.one_hot(shapes, EDGE + 1).flatten(1).float() @ self.shapes
+        shape = functional.one_hot(shapes, EDGE + 1).flatten(1).to(x) @ self.shapes
         hidden = self.dropout(functional.gelu(self.expand(x) + shape))
-        output = (self.direct(x) + self.contract(hidden)).float()
+        output = (self.direct(x) + self.contract(hidden)).to(x)
 
         entries = readings // 2
         kinds = output.gather(1, 1 + 2 * self.entry_pos[entries] + readings % 2)
-        cases = functional.one_hot(shapes[:, 0], len(Case)).float() @ self.entry_case_biases
+        cases = functional.one_hot(shapes[:, 0], len(Case)).to(x) @ self.entry_case_biases
         # Dropping biases teaches the rest to judge entries that training never shows.
         biases = functional.dropout(self.reading_biases, 0.5, self.training)
         biases = biases.gather(0, readings.clamp(min=0).flatten()).view_as(readings)

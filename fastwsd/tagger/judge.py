@@ -1,22 +1,20 @@
-"""Runs the model on passages, and decides which matches get which sense."""
+"""Decides which matches get which sense."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from fastwsd.encoders import batches, passages
 from fastwsd.encoders.runtime import Runtime
-from fastwsd.errors import ModelError
-from fastwsd.tagger.batch import Passage, Spans, Speller, stack_spans
+from fastwsd.tagger.batch import Passage, stack_spans
 from fastwsd.tagger.choosing import choose_spans, least_worth, share_evidence
-from fastwsd.tagger.head import Head
 from fastwsd.tagger.model_file import Floats, Integers, Model
+from fastwsd.tagger.scoring import Scorer
 from fastwsd.tagger.words import Case
 
 CLOSE = 0.3  # Of the likeliest reading's probability.
+SENSES_AT_ONCE = 512
 
 
 class Verdict(NamedTuple):
@@ -31,21 +29,17 @@ class Verdict(NamedTuple):
 class Judge:
     def __init__(self, model: Model, runtime: Runtime) -> None:
         self.model, self.lexicon, self.runtime = model, model.lexicon, runtime
-        weights = {name: torch.from_numpy(a.astype(np.float32)) for name, a in model.head().items()}
-        self.sense_case_biases = weights["sense_case_biases"].numpy()
-        sizes = (model.about["recipe"][name] for name in ("hidden", "dimensions"))
-        with torch.random.fork_rng([]), batches.torch_threads(1):
-            self.head = Head(self.lexicon, runtime.network.width, *sizes).eval()
-        self.head.load_state_dict(weights, assign=True)
+        self.scorer = Scorer(model, runtime)
+        self.sense_case_biases = model.head()["sense_case_biases"].astype(np.float32)
 
     def judge(self, group: Sequence[Passage]) -> Iterator[Verdict]:
         """Verdicts in the order of the passages and of their matches."""
         spans = stack_spans(group)
-        contexts, worth, readings = self._read(self._encode(group, spans), spans)
+        contexts, worth, readings = self.scorer.score(group, spans)
         entries = spans.readings[np.arange(len(readings)), readings.argmax(1)] // 2
         counts = [len(passage.matches) for passage in group]
         is_given = np.repeat([passage.is_given for passage in group], counts)
-        is_likely = worth >= least_worth(group, spans, entries, self.lexicon)
+        is_likely = worth >= least_worth(group, spans, worth, entries, self.lexicon)
         chosen = choose_spans(spans, is_likely, is_given)
 
         # A close second reading wins if its sense is the clearer, so both get theirs weighed.
@@ -66,31 +60,6 @@ class Judge:
         places = rows - (np.cumsum(counts) - counts)[owners]
         return _verdicts(rows, np.stack([owners, places], axis=1), senses, scores, bounds)
 
-    def _read(self, vectors: Floats, spans: Spans) -> tuple[Floats, Floats, Floats]:
-        """Each span's context, its probability of having a sense, and then of each reading."""
-        # One thread: the head is small, and a team of them here would hang a later fork.
-        with torch.inference_mode(), batches.torch_threads(1):
-            contexts, logits = self.head(*map(torch.from_numpy, (vectors, *spans[1:])))
-            worth = 1 - logits.softmax(1)[:, 0]
-            return contexts.numpy(), worth.numpy(), logits[:, 1:].softmax(1).numpy()
-
-    def _encode(self, group: Sequence[Passage], spans: Spans) -> Floats:
-        """The mean vector of each span's first and last word."""
-        inputs, row = [], 0
-        for passage, (ids, bounds) in zip(
-            group, Speller(self.runtime.splitter).spell(group), strict=True
-        ):
-            wanted = {word for match in passage.matches for word in match[:2]}
-            targets = [passages.Target(row + n, bounds[n], bounds[n + 1]) for n in sorted(wanted)]
-            inputs.append(passages.Passage(ids, targets))
-            row += len(passage.forms)
-        vectors = np.zeros((row, self.runtime.network.width), np.float32)
-        for rows, found in batches.run(self.runtime.network, inputs, self.runtime.threads):
-            vectors[rows] = found
-        if not np.isfinite(vectors).all():
-            raise ModelError("The encoder gave infinite or NaN vectors. Use precision 'float32'.")
-        return (vectors[spans.words[:, 0]] + vectors[spans.words[:, 1]]) / 2
-
     def _weigh(
         self, entries: Integers, contexts: Floats, cases: Integers, is_name: NDArray[np.bool_]
     ) -> tuple[Integers, Floats, Integers]:
@@ -104,7 +73,9 @@ class Judge:
         logits = self.sense_case_biases[cases[owners], written]
         ambiguous = np.flatnonzero(counts[owners] > 1)
         rivals = np.searchsorted(lexicon.rivals, senses[ambiguous])
-        logits[ambiguous] += self.model.match(rivals, contexts[owners[ambiguous]])
+        for low in range(0, len(rivals), SENSES_AT_ONCE):
+            some, places = (part[low : low + SENSES_AT_ONCE] for part in (rivals, ambiguous))
+            logits[places] += self.model.match(some, contexts[owners[places]])
         logits[is_name[owners] & (written == Case.LOWER)] = -np.inf
         odds = np.exp(logits - np.maximum.reduceat(logits, bounds[:-1])[owners])
         return senses, odds / np.add.reduceat(odds, bounds[:-1])[owners], bounds

@@ -7,7 +7,7 @@ first. A *reading* says that a form is an entry, as it stands or inflected: 2 ×
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fastwsd.corpora.wordnet import WordNet
 
 POS = "nvar"
+REMEMBERED_SENSES = 30_000
 Arrays = Mapping[str, NDArray[Any]]
 
 
@@ -33,7 +34,8 @@ class Lexicon:
         self.first_senses = self.sense_counts.cumsum() - self.sense_counts
         self.sense_cases = arrays["sense_cases"]
         self.synsets = arrays["synsets"]
-        self.synset_name, self.relatives = cache(self._synset_name), cache(self._relatives)
+        self.synset_name = lru_cache(REMEMBERED_SENSES)(self._synset_name)
+        self.relatives = lru_cache(REMEMBERED_SENSES)(self._relatives)
 
     @classmethod
     def from_wordnet(cls, wordnet: "WordNet") -> Self:

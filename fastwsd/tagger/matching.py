@@ -1,9 +1,7 @@
 """Finds every word and expression of a sentence that WordNet might mean."""
 
-import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 from fastwsd.tagger.lexicon import Lexicon
@@ -12,7 +10,7 @@ from fastwsd.tagger.words import HYPHEN, Case, Words, fold, search_key
 # An ending, what replaces it in the lemma, and for which parts of speech.
 ENDINGS = [
     ("s", "", "nv"),
-    ("es", "", "nv"),
+    *((f"{stem}es", stem, "nv") for stem in ("s", "x", "z", "ch", "sh", "o", "i")),
     ("ies", "y", "nv"),
     ("men", "man", "n"),
     ("ed", "", "v"),
@@ -26,9 +24,24 @@ ENDINGS = [
 ]
 # WordNet knows these only as symbols and abbreviations: iodine, angstrom, Oregon.
 FUNCTION_WORDS = {"a", "an", "at", "he", "i", "it", "its", "me", "or", "us", "who"}
-CONTRACTED_BE = re.compile(
-    r".* (?:'m|'re|(?:is|are|was|were)n't)|(?:he|she|it|that|there|here|what|who|where|how) 's"
-)
+BEFORE_IS = {"he", "she", "it", "that", "there", "here", "what", "who", "where", "how"}
+BEFORE_NOT = {
+    **dict.fromkeys(["isn", "aren", "wasn", "weren", "ain"], "is"),
+    **{f"{verb}n": verb for verb in ("do", "does", "did", "have", "has", "had", "need")},
+}
+# As WordNet writes "make up one's mind" and "pride oneself".
+PLACEHOLDERS = {
+    **dict.fromkeys(["my", "your", "his", "her", "its", "our", "their"], search_key("one's")),
+    **{f"{who}self": "oneself" for who in ("my", "your", "him", "her", "it")},
+    **{f"{who}selves": "oneself" for who in ("our", "your", "them")},
+}
+PARTICLES = {
+    *("up", "down", "in", "out", "on", "off", "over", "away", "back", "through", "around"),
+    *("about", "along", "across", "aside", "apart", "together", "forward", "round"),
+}
+LONGEST_OBJECT = 3  # Words between a verb and its particle.
+
+Openings = list[tuple[str, str]]  # Prefixes of expressions, and what `_look_up` calls `inflected`.
 
 
 class Match(NamedTuple):
@@ -38,6 +51,7 @@ class Match(NamedTuple):
     last: int
     readings: list[int]
     is_name: bool = False
+    is_split: bool = False  # The words between are no part of it, as in "pick it up".
 
 
 class Matcher:
@@ -49,13 +63,14 @@ class Matcher:
         self.look_up = cache(self._look_up)
 
     def matches(self, words: Words) -> Iterator[Match]:
-        forms, breaks = words.forms, set(words.sentences)
+        """In order of their first words."""
+        forms, breaks = _spelt_out(words.forms), set(words.sentences)
         for first, form in enumerate(forms):
             readings, openings = self.look_up("", form, "")
-            if readings and (
-                form.lower() not in FUNCTION_WORDS or words.cases[first] == Case.UPPER
-            ):
+            if readings and (form not in FUNCTION_WORDS or words.cases[first] == Case.UPPER):
                 yield Match(first, first, readings)
+            if openings and not PARTICLES.isdisjoint(forms[first + 2 : first + 2 + LONGEST_OBJECT]):
+                yield from self._split_verbs(forms, first, openings)
             if form[-1].isalnum() and forms[first + 1 : first + 2] == [HYPHEN]:
                 # The hyphen of "over-all", or of a word broken at the end of a line.
                 openings = [*openings, (fold(form), "")]
@@ -63,30 +78,36 @@ class Matcher:
                 if not openings or last in breaks:
                     break
                 if forms[last] != HYPHEN:
-                    steps = [self.look_up(prefix, forms[last], pos) for prefix, pos in openings]
-                    if readings := [reading for found, _ in steps for reading in found]:
+                    readings, openings = self._extend(openings, forms[last])
+                    if readings:
                         yield Match(first, last, readings)
-                    openings = [opening for _, longer in steps for opening in longer]
-
-    def contractions(self, words: Words) -> Iterator[Match]:
-        """The forms of "be" in "it's", "we're" and "wasn't"."""
-        for index, (before, form) in enumerate(pairwise(["", *words.forms])):
-            if ("'" in form or "’" in form) and CONTRACTED_BE.fullmatch(fold(f"{before} {form}")):
-                readings = [r for r in self.readings("is") if self.lexicon.lemma(r) == "be"]
-                yield from [Match(index, index, readings)] if readings else []
 
     def readings(self, text: str) -> list[int]:
         """The readings of a whole text, such as a lemma or a span that a caller gives."""
-        readings, openings = [], [("", "")]
+        readings: list[int] = []
+        openings = [("", "")]
         for word in search_key(text).split("_"):
-            steps = [self.look_up(prefix, word, pos) for prefix, pos in openings]
-            readings = [reading for found, _ in steps for reading in found]
-            openings = [opening for _, longer in steps for opening in longer]
+            readings, openings = self._extend(openings, word)
         return readings
 
-    def _look_up(
-        self, prefix: str, form: str, inflected: str
-    ) -> tuple[list[int], list[tuple[str, str]]]:
+    def _split_verbs(self, forms: list[str], verb: int, openings: Openings) -> Iterator[Match]:
+        for last, form in enumerate(forms[verb + 1 : verb + 2 + LONGEST_OBJECT], verb + 1):
+            if form in PARTICLES and last > verb + 1:
+                readings, _ = self._extend(openings, form)
+                if verbs := [reading for reading in readings if self.lexicon.pos(reading) == "v"]:
+                    yield Match(verb, last, verbs, is_split=True)
+            if form in PARTICLES or not form[-1].isalnum():
+                return
+
+    def _extend(self, openings: Openings, form: str) -> tuple[list[int], Openings]:
+        readings, longer = [], []
+        for prefix, inflected in openings:
+            found, more = self.look_up(prefix, form, inflected)
+            readings += found
+            longer += more
+        return readings, longer
+
+    def _look_up(self, prefix: str, form: str, inflected: str) -> tuple[list[int], Openings]:
         """The readings of `prefix` and one more word, and the prefixes that may go on from there.
 
         One word of an expression may be inflected. `inflected` names the parts of speech that this
@@ -96,6 +117,8 @@ class Matcher:
         variants = [(word, inflected)]
         if not inflected:
             variants += self.stems(word)
+        if prefix and word in PLACEHOLDERS:
+            variants.append((PLACEHOLDERS[word], inflected))
         if word.endswith(".") and not lexicon.readings(prefix + word):
             variants.append((word[:-1], inflected))
         readings, openings = [], []
@@ -117,3 +140,16 @@ class Matcher:
                 if len(stem) > 1:
                     stems.append((stem, pos))
         return stems
+
+
+def _spelt_out(forms: list[str]) -> list[str]:
+    """In lower case, with the verbs and the "not" of "it's", "we're" and "wasn't"."""
+    words = [form.lower().replace("’", "'") for form in forms]
+    for index, word in enumerate(words):
+        if word[0] == "'" and index:
+            before = words[index - 1]
+            if word == "'t":
+                words[index - 1 : index + 1] = BEFORE_NOT.get(before, word), "not"
+            elif word in ("'m", "'re") or (word == "'s" and before in BEFORE_IS):
+                words[index] = "is"
+    return words

@@ -51,6 +51,10 @@ class Model:
     def head(self) -> dict[str, NDArray[np.float16]]:
         return _group(self.arrays, "head")
 
+    def reader(self) -> dict[str, NDArray[np.float16]]:
+        """Empty if no corpus was fully tagged."""
+        return _group(self.arrays, "reader")
+
     def adapter(self) -> dict[str, tuple[Floats, Floats]]:
         """For each linear layer of the encoder, two factors whose product is added to it."""
         steps, ups, downs = (_group(self.arrays, name) for name in ("steps", "up", "down"))
@@ -121,6 +125,10 @@ def checked_model(about: dict[str, Any], facts: Arrays, weights: dict[str, NDArr
     ensure(0 < about["recipe"]["hidden"] <= limits.DIMENSIONS, "hidden")
     for layer in {name for part in ADAPTER for name in _group(weights, part)}:
         check_shapes(weights, {f"{part}/{layer}": shape for part, shape in ADAPTER.items()})
+    if _group(weights, "reader"):
+        shapes = {"tallies": "float16 readings outcomes"}
+        check_shapes(weights, shapes, readings=2 * len(lexicon.entry_pos), outcomes=3)
+        check_range(weights, "tallies", low=0)
     check_range(weights, *weights)
     return Model(about, lexicon, weights)
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from fastwsd.corpora.documents import Document, read_contents, shown
 from fastwsd.corpora.instance import Instance
+from fastwsd.tagger.jobs import document_of
 from fastwsd.tagger.results import TaggedWord
 from fastwsd.tagger.tagger import Tagger
-from fastwsd.tagger.tagger import _document_of as document_of
 
 PART_CHARACTERS = 1 << 15
 INSTANCES_AT_ONCE = 5_000

@@ -3,17 +3,18 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from enum import IntEnum
+from itertools import groupby
 from typing import NamedTuple
-
-from fastwsd.encoders.contexts import STOP_WORDS
 
 LONGEST_SENTENCE = 100  # Words. Text without punctuation is cut after this many.
 HYPHEN, DASH = "-", "--"
+# Encoders read "wasn" and "'t", but the offsets part "was" and "n't".
+NOT = {"'t", "’t", "'T", "’T"}
 
 _LETTER = r"[\w\u0300-\u036f\u00ad]"  # With combining accents and the soft hyphen.
-_CLITIC = r"['’](?i:s|re|ve|ll|d|m)\b"
+_CLITIC = r"['’](?i:s|re|ve|ll|d|m|(?<=n.)t)\b"
 _ABBREVIATION = (
     "Mrs?|Ms|Messrs|Dr|Prof|St|Mt|Jr|Sr|Gen|Gov|Sen|Rep|Rev|Capt|Col|Lt|Sgt|Inc|Corp|Co|Ltd|Fig"
     "|Jan|Feb|Aug|Sept?|Oct|Nov|Dec|vs|etc|cf|[A-HJ-Z]"
@@ -62,6 +63,11 @@ class Words(NamedTuple):
     sentences: list[int]  # The word that begins each, and then the count of words.
     after: int = 0  # Where the words before these ended.
 
+    def sentence_of(self, word: int) -> list[int]:
+        """Its first word, and the word after its last."""
+        number = bisect_right(self.sentences, word)
+        return self.sentences[number - 1 : number + 1]
+
     def covering(self, start: int, end: int) -> tuple[int, int]:
         """The first and the last word that ``text[start:end]`` touches; in reverse if none."""
         return bisect_right(self.ends, start), bisect_left(self.starts, end) - 1
@@ -86,39 +92,10 @@ def split_sentences(text: str) -> Iterator[Words]:
             starts.append(word.start())
             ends.append(word.end())
             forms.append(form)
+            if form in NOT and len(forms) > 1 and ends[-2] - starts[-2] > 1:
+                ends[-2] = starts[-1] = word.start() - 1
     if forms:
         yield Words(starts, ends, *_read_case(forms), [0, len(forms)])
-
-
-def group_sentences(
-    sentences: Iterable[Words], limits: Iterator[int], *, part_repeats: bool = False
-) -> Iterator[Words]:
-    """Join neighbours into runs of at most ``next(limits)`` words, to give each other context.
-
-    With `part_repeats`, a sentence that repeats a word starts a new run: read together, the two
-    uses would get one sense however they differ.
-    """
-    run, limit = Words([], [], [], [], [0]), next(limits)
-    seen: set[str] = set()
-    for sentence in sentences:
-        stems = _content_stems(sentence) if part_repeats else set()
-        if run.forms and (len(run.forms) + len(sentence.forms) > limit or stems & seen):
-            following = Words([], [], [], [], [0], run.ends[-1])  # The caller may change `run`.
-            yield run
-            run, limit, seen = following, next(limits), set()
-        seen |= stems
-        run.starts.extend(sentence.starts)
-        run.ends.extend(sentence.ends)
-        run.forms.extend(sentence.forms)
-        run.cases.extend(sentence.cases)
-        run.sentences.append(len(run.forms))
-    if run.forms:
-        yield run
-
-
-def _content_stems(sentence: Words) -> set[str]:
-    common = (form for form in sentence.forms if len(form) > 2 and form.islower())
-    return {form.removesuffix("s") for form in common if form not in STOP_WORDS}
 
 
 def _plain(word: re.Match[str]) -> str:
@@ -137,7 +114,7 @@ def case_of(form: str) -> Case:
 def _read_case(forms: list[str]) -> tuple[list[str], list[int]]:
     """All capitals, no capitals and headlines are read alike, in lower case."""
     text = " ".join(forms)
-    long_words = [form for form in forms if len(form) > 3 and form.isalpha()]
+    long_words = [*filter(_is_long, forms)]
     is_headline = (
         len(long_words) > 2 and forms[-1] != "." and all(w[0].isupper() for w in long_words)
     )
@@ -147,7 +124,21 @@ def _read_case(forms: list[str]) -> tuple[list[str], list[int]]:
     for index, before in enumerate([":", *forms[:-1]]):
         if before in BEFORE_CAPITAL and cases[index] == Case.TITLE:
             cases[index] = Case.INITIAL
+    if Case.UPPER in cases:
+        for index in _shouted(forms):
+            forms[index], cases[index] = forms[index].lower(), Case.UNKNOWN
     return forms, cases
+
+
+def _shouted(forms: list[str]) -> list[int]:
+    """The words in long runs of capitals, such as a heading that runs into its text."""
+    runs = groupby(range(len(forms)), lambda n: forms[n] == forms[n].upper())
+    capitals = [list(run) for is_upper, run in runs if is_upper]
+    return [n for run in capitals if sum(_is_long(forms[k]) for k in run) > 2 for n in run]
+
+
+def _is_long(form: str) -> bool:
+    return len(form) > 3 and form.isalpha()
 
 
 def fold(form: str) -> str:
@@ -163,4 +154,4 @@ def search_key(lemma: str) -> str:
     if lemma.isalpha():
         return fold(lemma)
     words = (word[0] for word in WORD.finditer(fold(lemma).replace("_", " ")))
-    return "_".join(word for word in words if word not in (HYPHEN, "."))
+    return "_".join(word for word in words if word not in (HYPHEN, ".")).replace("_'t", "'t")

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import asdict
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,10 @@ from fastwsd.errors import InputError
 from fastwsd.tagger import Span, Tagger, model_file
 from fastwsd.tagger.choosing import share_evidence
 from fastwsd.tagger.recipe import RECIPES
+from fastwsd.tagger.scoring import SPANS_AT_ONCE
 
 RIVER = "She sat on the bank of the river."
-MONEY = "The bank raised its interest rates."
+MONEY = "The bank raised the fees on its credit cards."
 
 
 def synsets(words):
@@ -38,7 +40,8 @@ def test_words_get_their_senses(bundled):
     assert synsets(bundled(MONEY)) == {
         "bank": "depository_financial_institution.n.01",
         "raised": "raise.v.01",
-        "interest rates": "interest_rate.n.01",
+        "fees": "fee.n.01",
+        "credit cards": "credit_card.n.01",
     }
     scores = [bank.score, *(other.score for other in bank.alternatives)]
     assert len(scores) == 10
@@ -52,8 +55,9 @@ def test_words_get_their_senses(bundled):
     [
         ("I will have eaten a pear by noon.", "eaten pear noon"),
         ("She has left", "left"),
-        ("It's cold, and she wasn’t angry.", "'s cold was angry"),
-        ("He's leaving, and his dog isn't barking.", "leaving dog barking"),
+        ("It's cold, and she wasn’t angry.", "'s cold was n’t angry"),
+        ("He's leaving, and his dog isn't barking.", "leaving dog n't barking"),
+        ("We can't swim and don't have boats.", "n't swim n't have boats"),
         ("The bank sued Apple.", "bank sued"),
         ("we can do it in a kitchen", "kitchen"),
         ("Geese sat on the bank", "Geese sat bank"),
@@ -62,6 +66,22 @@ def test_words_get_their_senses(bundled):
 )
 def test_function_words_and_unknown_names_get_none(bundled, text, tagged):
     assert [word.text for word in bundled(text) if word.text != "do"] == tagged.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Please pick it up.", {"pick": "pick_up"}),
+        ("He put the book on the table.", {"put": "put"}),
+        ("He made up his mind.", {"made up his mind": "make_up_one's_mind"}),
+        ("He took one step and fell.", {"one": "one", "step": "step"}),
+        ("Investors sold their shares.", {"Investors": "investor"}),
+    ],
+)
+def test_expressions_and_their_look_alikes(bundled, text, expected):
+    lemmas = {word.text: word.lemma for word in bundled(text)}
+    assert expected.items() <= lemmas.items()
+    assert not {"up", "on"} & lemmas.keys()
 
 
 def test_the_development_set_holds_its_level(bundled, data):
@@ -77,7 +97,8 @@ def test_the_bundled_files_are_small_and_follow_their_recipes():
     assert sum(p.stat().st_size for p in Path(model_file.__file__).parent.glob("models/*")) < 30e6
     for name, recipe in RECIPES.items():
         about = model_file.load_model(name).about
-        assert (asdict(recipe) | {"layers": list(recipe.layers)}).items() <= about["recipe"].items()
+        used = about["recipe"] | {"reader_passages": about["reader"]["passages"]}
+        assert (asdict(recipe) | {"layers": list(recipe.layers)}).items() <= used.items()
         assert about["encoder"]["revision"] == recipe.revision
         assert "Princeton University" in about["notice"]
 
@@ -119,9 +140,15 @@ def test_pipe_streams_and_equals_single_calls(tagger, monkeypatch):
     monkeypatch.setattr("fastwsd.tagger.tagger.WORDS_AT_ONCE", 20)
     texts = [RIVER, "", MONEY, " \n", "of the"]
     for text, words in zip(texts * 2, tagger.pipe(itertools.cycle(texts)), strict=False):
-        alone = tagger(text)
-        assert [w[:7] for w in words] == [w[:7] for w in alone]
-        assert [w.score for w in words] == pytest.approx([w.score for w in alone], abs=0.02)
+        assert words == tagger(text)
+
+
+def test_other_texts_in_the_batch_change_nothing(tagger):
+    texts = resources.files("fastwsd.encoders") / "calibration.txt"
+    texts = texts.read_text(encoding="utf-8").splitlines()
+    together = list(tagger.pipe(texts))
+    assert sum(map(len, together)) > SPANS_AT_ONCE
+    assert list(tagger.pipe(texts[::-1]))[::-1] == together == [*map(tagger, texts)]
 
 
 def test_given_spans_lemmas_and_parts_of_speech(tagger):
@@ -161,6 +188,11 @@ def test_bad_calls(tagger, call):
 def test_neighbouring_sentences_can_use_a_word_in_two_senses(bundled):
     words = bundled("The mouse ate the cheese. Click the mouse to open the file.")
     assert [word.synset for word in words if word.lemma == "mouse"] == ["mouse.n.01", "mouse.n.04"]
+
+
+def test_clauses_can_use_a_word_in_two_senses(bundled):
+    words = bundled("Workers left the plant, and she watered the plant.")
+    assert [word.synset for word in words if word.lemma == "plant"] == ["plant.n.01", "plant.n.02"]
 
 
 def test_only_like_contexts_of_one_word_share_evidence():

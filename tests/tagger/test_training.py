@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -7,13 +8,15 @@ import pytest
 from fastwsd.corpora.all_words import read_sentences
 from fastwsd.corpora.sentences import NO_SENSE, Token, build_sentence
 from fastwsd.corpora.wordnet import WordNet
-from fastwsd.encoders.batches import torch_threads
+from fastwsd.encoders.threads import torch_threads
 from fastwsd.errors import ModelError
 from fastwsd.tagger import Tagger, model_file
+from fastwsd.tagger.batch import NO_READING, Spans
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.recipe import Recipe
 from fastwsd.tagger.training.glosses import Glosses
 from fastwsd.tagger.training.lessons import UNKNOWN, LessonMaker
+from fastwsd.tagger.training.revising import tally
 from fastwsd.tagger.training.train import train_tagger
 
 SHORE, FIRM, PAY_IN = "bank%1:03:01::", "bank%1:03:02::", "bank%2:03:01::"
@@ -79,9 +82,43 @@ def test_the_seed_decides_the_file(cli, corpus, toy_wordnet, small_model, tmp_pa
         models = ("--encoder", small_model, "--gloss-encoder", small_model)
         options = ("--wordnet", toy_wordnet, "--epochs", 2, "--seed", seed, "--device", "cpu")
         assert cli("train", "tagger", corpus, "-o", tmp_path / "m.npz", *models, *options).code == 0
-        return model_file.load_model(tmp_path / "m.npz").arrays["sense_levels"].tobytes()
+        return model_file.load_model(tmp_path / "m.npz").digest()
 
     assert train(1) == train(1) != train(2)
+
+
+def test_the_reader_alone_is_fitted_as_in_a_whole_run(cli, corpus, trained, tmp_path, one_thread):
+    def refit(source, seed):
+        options = ("--reader-for", trained, "--seed", seed, "--device", "cpu")
+        return cli("train", "tagger", source, "-o", tmp_path / "m.npz", *options)
+
+    partial = tmp_path / "partial"
+    shutil.copytree(corpus, partial)
+    for path in partial.glob("*.xml"):
+        path.write_text(re.sub(r'pos="[^N]\S*">', 'pos="">', path.read_text()))
+    assert "every word was judged" in refit(partial, 0).err
+    assert not (tmp_path / "m.npz").exists()
+    for seed in (0, 1):
+        assert refit(corpus, seed).code == 0
+        digests = {model_file.load_model(path).digest() for path in (trained, tmp_path / "m.npz")}
+        assert len(digests) == 1 + seed
+
+
+def test_a_span_never_sees_the_tallies_of_its_own_fold():
+    readings = np.array([[0, 3], [0, 3], [0, 3], [1, NO_READING]])
+    spans = Spans(None, None, readings, np.zeros(4, int), None)
+    total, outcomes = tally(spans, np.array([1, 2, 0, 1]), np.array([0, 1, 1, 1]), 4)
+    assert total.tolist() == [[1, 1, 1], [1, 0, 0], [0, 0, 0], [1, 1, 1]]
+    assert outcomes[0].tolist() == [[0, 1, 1, 1], [1, 0, 1, 0]]
+    assert outcomes[1].tolist() == [[1, 0, 0, 0], [0, 1, 0, 0]]
+
+
+def test_weights_of_the_wrong_shape_are_refused(trained, tmp_path):
+    for name in ("head/direct.bias", "reader/traits", "tallies"):
+        arrays = dict(np.load(trained))
+        np.savez(tmp_path / "m.npz", **arrays | {name: arrays[name][1:]})
+        with pytest.raises(ModelError, match="damaged"):
+            Tagger.load(tmp_path / "m.npz", precision="float32")
 
 
 def test_a_corpus_without_its_key_is_refused(cli, corpus, toy_wordnet, small_model, tmp_path):

@@ -1,8 +1,11 @@
+from itertools import repeat
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fastwsd.corpora.wordnet import WordNet
+from fastwsd.tagger.grouping import group_sentences, words_to_read_apart
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.matching import Matcher
 from fastwsd.tagger.model_file import load_model
@@ -57,9 +60,54 @@ def test_capitals_that_say_nothing_are_dropped(text):
     assert set(words.cases) == {Case.UNKNOWN}
 
 
+def test_a_heading_in_capitals_that_runs_into_its_text():
+    [words] = split_sentences("BANKS RAISE THEIR RATES\nThe US, UK and NATO banks did.")
+    assert " ".join(words.forms) == "banks raise their rates The US , UK and NATO banks did ."
+
+
+def test_not_is_a_word_of_its_own():
+    [words] = split_sentences(text := "It WASN’T, and I can't.")
+    written = [text[start:end] for start, end in zip(words.starts, words.ends, strict=True)]
+    assert written == ["It", "WAS", "N’T", ",", "and", "I", "ca", "n't", "."]
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        (
+            "He ate a bass, and she played the bass.",
+            ["He ate a bass ,", "and she played the bass ."],
+        ),
+        ("No. A bat flew when a bat fell. Yes.", ["A bat flew", "when a bat fell ."]),
+        ("He keeps big dogs and small dogs.", []),
+    ],
+)
+def test_only_uses_in_two_clauses_are_read_apart(text, expected):
+    [words] = group_sentences(split_sentences(text), repeat(100))
+    bounds = words_to_read_apart(words).values()
+    assert [" ".join(words.forms[low:high]) for low, high in bounds] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("picked the old box up", ["pick_up"]),
+        ("picked it, up", []),
+        ("picked up the box", []),
+        ("picked one of the old boxes up", []),
+    ],
+)
+def test_a_verb_is_found_apart_from_its_particle(tagger, text, expected):
+    lexicon = tagger._judge.lexicon
+    matches = Matcher(lexicon).matches(next(split_sentences(text)))
+    split = [match for match in matches if match.is_split and match.first == 0]
+    assert [lexicon.lemma(reading) for match in split for reading in match.readings] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("bankes", {}),
         ("geese", {"geese": "goose.n"}),
         ("banks", {"banks": "bank.n bank.v"}),
         ("banked", {"banked": "bank.v"}),

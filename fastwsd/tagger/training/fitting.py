@@ -37,7 +37,7 @@ def fit(learner: Learner, batches: list[Batch], counts: Tensor, blank: int, reci
     order = torch.cat([torch.randperm(len(batches)) for _ in range(recipe.epochs)]).tolist()
     _standardise(learner, [batches[n].to(device) for n in order[:SAMPLE_BATCHES]])
     optimizer = _optimizer(learner)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _rise_and_fall(len(order)))
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rise_and_fall(len(order)))
     # Handing frequent senses their head start keeps the vectors from learning the corpus's skew.
     head_start = FREQUENCY_WEIGHT * counts.log1p()
     learner.train()
@@ -74,7 +74,7 @@ def _optimizer(learner: Learner) -> torch.optim.Optimizer:
     return torch.optim.AdamW([{"params": p, "lr": rate} for rate, p in groups.items()], fused=True)
 
 
-def _rise_and_fall(steps: int) -> Callable[[int], float]:
+def rise_and_fall(steps: int) -> Callable[[int], float]:
     return lambda step: min((step + 1) / (WARM_UP_SHARE * steps), 1 - step / steps)
 
 

@@ -52,7 +52,7 @@ class Glosses:
             free = 0
             for match in sorted(self.matcher.matches(words), key=lambda m: (m.first, -m.last)):
                 found = {s for reading in match.readings for s in by_entry.get(reading // 2, ())}
-                if match.first >= free and len(found) == 1:
+                if match.first >= free and len(found) == 1 and not match.is_split:
                     key, start = self.lexicon.keys[found.pop()], words.starts[match.first]
                     written = text[start : words.ends[match.last]]
                     tokens.append(corpus.Token(written, *split_key(key), (key,), start=start))

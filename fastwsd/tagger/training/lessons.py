@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from fastwsd.corpora import sentences as corpus
 from fastwsd.tagger.batch import PASSAGE_WORDS, Passage
+from fastwsd.tagger.grouping import group_sentences
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.matching import Match, Matcher
-from fastwsd.tagger.words import Case, Words, group_sentences, split_sentences
+from fastwsd.tagger.words import Case, Words, split_sentences
 
 UNKNOWN = -1
 NO_SENSE = 0  # The head's first column. The readings follow.
@@ -57,7 +58,9 @@ class LessonMaker:
         return words
 
     def _lesson(self, words: Words, tokens: list[corpus.Token]) -> Lesson:
-        matches = {(match.first, match.last): match for match in self.matcher.matches(words)}
+        found = list(self.matcher.matches(words))
+        matches = {match[:2]: match for match in sorted(found, key=lambda m: not m.is_split)}
+        particles = {match.first: match.last for match in matches.values() if match.is_split}
         answers: dict[tuple[int, int], tuple[int, int]] = {}
         judged = [False] * len(words.forms)  # Whether the corpus says how the word is grouped.
         groups = list(range(len(words.forms)))
@@ -70,6 +73,10 @@ class LessonMaker:
             column, sense = self._answer(token, readings)
             for word in inside:
                 judged[word], groups[word] = bool(token.pos), first
+            if column == UNKNOWN and sense != UNKNOWN and first == last and first in particles:
+                split, _ = self._answer(token, matches[first, particles[first]].readings)
+                if split != UNKNOWN:
+                    column, last = split, particles[first]
             if column == NO_SENSE:
                 answers |= {(word, word): (NO_SENSE, UNKNOWN) for word in inside}
                 # WordNet has gained names since SemCor, but a lone surname may be anyone's.
@@ -81,7 +88,7 @@ class LessonMaker:
             answers[first, last] = column, sense
         for first, last in matches:
             if groups[first] != groups[last] and judged[first] and judged[last]:
-                answers[first, last] = NO_SENSE, UNKNOWN
+                answers.setdefault((first, last), (NO_SENSE, UNKNOWN))
         known = [span for span in matches if max(answers.get(span, [UNKNOWN])) != UNKNOWN]
         passage = Passage(words.forms, words.cases, [matches[span] for span in known])
         return Lesson(passage, [answers[s][0] for s in known], [answers[s][1] for s in known])

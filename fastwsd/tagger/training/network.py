@@ -46,7 +46,7 @@ def make_batches(
     """Passages of one length go together, because attention runs once for each length."""
     remaining = iter(lessons)
     while chunk := list(islice(remaining, LESSONS_AT_ONCE)):
-        spelt = speller.spell([lesson.passage for lesson in chunk])
+        spelt = speller.spell([lesson.passage.forms for lesson in chunk])
         lengths = np.array([len(ids) for ids, _ in spelt])
         order = np.argsort(lengths, kind="stable")
         cuts = np.flatnonzero(np.diff(lengths[order].cumsum() // size)) + 1

@@ -1,7 +1,7 @@
 """From corpora and WordNet to a model file."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
@@ -20,12 +20,20 @@ from fastwsd.errors import InputError
 from fastwsd.files import StrPath, check_writable
 from fastwsd.tagger.batch import Speller
 from fastwsd.tagger.lexicon import Lexicon
-from fastwsd.tagger.model_file import Model, quantize_adapter, quantize_senses, save_model
+from fastwsd.tagger.model_file import (
+    Model,
+    load_model,
+    quantize_adapter,
+    quantize_senses,
+    save_model,
+)
 from fastwsd.tagger.recipe import Recipe
+from fastwsd.tagger.scoring import Scorer
 from fastwsd.tagger.training.fitting import calibrate, count_senses, fit
 from fastwsd.tagger.training.glosses import Glosses
 from fastwsd.tagger.training.lessons import LessonMaker
 from fastwsd.tagger.training.network import Learner, make_batches
+from fastwsd.tagger.training.revising import fit_reader, fully_tagged
 from fastwsd.tagger.training.senses import Descriptions, describe
 
 logger = logging.getLogger(__name__)
@@ -34,6 +42,7 @@ HOLD_BACK_EVERY = 25  # Texts, for calibration.
 MOST_HELD_BACK = 100_000  # Tokens of each corpus.
 FREQUENCY_PRIOR, RANK_PRIOR = 0.2, 0.2  # Weights of a sense's log count, and of its log rank.
 SENSES_AT_ONCE = 8192
+READER_ARRAYS = ("reader/", "tallies")
 
 
 def train_tagger(
@@ -62,7 +71,7 @@ def train_tagger(
     glosses, maker = Glosses(database.synsets(), lexicon), LessonMaker(lexicon, recipe.seed)
     speller, held_back = Speller(runtime.splitter), list[Sentence]()
     texts = chain(
-        *(_read(source, maker, held_back) for source in sources),
+        *(_read(source, maker.sense_numbers, held_back) for source in sources),
         glosses.examples(),
         glosses.definitions(),
     )
@@ -91,14 +100,47 @@ def train_tagger(
         "recipe": asdict(recipe),
         "notice": database.notice,
     }
-    save_model(Model(about, lexicon, _export(learner, priors, *sharpness)), path)
+    model = Model(about, lexicon, _export(learner, priors, *sharpness))
+    save_model(_with_reader(model, sources, recipe, device), path)
 
 
-def _read(source: Path, maker: LessonMaker, held_back: list[Sentence]) -> Iterator[Sentence]:
+def train_reader(
+    corpora: Sequence[StrPath],
+    path: StrPath,
+    recipe: Recipe,
+    *,
+    tagger: StrPath,
+    device: str = "auto",
+) -> None:
+    """The last stage alone: save `tagger` with a reader fitted to `corpora`. A CPU will do."""
+    check_writable(path)
+    sources = [locate_corpus(corpus) for corpus in corpora]
+    model = _with_reader(load_model(tagger), sources, recipe, device)
+    if not model.reader():
+        raise InputError(
+            "The reader needs running text in which every word was judged. Add a corpus such as "
+            "semcor."
+        )
+    save_model(model, path)
+
+
+def _with_reader(model: Model, sources: list[Path], recipe: Recipe, device: str) -> Model:
+    """The reader learns from the quantised model, in the precision that tagging will use."""
+    runtime = TransformerEncoder(**model.about["encoder"], device=device).runtime(model.adapter())
+    known = set(model.lexicon.keys)
+    texts = list(fully_tagged(chain(*(_read(source, known, []) for source in sources))))
+    reader = fit_reader(Scorer(model, runtime), texts, recipe)
+    kept = {name: a for name, a in model.arrays.items() if not name.startswith(READER_ARRAYS)}
+    about = {"corpora": [s.name for s in sources], "passages": recipe.reader_passages}
+    about = model.about | {"reader": about | {"seed": recipe.seed}}
+    return Model(about, model.lexicon, kept | reader)
+
+
+def _read(source: Path, known: Container[str], held_back: list[Sentence]) -> Iterator[Sentence]:
     has_senses, kept = False, 0
     for number, text in enumerate(join_sentences(read_sentences(source, keys=True)), 1):
         keys = (key for token in text.tokens for key in token.senses)
-        has_senses = has_senses or any(key in maker.sense_numbers for key in keys)
+        has_senses = has_senses or any(key in known for key in keys)
         if number % HOLD_BACK_EVERY == 0 and kept < MOST_HELD_BACK:
             held_back.append(text)
             kept += len(text.tokens)

@@ -1,0 +1,118 @@
+"""A caller's text on its way to the judge, and the verdicts on their way back."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fastwsd.corpora.instance import Instance, split_item
+from fastwsd.corpora.wordnet import split_key
+from fastwsd.errors import InputError
+from fastwsd.tagger.batch import Passage
+from fastwsd.tagger.grouping import words_to_read_apart
+from fastwsd.tagger.guidance import check_spans, follow_hints, readings_of, spans_among
+from fastwsd.tagger.lexicon import Lexicon
+from fastwsd.tagger.matching import Match, Matcher
+from fastwsd.tagger.results import Alternative, Span, TaggedWord
+from fastwsd.tagger.words import Words
+
+if TYPE_CHECKING:
+    from fastwsd.tagger.judge import Verdict
+
+Spans = Iterable[Span | tuple[Any, ...]]
+
+
+@dataclass
+class Job:
+    """A text in progress. The words tagged so far go by their span if spans were given."""
+
+    text: str
+    spans: list[Span] | None
+    hints: list[Span]
+    found: dict[Span | int, TaggedWord] = field(default_factory=dict)
+
+    @cached_property
+    def sorted_spans(self) -> list[Span]:
+        return sorted(set(self.spans or ()))
+
+    def answers(self) -> list[TaggedWord | None]:
+        if self.spans is None:
+            return list(self.found.values())
+        return [self.found.get(span) for span in self.spans]
+
+
+class Part(NamedTuple):
+    job: Job
+    words: Words
+    passage: Passage
+    spans: list[Span]  # One for each match, if they were given.
+
+
+def document_of(instance: Instance) -> str:
+    """All-words ids are document.sentence.token."""
+    return instance.id.rsplit(".", 2)[0] if instance.all_words else instance.text
+
+
+def join_instances(instances: list[Instance]) -> tuple[str, list[Span]]:
+    texts, spans, offset = [], [], 0
+    for text, run in groupby(instances, lambda instance: instance.text):
+        for one in run:
+            lemma, pos = split_item(one.word)
+            spans.append(Span(offset + one.start, offset + one.end, lemma, one.pos or pos))
+        texts.append(text)
+        offset += len(text) + 2
+    return "\n\n".join(texts), spans
+
+
+def make_jobs(
+    texts: Iterable[str], spans: Iterable[Spans] | None, hints: Iterable[Spans] | None
+) -> Iterator[Job]:
+    sources = [None if given is None else iter(given) for given in (spans, hints)]
+    for text in texts:
+        if not isinstance(text, str):
+            raise InputError(f"Expected a text, but got {text!r:.60}. Give strings only.")
+        try:
+            own, hinted = [None if s is None else check_spans(next(s), text) for s in sources]
+        except StopIteration:
+            raise InputError("There are more texts than lists of spans. Give one each.") from None
+        yield Job(text, own, sorted(hinted or []))
+
+
+def match_section(job: Job, section: list[Words], number: int, matcher: Matcher) -> Iterator[Part]:
+    for words in section:
+        given, matches = [], []
+        if job.spans is None:
+            matches = list(matcher.matches(words))
+            if job.hints:
+                matches = list(follow_hints(matches, words, job.hints, matcher))
+        for span, first, last in spans_among(words, job.sorted_spans):
+            if readings := readings_of(span, job.text, matcher):
+                given.append(span)
+                matches.append(Match(first, last, readings))
+        if matches:
+            apart = words_to_read_apart(words)
+            passage = Passage(words.forms, words.cases, matches, bool(given), number, apart)
+            yield Part(job, words, passage, given)
+
+
+def record(part: Part, verdict: "Verdict", lexicon: Lexicon) -> None:
+    """Add the word to its job."""
+    (job, words, passage, spans), (_, place, senses, scores) = part, verdict
+    first, last, _, _, is_split = passage.matches[place]
+    offsets = words.starts[first], words.ends[first if is_split else last]
+    start, end = spans[place][:2] if spans else offsets
+    low, high = words.sentence_of(first)
+    keys, name, best, others = lexicon.keys, lexicon.synset_name, senses[0], senses[1:]
+    job.found[spans[place] if spans else start] = TaggedWord(
+        job.text[start:end],
+        start,
+        end,
+        *split_key(keys[best]),
+        keys[best],
+        name(best),
+        scores[0],
+        tuple(map(Alternative, map(keys.__getitem__, others), map(name, others), scores[1:])),
+        *lexicon.relatives(best),
+        (words.starts[low], words.ends[high - 1]),
+    )

@@ -1,0 +1,117 @@
+"""Fits the reader to fully tagged text, over a finished encoder and head."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from fastwsd.corpora.sentences import NO_SENSE, Sentence
+from fastwsd.encoders.threads import torch_threads
+from fastwsd.progress import progress
+from fastwsd.tagger.batch import NO_READING, Joint, Spans, stack_spans
+from fastwsd.tagger.reader import LOST, OUTCOMES, SENSELESS, WON, Clues, Reader, look_up
+from fastwsd.tagger.recipe import Recipe
+from fastwsd.tagger.scoring import Scorer, divide
+from fastwsd.tagger.training.fitting import rise_and_fall
+from fastwsd.tagger.training.lessons import UNKNOWN, Lesson, LessonMaker
+
+LEAST_JUDGED = 0.8  # Of a text's tokens.
+MOST_TOKENS = 500_000
+PASSAGES_AT_ONCE = 256
+FOLDS = 20
+EPOCHS, BATCH_SPANS = 2, 512
+LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.05
+
+
+def fully_tagged(texts: Iterable[Sentence]) -> Iterator[Sentence]:
+    """The first texts that judge nearly every word, and say which have no sense."""
+    total = 0
+    for text in texts:
+        judged = [token.pos for token in text.tokens if token.pos]
+        if NO_SENSE in judged and len(judged) >= LEAST_JUDGED * len(text.tokens):
+            yield text
+            total += len(text.tokens)
+        if total >= MOST_TOKENS:
+            return
+
+
+def fit_reader(scorer: Scorer, texts: list[Sentence], recipe: Recipe) -> dict[str, NDArray[Any]]:
+    """The reader's arrays for the model file; none if the texts teach nothing."""
+    maker = LessonMaker(scorer.lexicon, recipe.seed)
+    by_text = [list(maker.lessons([text])) for text in texts]
+    lessons = [lesson for found in by_text for lesson in found]
+    if not lessons:
+        return {}
+    spans = stack_spans([lesson.passage for lesson in lessons])
+    columns = np.concatenate([lesson.columns for lesson in lessons])
+    owners = np.repeat(np.arange(len(lessons)), [len(lesson.columns) for lesson in lessons])
+    folds = np.repeat(np.arange(len(texts)) % FOLDS, [*map(len, by_text)])[owners]
+    tallies, outcomes = tally(spans, columns, folds, 2 * len(scorer.lexicon.entry_pos))
+
+    stride = -(-len(lessons) // recipe.reader_passages)
+    kept = owners % stride == 0
+    with torch_threads(1), torch.random.fork_rng([]):
+        clues = _examine(scorer, lessons[::stride], spans.readings.shape[1])
+        torch.manual_seed(recipe.seed)
+        reader = _fit(clues, outcomes[kept], torch.from_numpy(columns[kept]))
+    weights = {f"reader/{name}": tensor for name, tensor in reader.state_dict().items()}
+    return {name: t.half().numpy() for name, t in (weights | {"tallies": tallies}).items()}
+
+
+def tally(
+    spans: Spans, columns: NDArray[np.int64], folds: NDArray[np.int64], size: int
+) -> tuple[Tensor, Tensor]:
+    """Each reading's outcomes in all, and for each span those outside its own fold.
+
+    A span must not see its own answer, or the reader would trust rare counts blindly.
+    """
+    answers = columns[:, None] - 1
+    outcome = np.where(np.arange(spans.readings.shape[1]) == answers, WON, LOST)
+    cells = len(OUTCOMES) * spans.readings + np.where(answers < 0, SENSELESS, outcome)
+    is_counted = (columns != UNKNOWN) & (spans.joints != Joint.SPLIT)
+
+    def count(rows: NDArray[np.bool_]) -> Tensor:
+        found = cells[(rows & is_counted)[:, None] & (spans.readings != NO_READING)]
+        counts = np.bincount(found, minlength=size * len(OUTCOMES))
+        return torch.from_numpy(counts).view(size, -1).float()
+
+    total, readings = count(is_counted), torch.from_numpy(spans.readings)
+    outcomes = look_up(total, readings)
+    for rows in (folds == fold for fold in np.unique(folds)):
+        outcomes[rows] -= look_up(count(rows), readings[rows])
+    return total, outcomes
+
+
+@torch.no_grad()
+def _examine(scorer: Scorer, lessons: list[Lesson], most_readings: int) -> Clues:
+    parts = []
+    with progress("Encoding for the reader", len(lessons)) as advance:
+        for low in range(0, len(lessons), PASSAGES_AT_ONCE):
+            group = [lesson.passage for lesson in lessons[low : low + PASSAGES_AT_ONCE]]
+            vectors = scorer.encode(group)
+            for spans in divide(stack_spans(group, most_readings)):
+                _, clues = scorer.examine(vectors, spans)
+                parts.append(clues._replace(ends=clues.ends.half(), logits=clues.logits.float()))
+            advance(len(group))
+    return Clues(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def _fit(clues: Clues, outcomes: Tensor, columns: Tensor) -> Reader:
+    reader = Reader(clues.ends.shape[2])
+    order = torch.cat([torch.randperm(len(columns)) for _ in range(EPOCHS)])
+    batches = order[columns[order] != UNKNOWN].split(BATCH_SPANS)
+    optimizer = torch.optim.AdamW(
+        reader.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True
+    )
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rise_and_fall(len(batches)))
+    for rows in batches:
+        logits = reader(Clues(*(part[rows] for part in clues)), outcomes[rows])
+        optimizer.zero_grad()
+        functional.cross_entropy(logits, columns[rows]).backward()
+        optimizer.step()
+        schedule.step()
+    return reader

@@ -9,12 +9,12 @@ import csv
 import gzip
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "senses.csv"
 TAG = ["tag", "--model", "fast", "-i"]
@@ -22,11 +22,11 @@ FIND = ["find", "bank", "line", "hard", "serve", "interest", "make", "time", "-i
 PREDICT = ["predict", "model.wsd"]
 # The command, the input, its size in characters, and the output.
 CASES = {
-    "tag-document": (TAG, "in.txt", 200_000, "out.jsonl"),
-    "tag-records": (TAG, "in.jsonl.gz", 200_000, "out.csv"),
+    "tag-document": (TAG, "in.txt", 100_000, "out.jsonl"),
+    "tag-records": (TAG, "in.jsonl.gz", 100_000, "out.csv"),
     "find-document": (FIND, "in.txt", 10_000_000, "out.csv"),
     "find-records": (FIND, "in.jsonl.gz", 10_000_000, "out.jsonl"),
-    "find-folder": (FIND, "in", 2_000_000, "out.xlsx"),
+    "find-folder": (FIND, "in", 1_000_000, "out.xlsx"),
     "predict-document": (PREDICT, "in.txt", 10_000_000, "out.jsonl"),
     "predict-table": (PREDICT, "in.csv", 5_000_000, "out.csv"),
 }
@@ -61,7 +61,7 @@ def write_input(path: Path, texts: Iterator[str]) -> None:
 def measure(arguments: list[str], folder: str) -> tuple[float, float]:
     """Seconds of processor time, and megabytes."""
     command = [sys.executable, "-m", "fastwsd", *arguments]
-    process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+    process = Popen(command, cwd=folder, stdout=DEVNULL, stderr=DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"Failed: fastwsd {' '.join(arguments)}")

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import glob
 import io
 import logging
 import os
@@ -77,8 +78,10 @@ def main(arguments: list[str] | None = None) -> None:
     logger.handlers = [handler := logging.StreamHandler()]
     logger.setLevel(logging.INFO)
     handler.addFilter(once_each())
+    if arguments is None:
+        arguments = expand_wildcards(sys.argv[1:]) if os.name == "nt" else sys.argv[1:]
     try:
-        run(sys.argv[1:] if arguments is None else arguments)
+        run(arguments)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
         raise SystemExit(CLOSED_PIPE) from None
@@ -114,6 +117,15 @@ def once_each() -> Callable[[logging.LogRecord], bool]:
         return True
 
     return is_news
+
+
+def expand_wildcards(arguments: list[str]) -> list[str]:
+    """Windows' shells leave ``*.txt`` to the program."""
+    return [
+        name
+        for argument in arguments
+        for name in ("*" in argument and sorted(glob.glob(argument))) or [argument]  # noqa: PTH207
+    ]
 
 
 def spread_inputs(arguments: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Writes instances and predictions, in the format that the file's extension names."""
 
+import errno
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -258,5 +259,10 @@ def piped(rows: Iterable[Row]) -> Iterator[str]:
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    sys.stdout.writelines(lines)
-    sys.stdout.flush()  # A closed pipe or a full disk must show here, not at exit.
+    try:
+        sys.stdout.writelines(lines)
+        sys.stdout.flush()  # A closed pipe or a full disk must show here, not at exit.
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # Windows' word for a closed pipe
+            raise BrokenPipeError from None
+        raise

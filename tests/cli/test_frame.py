@@ -7,7 +7,7 @@ import pytest
 
 import fastwsd
 from fastwsd import _ext
-from fastwsd.cli import COMMANDS, spread_inputs
+from fastwsd.cli import COMMANDS, expand_wildcards, spread_inputs
 
 
 @pytest.fixture
@@ -59,6 +59,11 @@ def test_a_closed_pipe_ends_quietly(keys, arguments):
 def test_one_input_option_takes_several_files():
     spread = spread_inputs(["find", "a", "-i", "x", "-", "z", "-o", "out", "b"])
     assert " ".join(spread) == "find a -i x -i - -i z -o out b"
+
+
+def test_wildcards_are_expanded_where_they_match(keys, monkeypatch):
+    monkeypatch.chdir(keys[0].parent)
+    assert expand_wildcards(["2 * 3", "*.key", "-o"]) == ["2 * 3", "answers.key", "gold.key", "-o"]
 
 
 def test_score(cli, keys, monkeypatch):

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastwsd.encoders.saved import check_settings
 from fastwsd.methods.adapters import make_estimator
+from fastwsd.methods.novelty import SAME
 from fastwsd.schema import check_range, check_shapes, check_types, conforms, ensure
 
 Arrays = Mapping[str, np.ndarray]
@@ -62,7 +63,7 @@ def check_disambiguator(header: Mapping[str, Any], arrays: Arrays) -> None:
     word_of_form = np.array([numbers[word] for word, form in header["forms"] if form])
     ensure(len(word_of_form) == sizes["forms"], "forms")
     ensure(np.array_equal(word_of_form[arrays["forms"]], arrays["groups"]), "forms")
-    ensure((arrays["usual_distance"] > 0).all(), "usual_distance")
+    ensure((arrays["usual_distance"] > SAME / 2).all(), "usual_distance")
     labelled = np.zeros((sizes["words"], sizes["columns"]), bool)
     rows, columns = arrays["labels"].nonzero()
     labelled[arrays["groups"][rows], columns] = True

@@ -15,6 +15,7 @@ from fastwsd.errors import InputError, ModelError
 from fastwsd.evaluation.config import Setting
 from fastwsd.evaluation.journal import Journal, Outcome
 from fastwsd.saving import HEADER
+from fastwsd.tagger import model_file
 from fastwsd.word_networks import WordNetworks
 
 SAVED = Path(__file__).with_name("saved")
@@ -35,6 +36,11 @@ def ask_networks(path):
 
 def encode(path):
     return make_encoder(path, n_jobs=1).encode(ROWS).ravel().tolist()
+
+
+def tag(path):
+    tagger = Tagger.load(path, precision="float32", n_jobs=1)
+    return tagger("Geese nest on the muddy bank. The bank raised its rates.")
 
 
 def resume(path):
@@ -89,6 +95,45 @@ def test_a_changed_byte_never_changes_an_answer(name, tmp_path):
     assert refused > 60
 
 
+def test_a_stored_tagger_gives_its_recorded_answers():
+    words = tag(SAVED / "tagger-1.npz")
+    recorded = {"goose%1:03:01::": 0.9972, "bank%1:03:01::": 0.9485, "bank%1:03:02::": 0.8712}
+    assert scores(words) == pytest.approx(recorded, abs=0.002)
+    assert (words[1].synset, words[1].synonyms, words[1].hypernym) == (
+        "bank.n.01",
+        ("shore",),
+        "land",
+    )
+
+
+def test_a_copy_of_a_bundled_tagger_passes_every_check(tmp_path):
+    copy = shutil.copy(Path(model_file.__file__).with_name("models") / "fast.npz", tmp_path)
+    assert model_file.load_model(copy).digest() == model_file.load_model("fast").digest()
+
+
+@pytest.mark.parametrize(
+    ("array", "change"),
+    [
+        ("lexicon/form_readings", lambda a: a + 99),
+        ("lexicon/hypernyms", lambda a: a - 99),
+        ("lexicon/sense_counts", np.zeros_like),
+        ("lexicon/keys", np.flip),
+        ("sense_levels", lambda a: a[1:]),
+        ("head/scale", lambda a: a * np.nan),
+        ("head/shapes", lambda a: a[1:]),
+    ],
+)
+def test_an_impossible_tagger_is_refused(array, change, edited):
+    with pytest.raises(ModelError, match="damaged"):
+        tag(edited("tagger-1.npz", header_name="about", **{array: change}))
+
+
+def test_a_tagger_fetches_no_model_of_its_own_choice(edited):
+    about = {"encoder": {"model": "a/b", "revision": "c", "layers": [1]}}
+    with pytest.raises(ModelError, match="fastwsd download a/b --revision c"):
+        model_file.load_model(edited("tagger-1.npz", about, "about"))
+
+
 def test_members_hidden_in_the_directory_are_noticed(tmp_path):
     data = bytearray((SAVED / "graph-1.wsd").read_bytes())
     last = data.rindex(b"PK\1\2")
@@ -109,6 +154,7 @@ def test_members_hidden_in_the_directory_are_noticed(tmp_path):
         ("graph-1.wsd", "vectors", lambda a: a * np.nan),
         ("graph-1.wsd", "vectors", lambda a: a.astype(">f4")),
         ("graph-1.wsd", "log_odds", lambda a: a + 255),
+        ("graph-1.wsd", "usual_distance", lambda a: a * 1e-30),
         ("networks-1.wsd", "hidden", np.ravel),
         ("networks-1.wsd", "outputs", np.zeros_like),
     ],
@@ -123,6 +169,7 @@ def test_impossible_arrays_are_refused(name, array, change, edited):
     [
         {"senses": {"bank": ["money"]}},
         {"senses": {"bank": ["money", "\ud800"]}},
+        {"forms": [["bass", "bank"]]},
         {"min_score": "high"},
         {"method": {"name": "lgc", "parameters": {"n_steps": 10**15}}},
         {"method": {"name": "lgc", "parameters": {"metric": []}}},
@@ -159,6 +206,7 @@ def test_a_newer_file_asks_for_an_upgrade(name, edited, tmp_path):
         ("networks-1.wsd", disambiguate, "WordNetworks.load"),
         ("graph-1.wsd", ask_networks, "Disambiguator.load"),
         ("graph-1.wsd", Tagger.load, "Disambiguator.load"),
+        ("tagger-1.npz", disambiguate, "Tagger.load"),
         ("graph-1.wsd", encode, "Disambiguator.load"),
         ("lstm-1.safetensors", disambiguate, "propagate --model"),
     ],

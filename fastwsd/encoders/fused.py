@@ -47,15 +47,15 @@ class BertBlock:
             for norm in (block.attention_norm, block.output_norm)
         )
 
-    def __call__(self, states: Tensor, lengths: list[int], kept: Tensor | slice) -> Tensor:
-        x, rows = states.numpy(), kept if isinstance(kept, slice) else kept.numpy()
-        attended, x = self._attend(x, lengths)[rows], x[rows]
-        normed, expanded = self.expand.make_input(len(x)), self.contract.make_input(len(x))
-        x = self.mix.apply(
-            self.mix.quantize(attended), residual=x, norm=self.attention_norm, following=normed
+    def __call__(self, x: Tensor, lengths: list[int], kept: Tensor | slice) -> Tensor:
+        rows = kept if isinstance(kept, slice) else kept.numpy()
+        attended, y = self._attend(x.numpy(), lengths)[rows], x.numpy()[rows]
+        normed, expanded = self.expand.make_input(len(y)), self.contract.make_input(len(y))
+        y = self.mix.apply(
+            self.mix.quantize(attended), residual=y, norm=self.attention_norm, following=normed
         )
         self.expand.apply(normed, gelu=True, following=expanded)
-        return torch.from_numpy(self.contract.apply(expanded, residual=x, norm=self.output_norm))
+        return torch.from_numpy(self.contract.apply(expanded, residual=y, norm=self.output_norm))
 
     def _attend(self, x: Rows, lengths: list[int]) -> Rows:
         projected = self.query_key_value.apply(self.query_key_value.quantize(x))

@@ -108,5 +108,5 @@ def _vectors(network: Network, passages: list[Passage], threads: int) -> NDArray
 
 def agreement(vectors: NDArray[np.float32], reference: NDArray[np.float32]) -> tuple[float, float]:
     """The mean cosine between matching rows, and the first percentile."""
-    cosines = functional.cosine_similarity(*map(torch.from_numpy, (vectors, reference)))
+    cosines = functional.cosine_similarity(torch.from_numpy(vectors), torch.from_numpy(reference))
     return cosines.mean().item(), cosines.quantile(0.01).item()

@@ -13,7 +13,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fastwsd.encoders.network import Network
 from fastwsd.encoders.passages import Passage
-from fastwsd.encoders.threads import torch_threads as torch_threads
 from fastwsd.encoders.threads import worker_pool
 from fastwsd.errors import ModelError
 

@@ -65,9 +65,9 @@ def usage() -> dict[str, int]:
     cache = Cache()
     if cache.path.exists():
         with cache.surviving_errors(), cache.transaction() as database:
-            sizes.update(
-                database.execute("SELECT kind, SUM(LENGTH(value)) FROM entries GROUP BY 1")
-            )
+            # GROUP BY would read every value, to sort them.
+            for kind, size in database.execute("SELECT kind, LENGTH(value) FROM entries"):
+                sizes[kind] = sizes.get(kind, 0) + (size or 0)
     return sizes
 
 

@@ -6,7 +6,7 @@ from string import ascii_lowercase
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd.tagger.batch import Joint, Passage, Spans
+from fastwsd.tagger.batch import NO_READING, Joint, Passage, Spans
 from fastwsd.tagger.lexicon import POS, Lexicon
 from fastwsd.tagger.matching import BEFORE_NOT
 from fastwsd.tagger.model_file import Floats, Integers
@@ -37,6 +37,17 @@ LEAST_BY_FORM = {
     **dict.fromkeys([*AUXILIARY.split(), *BEFORE_NOT], LEAST_FOR_AUXILIARY),
 }
 NEIGHBOURS_WEIGHT = 1.5  # The most that other occurrences count, against 1 for the word's own.
+
+
+def obey_hints(group: Sequence[Passage], spans: Spans, readings: Floats, lexicon: Lexicon) -> None:
+    """Give all of a hinted span's probability to the readings that suit the hint, in place."""
+    hints = [match.pos for passage in group for match in passage.matches]
+    rows = [row for row, pos in enumerate(hints) if pos]
+    wanted = np.array([POS.index(hints[row]) for row in rows])
+    offered = spans.readings[rows]
+    suits = (offered != NO_READING) & (lexicon.entry_pos[offered // 2] == wanted[:, None])
+    kept = suits * readings[rows].clip(1e-20)
+    readings[rows] = kept / kept.sum(1, keepdims=True)
 
 
 def least_worth(

@@ -68,15 +68,12 @@ def readings_of(span: Span, text: str, matcher: Matcher) -> list[int]:
         entries = {reading // 2 for reading in named}
         shown = {reading // 2: reading for reading in readings if reading // 2 in entries}
         readings = [shown.get(reading // 2, reading) for reading in named]
-    return narrow(readings, "n" if span.pos == NAME else span.pos, matcher)
+    pos = "n" if span.pos == NAME else span.pos
+    return [reading for reading in readings if lexicon.pos(reading) == pos] or readings
 
 
 def _is_acronym(written: str) -> bool:
     return len(written) > 1 and written.isupper()
-
-
-def narrow(readings: list[int], pos: str, matcher: Matcher) -> list[int]:
-    return [reading for reading in readings if matcher.lexicon.pos(reading) == pos] or readings
 
 
 def follow_hints(
@@ -86,13 +83,15 @@ def follow_hints(
     tags = [""] * len(words.forms)
     for hint, first, last in spans_among(words, hints):
         tags[first : last + 1] = [hint.pos] * (last + 1 - first)
-    for first, last, readings, _, is_split in matches:
-        is_name = NAME in (tags[first : first + 1] if is_split else tags[first : last + 1])
-        if is_name:
-            readings = list(filter(matcher.lexicon.capitalises, readings))
-        elif first == last:
-            readings = (
-                [] if tags[first] == FUNCTION_WORD else narrow(readings, tags[first], matcher)
-            )
-        if readings:
-            yield Match(first, last, readings, is_name, is_split)
+    lexicon = matcher.lexicon
+    for match in matches:
+        own = tags[match.first : (match.first if match.is_split else match.last) + 1]
+        if NAME in own:
+            if readings := list(filter(lexicon.capitalises, match.readings)):
+                yield match._replace(readings=readings, is_name=True)
+        elif match.first < match.last:
+            yield match
+        elif own[0] != FUNCTION_WORD:
+            # The other readings stay, as evidence that the word has a sense at all.
+            suits = own[0] in map(lexicon.pos, match.readings)
+            yield match._replace(pos=own[0]) if suits else match

@@ -99,10 +99,10 @@ def match_section(job: Job, section: list[Words], number: int, matcher: Matcher)
 def record(part: Part, verdict: "Verdict", lexicon: Lexicon) -> None:
     """Add the word to its job."""
     (job, words, passage, spans), (_, place, senses, scores) = part, verdict
-    first, last, _, _, is_split = passage.matches[place]
-    offsets = words.starts[first], words.ends[first if is_split else last]
+    match = passage.matches[place]
+    offsets = words.starts[match.first], words.ends[match.first if match.is_split else match.last]
     start, end = spans[place][:2] if spans else offsets
-    low, high = words.sentence_of(first)
+    low, high = words.sentence_of(match.first)
     keys, name, best, others = lexicon.keys, lexicon.synset_name, senses[0], senses[1:]
     job.found[spans[place] if spans else start] = TaggedWord(
         job.text[start:end],

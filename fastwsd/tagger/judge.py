@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastwsd.encoders.runtime import Runtime
 from fastwsd.tagger.batch import Passage, stack_spans
-from fastwsd.tagger.choosing import choose_spans, least_worth, share_evidence
+from fastwsd.tagger.choosing import choose_spans, least_worth, obey_hints, share_evidence
 from fastwsd.tagger.model_file import Floats, Integers, Model
 from fastwsd.tagger.scoring import Scorer
 from fastwsd.tagger.words import Case
@@ -36,6 +36,7 @@ class Judge:
         """Verdicts in the order of the passages and of their matches."""
         spans = stack_spans(group)
         contexts, worth, readings = self.scorer.score(group, spans)
+        obey_hints(group, spans, readings, self.lexicon)
         entries = spans.readings[np.arange(len(readings)), readings.argmax(1)] // 2
         counts = [len(passage.matches) for passage in group]
         is_given = np.repeat([passage.is_given for passage in group], counts)

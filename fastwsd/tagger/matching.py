@@ -52,6 +52,7 @@ class Match(NamedTuple):
     readings: list[int]
     is_name: bool = False
     is_split: bool = False  # The words between are no part of it, as in "pick it up".
+    pos: str = ""  # A caller's hint, which some of the readings suit.
 
 
 class Matcher:

@@ -168,6 +168,9 @@ def test_hints(tagger):
     text = "She ate an apple in turkey."
     hinted = synsets(tagger(text, hints=[(4, 7, "", "AUX"), (11, 26, "", "PROPN")]))
     assert hinted == {"turkey": "turkey.n.02"}
+    unlikely = tagger(RIVER, hints=[(15, 19, "", "VERB"), (27, 32, "", "ADV")])
+    assert [(word.text, word.pos) for word in unlikely[1:]] == [("bank", "v"), ("river", "n")]
+    assert synsets(tagger("She has left", hints=[(4, 7, "", "VBZ")])).keys() == {"left"}
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,14 @@
 """The linear system behind every propagation method: (M − A) X = B for a diagonal M."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from fastwsd._ext import kernels
-from fastwsd.errors import InputError
-from fastwsd.graph.adjacency import Adjacency, as_adjacency
-from fastwsd.graph.groups import Indices, Partition, number_groups
-from fastwsd.graph.threads import thread_count
+from fastwsd.graph.adjacency import Adjacency
+from fastwsd.graph.groups import Indices, Partition
 
 Floats = NDArray[np.float64]
 
@@ -100,24 +98,3 @@ def _aligned_zeros(rows: int, columns: int) -> Floats:
     memory = np.zeros(rows * columns + 8)
     start = -memory.__array_interface__["data"][0] % 64 // 8
     return memory[start : start + rows * columns].reshape(rows, columns)
-
-
-def solve_shifted(
-    A: Any,
-    diagonal: ArrayLike,
-    B: ArrayLike,
-    *,
-    groups: ArrayLike | None = None,
-    tol: float = 1e-6,
-    n_jobs: int | None = None,
-) -> Floats:
-    """Solve (diag(diagonal) − A) X = B, for a graph A and a diagonal above its degrees."""
-    threads = thread_count(n_jobs)
-    diagonal, B = np.ascontiguousarray(diagonal, np.float64), np.ascontiguousarray(B, np.float64)
-    names, numbers = number_groups(groups, A.shape[0])
-    graph = as_adjacency(A, numbers, threads)
-    if B.ndim != 2 or diagonal.shape != graph.degrees.shape or len(B) != len(diagonal):
-        raise InputError("diagonal and B need one row for each node of the graph.")
-    system = System(diagonal, np.arange(len(B)), B)
-    partition = Partition.of(numbers, len(B), len(names))
-    return solve(graph, system, partition, tol=tol, threads=threads, resolve_far_nodes=False).x

@@ -9,7 +9,9 @@ from scipy.sparse.linalg import splu
 from sklearn.datasets import make_moons
 
 from fastwsd import GRF, LGC, LP, OMNI, knn_graph
-from fastwsd.methods.solve import solve_shifted
+from fastwsd.graph.adjacency import as_adjacency
+from fastwsd.graph.groups import Partition
+from fastwsd.methods.solve import System, solve
 
 pytestmark = [pytest.mark.usefixtures("each_path"), pytest.mark.filterwarnings("error")]
 
@@ -201,6 +203,7 @@ def test_tol_bounds_each_columns_relative_residual(n, tol):
     A, _ = problem(2, n, 2)
     B = np.random.default_rng(0).standard_normal((n, 11)) * np.logspace(-30, 30, 11)
     diagonal = A.sum(axis=1) + 0.05
-    X = solve_shifted(A, diagonal, B, tol=tol)
+    job = as_adjacency(A, None, 2), System(diagonal, np.arange(n), B), Partition.of(None, n, 1)
+    X = solve(*job, tol=tol, threads=2, resolve_far_nodes=False).x
     residual = np.linalg.norm(B - diagonal[:, None] * X + A @ X, axis=0) / np.linalg.norm(B, axis=0)
     assert tol / 1000 < residual.max() <= tol

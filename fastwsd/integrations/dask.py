@@ -56,6 +56,7 @@ class Cluster:
         self._owns_client = not isinstance(scheduler, self._dask.Client)
         self._client = self._connect(scheduler) if self._owns_client else scheduler
         self._slots: dict[str, int] = {}
+        self._is_closed = False
 
     def __enter__(self) -> Self:
         return self
@@ -64,6 +65,7 @@ class Cluster:
         self.close()
 
     def close(self) -> None:
+        self._is_closed = True
         if self._owns_client:
             self._client.close()
 
@@ -103,12 +105,12 @@ class Cluster:
         return chain.from_iterable(self.map(partial(_tag, tagger), parts))
 
     def encoder(self, model: Encoder | StrPath = DEFAULT_MODEL, **options: Any) -> Encoder:
-        """An encoder that runs on the workers: a ready one, or as `fastwsd.encode` names it."""
+        """A ready or named encoder, which runs on the workers until `close`, and then here."""
         if isinstance(model, str | os.PathLike):
             model = make_encoder(model, **options)
         elif options:
             raise InputError("Give a model's name with options, or a ready encoder without them.")
-        return spread(model, self.map)
+        return spread(model, lambda *job: (map if self._is_closed else self.map)(*job))
 
     def _connect(self, address: Any) -> Any:
         advice = "Give the address that `dask scheduler` prints, such as tcp://10.0.0.5:8786."

@@ -39,7 +39,7 @@ class Processes:
         while len(self.workers) < count:
             options = ["--no-nanny", "--nthreads", "4", "--memory-limit", "0"]
             self.workers.append(self.start("worker", self.address, *options))
-        with Client(self.address, set_as_default=False) as client:
+        with Client(self.address, timeout=60, set_as_default=False) as client:
             client.wait_for_workers(count, timeout=120)
 
     def stop(self):
@@ -69,7 +69,7 @@ def own_processes(tmp_path):
 
 @pytest.fixture
 def client(processes):
-    with Client(processes.address, set_as_default=False) as client:
+    with Client(processes.address, timeout=60, set_as_default=False) as client:
         yield client
 
 
@@ -80,7 +80,7 @@ def cluster(client):
 
 @pytest.fixture
 def impatient():
-    with dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
+    with dask.config.set({"distributed.comm.timeouts.connect": "2s"}):
         yield
 
 

@@ -120,7 +120,7 @@ def test_python_calls_give_the_local_answers(cluster, example, small_model):
 @pytest.mark.parametrize("command", ["tag", "propagate"])
 def test_a_killed_worker_changes_nothing(command, processes, cli, example, vectors, tmp_path):
     text = tmp_path / "texts.csv"
-    text.write_text(example.read_text().replace("word,", "lemma,", 1))
+    text.write_text(example.read_text().replace("word,text,sense", "topic,text,note", 1))
     arguments = {"tag": ["-i", text, "--model", "fast"], "propagate": [example, "--model", vectors]}
     there, here = tmp_path / "there.csv", tmp_path / "here.csv"
     assert cli(command, *arguments[command], "-o", here).code == 0

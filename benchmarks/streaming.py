@@ -26,7 +26,7 @@ CASES = {
     "tag-records": (TAG, "in.jsonl.gz", 100_000, "out.csv"),
     "find-document": (FIND, "in.txt", 10_000_000, "out.csv"),
     "find-records": (FIND, "in.jsonl.gz", 10_000_000, "out.jsonl"),
-    "find-folder": (FIND, "in", 2_000_000, "out.xlsx"),
+    "find-folder": (FIND, "in", 1_000_000, "out.xlsx"),
     "predict-document": (PREDICT, "in.txt", 10_000_000, "out.jsonl"),
     "predict-table": (PREDICT, "in.csv", 5_000_000, "out.csv"),
 }

@@ -22,7 +22,7 @@ COLUMNS = (
     *("alternatives", "synonyms", "hypernym", "sentence"),
 )
 ALTERNATIVES = 3
-PARTITION_CHARACTERS = 56_000  # With its last part, a partition about fills the tagger's batch.
+PARTITION_CHARACTERS = 16_000  # Larger ones are no quicker, and let the heap grow.
 
 
 def tagging(tagger: Tagger, form: str) -> Job:

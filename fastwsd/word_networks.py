@@ -22,28 +22,19 @@ from fastwsd.model_checks import check_networks
 from fastwsd.saving import NETWORKS, checking, kind_of, read_model, write_model
 
 
-def senses_by_lemma(wordnet: WordNet) -> dict[str, list[str]]:
-    """Each lemma's sense keys in all parts of speech, the first senses first."""
-    senses = defaultdict(list)
-    for sense in sorted(wordnet.senses(), key=lambda sense: sense.rank):
-        senses[split_key(sense.key)[0]].append(sense.key)
-    return dict(senses)
-
-
 def highly_ambiguous_words(
     wordnet: WordNet | None = None, min_senses: int = 10
 ) -> dict[str, list[str]]:
     """The lemmas that have `min_senses` or more, with their sense keys."""
-    senses = senses_by_lemma(wordnet or WordNet())
+    senses = (wordnet or WordNet()).keys_by_lemma()
     return {lemma: keys for lemma, keys in sorted(senses.items()) if len(keys) >= min_senses}
 
 
 def lemma_and_pos(instance: Instance) -> tuple[str, str]:
     lemma, pos = split_item(instance.word)
     pos = (pos or instance.pos).lower()
-    return "_".join(lemma.lower().split()), "r" if pos.startswith("adv") else pos[:1].replace(
-        "j", "a"
-    )
+    letter = "r" if pos.startswith("adv") else pos[:1].replace("j", "a")
+    return "_".join(lemma.lower().split()), letter
 
 
 def holds_networks(path: StrPath) -> bool:
@@ -137,7 +128,7 @@ class WordNetworks:
     def _wordnet(self) -> dict[str, list[str]]:
         """Empty for networks with senses of their own."""
         uses_wordnet = any(SENSE_KEY.fullmatch(own[0]) for own in self.senses.values())
-        return senses_by_lemma(WordNet()) if uses_wordnet else {}
+        return WordNet().keys_by_lemma() if uses_wordnet else {}
 
     @cached_property
     def _forms(self) -> dict[str, list[str]]:

@@ -57,7 +57,7 @@ def cli(capsys):
 
 @pytest.fixture(scope="session")
 def run_example():
-    """Run a page's Python. A list or number in the comment after an expression must be its value."""
+    """Run a page's Python. A list or number in a comment must be the expression's value."""
 
     def run(page, swaps=(), **names):
         text = (Path(__file__).parents[1] / page).read_text("utf-8")

@@ -66,6 +66,17 @@ class WordNet:
                 offset, rank, _ = line.split()
                 yield Sense(key, (split_key(key)[1], offset), int(rank))
 
+    def keys_by_lemma(self) -> dict[str, list[str]]:
+        """Each lemma's sense keys in all parts of speech, the first senses first."""
+        keys: dict[str, list[str]] = {}
+        with self._parsing():
+            for key in self._index:
+                keys.setdefault(key.partition("%")[0], []).append(key)
+            for own in keys.values():
+                if len(own) > 1:
+                    own.sort(key=lambda key: int(self._index[key].split()[1]))
+        return keys
+
     def synsets(self) -> dict[Address, Synset]:
         with self._parsing():
             return {address: parse_synset(line) for address, line in self._data.items()}

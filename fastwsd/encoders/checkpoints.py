@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,6 +26,7 @@ SMALL_FILES = [
     "merges.txt",
     "model.safetensors.index.json",
 ]
+HUB_NAME = re.compile(r"(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 WEIGHT_FILES = ["model.safetensors", "model-*.safetensors"]
 
 
@@ -55,7 +57,7 @@ def locate(model: str, revision: str | None = None) -> Checkpoint:
     folder = Path(model).expanduser()
     is_local = bool(model) and folder.is_dir()
     if not is_local:
-        folder = _downloaded(model, revision) or _download(model, revision)
+        folder = downloaded(model, revision) or _download(model, revision)
     if lacking := _lacking(folder):
         raise ModelError(
             f"The model {model} has no {lacking}. Save a model and its tokenizer to one folder "
@@ -86,19 +88,23 @@ def _lacking(folder: Path) -> str | None:
     return None if _files(folder, VOCABULARY_FILES) else "tokenizer"
 
 
-def _downloaded(model: str, revision: str | None) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
+def downloaded(model: str, revision: str | None) -> Path | None:
+    """Looks in the Hub's cache by its documented layout, as its client is slow to import."""
+    from huggingface_hub.constants import HF_HUB_CACHE
 
-    try:
-        config = try_to_load_from_cache(model, "config.json", revision=revision)
-    except ValueError as error:
+    if not HUB_NAME.fullmatch(model):
         raise ModelError(
             f"The model {model!r} is neither a folder nor a Hugging Face name. Give a folder, or "
             "a name such as google-bert/bert-base-uncased."
-        ) from error
-    if isinstance(config, str) and not _lacking(Path(config).parent):
-        return Path(config).parent
-    return None
+        )
+    repository, commit = (
+        Path(HF_HUB_CACHE, f"models/{model}".replace("/", "--")),
+        revision or "main",
+    )
+    if (reference := repository / "refs" / commit).is_file():
+        commit = reference.read_text("ascii", "replace")
+    folders = (folder for folder in repository.glob("snapshots/*") if folder.name == commit)
+    return next((folder for folder in folders if not _lacking(folder)), None)
 
 
 def _download(model: str, revision: str | None) -> Path:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from fastwsd.encoders.checkpoints import downloaded
 from fastwsd.encoders.choice import CUES, RUNNING_OPTIONS, Encoder, make_encoder
 from fastwsd.encoders.transformer import DEFAULT_MODEL, TransformerEncoder
 from fastwsd.errors import ModelError
@@ -49,15 +50,13 @@ def refuse_download(
     """A file from someone else must not make us fetch whichever model it names."""
     if model in expected or os.path.isdir(os.path.expanduser(model)):  # noqa: PTH111, PTH112
         return
-    from huggingface_hub import try_to_load_from_cache
-
     try:
-        config = try_to_load_from_cache(model, "config.json", revision=revision)
-    except (ValueError, OSError):
+        folder = downloaded(model, revision)
+    except OSError:
         raise ModelError(
             f"{path} needs the encoder {model}, which is not there. Restore it, or fit again."
         ) from None
-    if not isinstance(config, str):
+    if folder is None:
         arguments = shlex.join([model, "--revision", revision] if revision else [model])
         raise ModelError(
             f"{path} needs the encoder {model}, which is not downloaded. If you trust the file, "

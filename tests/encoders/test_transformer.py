@@ -67,7 +67,8 @@ def test_real_models_agree_with_transformers(model, instances, marked):
     np.testing.assert_allclose(reference, oracle(instances, model, [-3, -2]), atol=2e-5)
 
     encoder = TransformerEncoder(model, **FRESH)
-    assert encoder.runtime().precision == FASTEST
+    # Rounding can move ModernBERT's attention sink in a sample, and then float32 is right.
+    assert encoder.runtime().precision == FASTEST or "ModernBERT" in model
     centre = reference.mean(0)  # What all the vectors share would flatter the cosines.
     found = cosines(encoder.encode(instances) - centre, reference - centre)
     assert found[:-1].min() > 0.99

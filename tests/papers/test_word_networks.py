@@ -95,3 +95,9 @@ def test_senseval3_floors(data, model, method, floor):
     wsd = fastwsd.Disambiguator(model if model == "cues" else data / model, method)
     answers = wsd.fit(training, test_file).transduction_[len(training) :]
     assert fastwsd.score(fastwsd.read(test_file, f"{test_file}.key"), answers).f1 >= floor
+
+
+def test_the_example_in_the_docs(cli, corpus, tmp_path, monkeypatch, run_example):
+    monkeypatch.chdir(tmp_path)
+    assert cli("train", "networks", corpus, "-o", "networks.wsd", "--min-senses", 3).code == 0
+    assert run_example("docs/papers.md", [("the company", "the bank")])["word"].target == "bank"

@@ -8,7 +8,6 @@ import shutil
 from operator import attrgetter
 from pathlib import Path
 
-import numpy as np
 import pytest
 from typer.main import get_command
 
@@ -99,7 +98,7 @@ def test_python(page, folder, run_example):
     if "spacy.load" in code_on(page, "python"):
         pytest.importorskip("en_core_web_sm")
         pytest.importorskip("fastwsd.integrations.spacy")  # A bare checkout has no entry point.
-    run_example(page, text=SENTENCE, texts=[SENTENCE], X=np.eye(20), y=np.arange(20) % 3 - 1)
+    run_example(page, text=SENTENCE, texts=[SENTENCE])
 
 
 def test_the_readmes_sample_is_real_output(cli):

@@ -6,9 +6,13 @@ cdef struct Shape:
     bint symmetric
 
 
+cdef inline double slowdown(const Shape* shape) noexcept nogil:
+    """Of copying and fetching rows, if they outgrow the caches."""
+    return 2 if shape.points * shape.dim > 4_000_000 else 1
+
+
 cdef inline double scoring_cycles(const Shape* shape) noexcept nogil:
-    """For one candidate; its row takes longer to fetch if the rows outgrow the caches."""
-    return (shape.dim / 4.0 + 40) * (2 if shape.points * shape.dim > 4_000_000 else 1)
+    return (shape.dim / 4.0 + 40) * slowdown(shape)
 
 
 cdef double search_cycles(const Shape* shape, Screen screen) noexcept nogil:
@@ -28,9 +32,8 @@ cdef double search_cycles(const Shape* shape, Screen screen) noexcept nogil:
     if screen == NO_SCREEN:
         return cycles + (queries + 1) * points * (share if shape.points <= SIDE else 1) * fold
     cycles += queries * (k + 3) * scoring_cycles(shape)
-    if screen == FLOATS:
-        return cycles + rows * (2 * dim + 150) + lanes * share * (dim / 13 + 1)
-    return cycles + rows * (2 * dim + 250) + lanes * share * (dim / 50 + 1)
+    cycles += rows * (2 * dim + (150 if screen == FLOATS else 250)) * slowdown(shape)
+    return cycles + lanes * share * (dim / (13 if screen == FLOATS else 50) + 1)
 
 
 cdef Screen cheaper(const Shape* shape, Screen one, Screen other) noexcept nogil:

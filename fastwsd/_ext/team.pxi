@@ -11,6 +11,29 @@ cdef extern from "<thread>" namespace "std" nogil:
 
     void yield_core "std::this_thread::yield"()
 
+# Linux may queue a new thread behind its parent for milliseconds while other cores idle, above all
+# in a virtual machine. Barring the parent's core for a moment moves it at once.
+cdef extern from * nogil:
+    """
+    #include <thread>
+    #ifdef __linux__
+    #include <pthread.h>
+    #include <sched.h>
+    static void send_elsewhere(std::thread& thread) {
+        cpu_set_t allowed, others;
+        int here = sched_getcpu();
+        if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed)) return;
+        others = allowed;
+        CPU_CLR(here, &others);
+        if (!pthread_setaffinity_np(thread.native_handle(), sizeof others, &others))
+            pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
+    }
+    #else
+    static void send_elsewhere(std::thread&) {}
+    #endif
+    """
+    void send_elsewhere(Thread& thread)
+
 ctypedef atomic[cpp_bool] Flag
 ctypedef void (*Task)(void* job, Py_ssize_t number, int thread) noexcept nogil
 
@@ -47,6 +70,7 @@ cdef class Team:
         try:
             for thread in range(1, self.size):
                 self.helpers.emplace_back(serve, <void*>self, thread)
+                send_elsewhere(self.helpers[thread - 1])
         except RuntimeError:
             pass  # The system has no more threads; those we have take every task.
         return self

@@ -160,3 +160,14 @@ def with_value(value):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_helpers_start_when_only_one_core_is_allowed():
+    allowed, expected = os.sched_getaffinity(0), kneighbors(X, 3, n_jobs=1)
+    os.sched_setaffinity(0, one := {min(allowed)})
+    try:
+        np.testing.assert_array_equal(kneighbors(X, 3, n_jobs=3), expected)
+        assert os.sched_getaffinity(0) == one
+    finally:
+        os.sched_setaffinity(0, allowed)

@@ -13,9 +13,8 @@ import numpy as np
 import torch
 
 TORCH_LOCK = threading.RLock()
-if hasattr(
-    os, "register_at_fork"
-):  # A child must not inherit the lock from a thread that it lacks.
+# A child must not inherit the lock from a thread that it lacks.
+if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=TORCH_LOCK.acquire,
         after_in_parent=TORCH_LOCK.release,

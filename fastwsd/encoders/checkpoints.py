@@ -97,10 +97,8 @@ def downloaded(model: str, revision: str | None) -> Path | None:
             f"The model {model!r} is neither a folder nor a Hugging Face name. Give a folder, or "
             "a name such as google-bert/bert-base-uncased."
         )
-    repository, commit = (
-        Path(HF_HUB_CACHE, f"models/{model}".replace("/", "--")),
-        revision or "main",
-    )
+    repository = Path(HF_HUB_CACHE, f"models/{model}".replace("/", "--"))
+    commit = revision or "main"
     if (reference := repository / "refs" / commit).is_file():
         commit = reference.read_text("ascii", "replace")
     folders = (folder for folder in repository.glob("snapshots/*") if folder.name == commit)

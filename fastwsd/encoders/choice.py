@@ -71,3 +71,8 @@ def encode(
 ) -> Vectors:
     """Return one float32 vector per instance. The arguments are those of `make_encoder`."""
     return make_encoder(model, **options).encode(instances)
+
+
+def without_tags(encoder: Encoder) -> Encoder:
+    """The encoder itself, or the one to whose vectors it adds part-of-speech tags."""
+    return getattr(encoder, "encoder", encoder)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from fastwsd.encoders.checkpoints import downloaded
-from fastwsd.encoders.choice import CUES, RUNNING_OPTIONS, Encoder, make_encoder
+from fastwsd.encoders.choice import CUES, RUNNING_OPTIONS, Encoder, make_encoder, without_tags
 from fastwsd.encoders.transformer import DEFAULT_MODEL, TransformerEncoder
 from fastwsd.errors import ModelError
 from fastwsd.files import StrPath
@@ -38,7 +38,7 @@ def saved_encoder(path: StrPath, settings: Mapping[str, Any], **options: Any) ->
         encoder = make_encoder(**{**settings, **options})
     except TypeError as error:
         raise ModelError(f"Cannot make the encoder of {path}: {error}.") from error
-    inner = getattr(encoder, "encoder", encoder)
+    inner = without_tags(encoder)
     if isinstance(inner, TransformerEncoder):
         refuse_download(path, inner.model, inner.revision, [DEFAULT_MODEL])
     return encoder

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from fastwsd.encoders import Encoder, make_encoder
 from fastwsd.encoders.cache import make_key
-from fastwsd.encoders.choice import is_file_name
+from fastwsd.encoders.choice import is_file_name, without_tags
 from fastwsd.errors import InputError
 from fastwsd.evaluation.config import FLAG, NAME, Config, checked, one_of, whole
 from fastwsd.evaluation.corpora import Locate
@@ -71,7 +71,7 @@ def build_encoder(
 
 
 def precision_of(encoder: Any) -> str:
-    inner = getattr(encoder, "encoder", encoder)
+    inner = without_tags(encoder)
     return getattr(inner, "precision_used", "float32")
 
 

@@ -97,11 +97,12 @@ class Cluster:
     ) -> Iterator[list["TaggedWord"]]:
         """As `Tagger.pipe`, with a tagger or the name of one."""
         from fastwsd.tagger import Tagger
+        from fastwsd.tagger.jobs import checked_text
 
         if isinstance(texts, str):
             raise InputError("tag takes many texts. Put the text in a list.")
         tagger = tagger if isinstance(tagger, Tagger) else Tagger.load(tagger)
-        parts = partitions(map(_Text.of, texts), PARTITION_CHARACTERS)
+        parts = partitions(map(_Text, map(checked_text, texts)), PARTITION_CHARACTERS)
         return chain.from_iterable(self.map(partial(_tag, tagger), parts))
 
     def encoder(self, model: Encoder | StrPath = DEFAULT_MODEL, **options: Any) -> Encoder:
@@ -208,12 +209,6 @@ def share_cores(
 
 class _Text(NamedTuple):
     text: str
-
-    @classmethod
-    def of(cls, text: object) -> Self:
-        if not isinstance(text, str):
-            raise InputError(f"Expected a text, but got {text!r:.60}. Give strings only.")
-        return cls(text)
 
 
 def _tag(tagger: "Tagger", texts: list[_Text]) -> list[list["TaggedWord"]]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastwsd.corpora import Instance
 from fastwsd.encoders import Encoder
+from fastwsd.encoders.choice import without_tags
 from fastwsd.encoders.transformer import Vectors
 from fastwsd.progress import progress
 from fastwsd.streaming.partitions import partitions
@@ -61,14 +62,9 @@ class SpreadEncoder:
 
 def spread(encoder: Encoder, mapper: Mapper) -> Encoder:
     """An encoder that learns from the text, as cue words do, needs all of it and stays here."""
-    return encoder if hasattr(_inner(encoder), "fit") else SpreadEncoder(encoder, mapper)
+    return encoder if hasattr(without_tags(encoder), "fit") else SpreadEncoder(encoder, mapper)
 
 
 def _encode(encoder: Encoder, instances: list[Instance]) -> tuple[Vectors, str]:
     vectors = np.asarray(encoder.encode(instances))
-    return vectors, getattr(_inner(encoder), "precision_used", "float32")
-
-
-def _inner(encoder: Encoder) -> Encoder:
-    """Without the part-of-speech tags."""
-    return getattr(encoder, "encoder", encoder)
+    return vectors, getattr(without_tags(encoder), "precision_used", "float32")

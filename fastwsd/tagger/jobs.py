@@ -65,13 +65,18 @@ def join_instances(instances: list[Instance]) -> tuple[str, list[Span]]:
     return "\n\n".join(texts), spans
 
 
+def checked_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"Expected a text, but got {text!r:.60}. Give strings only.")
+    return text
+
+
 def make_jobs(
     texts: Iterable[str], spans: Iterable[Spans] | None, hints: Iterable[Spans] | None
 ) -> Iterator[Job]:
     sources = [None if given is None else iter(given) for given in (spans, hints)]
     for text in texts:
-        if not isinstance(text, str):
-            raise InputError(f"Expected a text, but got {text!r:.60}. Give strings only.")
+        checked_text(text)
         try:
             own, hinted = [None if s is None else check_spans(next(s), text) for s in sources]
         except StopIteration:

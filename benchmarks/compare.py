@@ -45,12 +45,13 @@ def timer(work: Callable[..., Any], *args: Any, **options: Any) -> Timer:
     return partial(best_time, partial(work, *args, **options))
 
 
-def contenders(peers: dict[str, Any], X: np.ndarray, *args: Any) -> dict[str, Any]:
+def contenders(peers: dict[str, Any], Q: np.ndarray, X: np.ndarray, *args: Any) -> dict[str, Any]:
     """The peers within twice the quickest on a sample; the rest would only waste minutes."""
     if X.dtype != np.float32:
         peers = {name: peer for name, peer in peers.items() if name != "FAISS"}
-    sample = X[:1000]
-    times = {name: best_time(partial(p, sample, sample, *args), 0.02) for name, p in peers.items()}
+    queries = Q[:1000]
+    sample = queries, queries if Q is X else X[: 1_000_000 // len(queries)]
+    times = {name: best_time(partial(p, *sample, *args), 0.02) for name, p in peers.items()}
     return {name: peers[name] for name in peers if times[name] < 2 * min(times.values())}
 
 
@@ -64,7 +65,7 @@ def search(
         fastwsd.kneighbors, X, k, metric=metric, queries=Q if queries else None, n_jobs=threads
     )
     Q, k = (Q, k) if queries else (X, min(k + 1, n))  # A peer also finds the row itself.
-    peers = contenders(NEIGHBOURS, X, k, metric)
+    peers = contenders(NEIGHBOURS, Q, X, k, metric)
     # A peer's time grows with its queries, so past a few seconds it is timed on a share of them.
     affordable = (3e11 if metric in METRICS[:2] else 2e10) / X.size
     if len(Q) <= affordable:
@@ -78,10 +79,10 @@ def grouped_search(threads: int, metric: str, source: str) -> Race:
     from benchmarks.peers import NEIGHBOURS
 
     X, groups = workloads.grouped_vectors(source)
-    each = np.split(X, np.flatnonzero(np.diff(groups)) + 1)
+    each, typical = np.split(X, np.flatnonzero(np.diff(groups)) + 1), X[:330]
     return timer(fastwsd.kneighbors, X, 10, metric=metric, groups=groups, n_jobs=threads), {
         name: timer(lambda peer=peer: [peer(rows, rows, 11, metric) for rows in each])
-        for name, peer in contenders(NEIGHBOURS, X[:330], 11, metric).items()
+        for name, peer in contenders(NEIGHBOURS, typical, typical, 11, metric).items()
     }
 
 
@@ -90,7 +91,7 @@ def pairwise(threads: int, metric: str, source: str, n: int, two: bool, **shape:
 
     X, Y = np.split(workloads.vectors(source, 2 * n, **shape), 2)
     ours = timer(fastwsd.pairwise_distances, X, Y if two else None, metric=metric, n_jobs=threads)
-    peers = contenders(DISTANCES, X, metric)
+    peers = contenders(DISTANCES, X, Y if two else X, metric)
     return ours, {name: timer(peer, X, Y if two else X, metric) for name, peer in peers.items()}
 
 
@@ -142,7 +143,9 @@ def sweep(source: str) -> Iterator[Case]:
         {"n": 200, "k": 100},
         {"n": 200, "source": "gaussian"},
         *({"n": n, "dim": 32} for n in (50, 200)),
-        *({"n": 100_000, "queries": queries} for queries in (1, 20)),
+        *({"n": 100_000, "queries": queries} for queries in (1, 20, 100)),
+        *({"n": 500, "queries": queries} for queries in (1, 20)),
+        {"n": 50, "queries": 1000, "k": 1},
         {"n": 100_000, "source": "gaussian", "dim": 64},
         {"dtype": "float64"},
     ]

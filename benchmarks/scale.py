@@ -49,8 +49,10 @@ def offsets() -> None:
     X = np.zeros((2_200_000, 1000), np.float32)
     X[:, 0] = np.arange(len(X))
     X[-1, 1:] = 1e6
-    found = fastwsd.kneighbors(X, 1, metric="euclidean", queries=X[-1:])[1].item()
-    print(f"nearest to the last of {X.size:,} elements: row {found:,} of {len(X):,}")
+    for screen, count in ("direct", 1), ("bytes", 200):
+        queries = X[-1:].repeat(count, axis=0)
+        found = fastwsd.kneighbors(X, 1, metric="euclidean", queries=queries, screen=screen)[1]
+        print(f"{screen}: nearest to the last of {X.size:,} elements is row {np.unique(found)}")
     line = X[:47_000, :1].copy()
     del X
     distances = fastwsd.pairwise_distances(line, metric="manhattan")

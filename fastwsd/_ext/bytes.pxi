@@ -1,10 +1,11 @@
-# Rounds rows of floats to signed bytes, and counts what that loses.
+# Rounds rows of floats to signed bytes or shorts, and counts what that loses.
 
 cdef enum:
     FINE = 256  # Misses are counted in 1/FINE of a step, as integers, so that their sums vectorise.
     STRETCH = 4 * DOT_STEPS  # bytes
 
 cdef double UNCOUNTED = 1.02 / 256  # of a step in each coordinate: truncation, and float32 rounding
+cdef float TINY_STEP = 1e-18  # Its square does not underflow.
 
 
 cdef struct Rounding:
@@ -33,14 +34,30 @@ cdef inline Rounding round_to_steps(const float* row, Py_ssize_t size, float ste
     return Rounding(squares, misses / <double>FINE, squared_misses / <double>(FINE * FINE))
 
 
+cdef inline int32_t round_to_shorts(const float* row, Py_ssize_t half, float step,
+                                    uint32_t* out) noexcept nogil:
+    """row / step, each within 0.51; a lane has one from each half. Returns their sum of squares."""
+    cdef float factor = 1 / step, rounder = 3 << 22  # Added, it leaves an integer in the low bits.
+    cdef const int16_t* shorts = <int16_t*>out
+    cdef int32_t squares = 0
+    cdef Py_ssize_t c
+    for c in range(half):
+        out[c] = <uint32_t>bits_of(row[half + c] * factor + rounder) << 16 | (
+            bits_of(row[c] * factor + rounder) & 0xFFFF
+        )
+    for c in range(2 * half):
+        squares += shorts[c] * shorts[c]
+    return squares
+
+
 cdef float finest_step(const float* row, Py_ssize_t size) noexcept nogil:
     """The smallest step at which add_dots is exact for any two rows."""
     cdef int32_t pair = 0
     cdef float squares[8]
-    cdef float longest = 0, tiny = 1e-18
+    cdef float longest = 0
     cdef Py_ssize_t stretch, eighth, c
     if not NARROW_DOTS:
-        return max(largest_magnitude(row, size) / 127, tiny)
+        return max(largest_magnitude(row, size) / 127, TINY_STEP)
     # Two products, of bytes up to 255, are added with saturation: so |a₀| + |a₁| ≤ 128.
     for c in range(size // 2):
         pair = max(pair, bits_of(fabsf(row[2 * c]) + fabsf(row[2 * c + 1])))
@@ -53,7 +70,7 @@ cdef float finest_step(const float* row, Py_ssize_t size) noexcept nogil:
                 squares[c] += row[8 * eighth + c] * row[8 * eighth + c]
         longest = max(longest, (squares[0] + squares[1]) + (squares[4] + squares[5]))
         longest = max(longest, (squares[2] + squares[3]) + (squares[6] + squares[7]))
-    return max(float_of(pair) / 127, sqrtf(longest) / 178, tiny)
+    return max(float_of(pair) / 127, sqrtf(longest) / 178, TINY_STEP)
 
 
 cdef void add_seeds(const int8_t* plain, Py_ssize_t size, int8_t* out) noexcept nogil:

@@ -1,4 +1,10 @@
-# Rough costs of a search, in cycles. They choose the screen and the number of threads.
+# Rough costs of a search, in cycles. They choose the screen, the depth of shortlists and the number
+# of threads. The figures were fitted on AVX2; a wrong one costs time, and changes no result.
+
+cdef enum:
+    SIDE = 512  # the most rows each way in a table; more points than that take shortlists
+    FEW = 32  # the most queries at a time in a direct search
+
 
 cdef struct Shape:
     Py_ssize_t queries, points, dim, k
@@ -15,26 +21,123 @@ cdef inline double scoring_cycles(const Shape* shape) noexcept nogil:
     return (shape.dim / 4.0 + 40) * slowdown(shape)
 
 
+cdef inline double scored(const Shape* shape, Screen screen) noexcept nogil:
+    """Candidates that a query scores if the screen prunes well."""
+    if screen != BYTES:
+        return min(shape.k, shape.points)
+    # Narrow sums need coarser bytes.
+    cdef double looseness = 2.5 if NARROW_DOTS and shape.metric <= EUCLIDEAN else 1.5
+    return min(looseness * shape.k + 4, shape.points)
+
+
+cdef inline double copying_cycles(const Shape* shape, Screen screen) noexcept nogil:
+    cdef double each = 1.2 * shape.dim + 150
+    if screen == BYTES and shape.metric <= EUCLIDEAN:  # Each row's step takes a search.
+        each *= 1.9
+    return (shape.points + (0 if shape.symmetric else shape.queries)) * each * slowdown(shape)
+
+
+cdef inline double pace(const Shape* shape, Screen screen) noexcept nogil:
+    """Coordinates of a pair in a cycle."""
+    cdef double width = VECTOR_BYTES / 32.0
+    if screen == NO_SCREEN:
+        return width * (6.5 if shape.metric <= EUCLIDEAN else 3.5)
+    if screen >= FLOATS:
+        return width * (12 if shape.metric <= EUCLIDEAN else 10)
+    if screen == SHORTS or (shape.metric <= EUCLIDEAN and not NATIVE_DOTS):
+        return width * 22
+    return width * (36 if shape.metric == CHEBYSHEV else 44)
+
+
+cdef double listing_cycles(const Shape* shape, double depth) noexcept nogil:
+    """Of keeping one query's shortlist. Its panel takes each column that any lane wants."""
+    cdef double points = shape.points, dense = min(PANEL * depth, points)
+    return dense * (1 + log(points / dense)) * (1.5 + 0.35 * sqrt(depth)) * 16 / <double>PANEL
+
+
 cdef double search_cycles(const Shape* shape, Screen screen) noexcept nogil:
     cdef double dim = shape.dim, queries = shape.queries, points = shape.points
-    cdef double k = min(shape.k, shape.points), rows = points + (0 if shape.symmetric else queries)
+    cdef double k = scored(shape, screen), rows = points + (0 if shape.symmetric else queries)
     cdef double lanes = pieces(shape.queries, PANEL) * PANEL * (points + PANEL)
     cdef double share = 0.5 if shape.symmetric else 1  # of the pairs
-    cdef double fold = dim / (6.5 if shape.metric <= EUCLIDEAN else 3.5) + 8
+    cdef double fold = dim / pace(shape, screen) + (8 if screen == NO_SCREEN else 1)
     cdef double cycles = rows * dim / 3
-    if screen == BYTES:
-        # Looser bounds leave more to sort and score, and narrow sums need coarser bytes.
-        k = min((2.5 if NARROW_DOTS and shape.metric <= EUCLIDEAN else 1.5) * k + 4, points)
     if screen == NO_SCREEN or shape.points <= SIDE:
         cycles += lanes * (1.5 + k / 15) + queries * k * 25
     else:
-        cycles += lanes + queries * (k + 10) * 180
+        cycles += lanes / 2 + queries * (listing_cycles(shape, 1.3 * k + 6) + k * 25)
     if screen == NO_SCREEN:
-        return cycles + (queries + 1) * points * (share if shape.points <= SIDE else 1) * fold
-    cycles += queries * (k + 3) * scoring_cycles(shape)
-    cycles += rows * (2 * dim + (150 if screen == FLOATS else 250)) * slowdown(shape)
-    return cycles + lanes * share * (dim / (13 if screen == FLOATS else 50) + 1)
+        if shape.points > SIDE:  # Later tables go through the neighbours again.
+            cycles, share = cycles + queries * k * 50, 1
+        return cycles + (queries + 1) * points * share * fold
+    cycles += queries * (k + 3) * scoring_cycles(shape) + copying_cycles(shape, screen)
+    return cycles + (queries + 2) * (points + PANEL) * share * fold
 
 
-cdef Screen cheaper(const Shape* shape, Screen one, Screen other) noexcept nogil:
-    return one if search_cycles(shape, one) <= search_cycles(shape, other) else other
+cdef double direct_cycles(const Shape* shape) noexcept nogil:
+    cdef double dim = shape.dim, points = shape.points, k = max(min(shape.k, shape.points), 1)
+    cdef double row = dim / 6 * slowdown(shape)
+    if shape.metric in (COSINE, CHEBYSHEV):  # Every row is measured.
+        row += dim / 3 + 25
+    cdef double pair = dim / pace(shape, DIRECT) + (3 if shape.metric <= EUCLIDEAN else 5)
+    cdef double scoring = 600 + k * (1.3 + log(1 + points / SIDE)) * (dim / 2 + 100 + k / 2)
+    return points * pieces(shape.queries, FEW) * row + shape.queries * (points * pair + scoring)
+
+
+cdef inline bint can_use(const Shape* shape, int screen) noexcept nogil:
+    if screen == SHORTS and shape.metric >= MANHATTAN:
+        return False
+    return screen >= FLOATS or shape.dim <= MOST_INTEGER_DIMS
+
+
+cdef Screen cheapest(const Shape* shape, int coarsest) noexcept nogil:
+    cdef Screen best = NO_SCREEN
+    cdef int screen
+    for screen in range(coarsest, <int>NO_SCREEN):
+        if can_use(shape, screen) and (
+            search_cycles(shape, <Screen>screen) < search_cycles(shape, best)
+        ):
+            best = <Screen>screen
+    return best
+
+
+cdef inline double least_cycles(const Shape* shape) noexcept nogil:
+    return search_cycles(shape, cheapest(shape, BYTES))
+
+
+cdef double slab_cycles(const Shape* shape) noexcept nogil:
+    """Of a search in packed slabs. Only the first few have much to score."""
+    cdef Shape slab = shape[0]
+    slab.points = min(shape.points, SIDE)
+    cdef double first = least_cycles(&slab)
+    if shape.points <= SIDE:
+        return first
+    slab.k = 1
+    return first + (shape.points - SIDE) * (least_cycles(&slab) / SIDE + shape.dim / 6.0)
+
+
+cdef double worth_scoring(const Shape* shape, Screen screen, Screen finer) noexcept nogil:
+    """Past this many candidates for each query, it pays to start again with the finer screen."""
+    cdef double spare = search_cycles(shape, finer) - search_cycles(shape, screen)
+    # By then the copying and the first panel's tiles are paid for.
+    spare += copying_cycles(shape, screen)
+    spare += search_cycles(shape, screen) / pieces(shape.queries, PANEL)
+    cdef double each = scoring_cycles(shape) + (200 if shape.points > SIDE else 50)
+    return 1.5 * (scored(shape, screen) + 3) + spare / each / shape.queries
+
+
+cdef Py_ssize_t best_depth(const Shape* shape, Screen screen, const Py_ssize_t* needed,
+                           Py_ssize_t count, Py_ssize_t deepest) noexcept nogil:
+    """The cheapest depth of shortlists, given what a few queries needed."""
+    cdef double again = shape.points * (shape.dim / pace(shape, screen) + 3)
+    cdef double least = INFINITY, cycles, margin
+    cdef Py_ssize_t best = deepest, depth = min(shape.k + 3, deepest), i
+    while depth <= deepest:
+        cycles = listing_cycles(shape, depth)
+        for i in range(count):  # Each stands for a spread of queries, with a long tail.
+            margin = (depth - shape.k + 1.0) / max(needed[i] - shape.k, 1)
+            cycles += again / count / (1 + margin * margin * margin * margin)
+        if cycles < least:
+            least, best = cycles, depth
+        depth += 1 + depth // 16
+    return best

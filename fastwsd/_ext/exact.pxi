@@ -26,8 +26,8 @@ cdef inline void fold_abreast(Fold* how, Height* height, const double* x, const 
                     how, totals[r * ABREAST + p], Vec[double].load(x + r * stride + c), column, out
                 )
         c += lanes
-    for p in range(sizeof(Height) * ABREAST):
-        out[p] = totals[p].largest() if Fold is LargestGap else totals[p].sum()
+    for r in range(sizeof(Height)):
+        across_four(&totals[r * ABREAST], Fold is LargestGap, out + r * ABREAST)
     for rest in range(c, dim):
         for r in range(sizeof(Height)):
             for p in range(ABREAST):

@@ -4,13 +4,15 @@ cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.time cimport monotonic
-from libc.math cimport INFINITY, NAN, fabs, fabsf, frexp, ldexp, sqrt, sqrtf
+from libc.math cimport INFINITY, NAN, exp, fabs, fabsf, frexp, ldexp, log, sqrt, sqrtf
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp cimport bool as cpp_bool
 from libcpp.algorithm cimport nth_element
 from libcpp.atomic cimport atomic, memory_order_release
 from libcpp.vector cimport vector
+
+from collections import deque
 
 import numpy as np
 
@@ -29,12 +31,16 @@ include "exact.pxi"
 include "pairwise.pxi"
 include "bytes.pxi"
 include "screen.pxi"
+include "keys.pxi"
 include "nearest.pxi"
+include "costs.pxi"
 include "table.pxi"
 include "shortlist.pxi"
 include "scan.pxi"
-include "costs.pxi"
+include "leftovers.pxi"
 include "search.pxi"
+include "direct.pxi"
+include "slabs.pxi"
 include "neighbours.pxi"
 
 include "sparse.pxi"

@@ -1,53 +1,104 @@
 # Each query's k best neighbours so far, by exact distance.
 
+cdef struct Results:  # rows of k, by distance and then index
+    double* distances
+    int64_t* neighbours
+    Py_ssize_t k
+
+
+cdef struct Goal:
+    Results out
+    # By the query's position:
+    const int64_t* rows  # of `out`
+    const double* ceilings  # distances beyond which no neighbour is wanted, or NULL
+
+
 cdef struct Nearest:
     const Points* queries
     const Points* points
     const Frame* frame
     double slack
     bint symmetric  # whether the queries are the points
-    Py_ssize_t k
+    bint skips_self  # whether they are among the points
+    Goal goal
     # By the query's position:
     Flag* settled  # whether its neighbours are final
     float* limit  # a candidate whose bound exceeds this cannot be a neighbour
     int32_t* found  # neighbours so far
-    # The result, k for each query, by its id:
-    double* distances
-    int64_t* neighbours
+
+
+cdef Nearest make_nearest(const Points* queries, const Points* points, const Frame* frame,
+                          Py_ssize_t most_queries, Arena arena):
+    cdef Py_ssize_t room = most_queries + PANEL
+    cdef Nearest best
+    best.queries, best.points, best.frame, best.slack = queries, points, frame, slack(frame)
+    best.symmetric = best.skips_self = False
+    best.settled = <Flag*>arena.take(room, sizeof(Flag))
+    best.limit, best.found = <float*>arena.take(room, 4), <int32_t*>arena.take(room, 4)
+    return best
+
+
+cdef inline Results row_of(const Results* results, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t start = row * results.k
+    return Results(results.distances + start, results.neighbours + start, results.k)
+
+
+cdef inline Results neighbours_of(const Nearest* best, Py_ssize_t query) noexcept nogil:
+    return row_of(&best.goal.out, best.goal.rows[query])
+
+
+cdef inline void clear_row(Results row) noexcept nogil:
+    cdef Py_ssize_t place
+    for place in range(row.k):
+        row.distances[place], row.neighbours[place] = INFINITY, -1
 
 
 cdef void clear_nearest(const Nearest* best, Py_ssize_t panel) noexcept nogil:
-    cdef Py_ssize_t query, place, k = best.k
+    cdef Py_ssize_t query
     for query in range(panel * PANEL, (panel + 1) * PANEL):
         best.limit[query], best.found[query] = INFINITY, 0
         if query >= best.queries.count:
             continue
         best.settled[query].store(False, memory_order_release)
-        for place in range(best.queries.ids[query] * k, (best.queries.ids[query] + 1) * k):
-            best.distances[place], best.neighbours[place] = INFINITY, -1
+        clear_row(neighbours_of(best, query))
+        if best.goal.ceilings:
+            tighten(best, query, best.goal.ceilings[query])
 
 
-cdef Py_ssize_t score(const Nearest* best, Py_ssize_t query, const int32_t* candidates,
-                      const float* bounds, Py_ssize_t count, const double* x) noexcept nogil:
-    """Score the candidates that their bounds allow; quickest with the best first.
+cdef inline void tighten(const Nearest* best, Py_ssize_t query, double distance) noexcept nogil:
+    if best.frame.metric == COSINE:
+        distance = sqrt(2 * distance)
+    best.limit[query] = min(best.limit[query], distance * best.frame.unit * best.slack)
 
-    x is the widened query. Returns how many it scored, counting thrice those so near that their
-    products will cancel.
+
+cdef Py_ssize_t score(const Nearest* best, Py_ssize_t query, Ranking ranking,
+                      double* x) noexcept nogil:
+    """Score candidates until a bound is past the limit. x is room for the widened query.
+
+    Returns how many it scored, counting thrice those so near that their products will cancel.
     """
-    cdef Py_ssize_t last = (best.queries.ids[query] + 1) * best.k - 1, scored = 0, size = 0, i
+    cdef Results row = neighbours_of(best, query)
+    cdef Py_ssize_t last = row.k - 1, scored = 0, size = 0, place
+    cdef int64_t own = best.queries.ids[query] if best.skips_self else -1, neighbour
     cdef int32_t waiting[ABREAST]
+    cdef int32_t candidate
     cdef double distance
-    for i in range(count):
-        if not bounds[i] <= best.limit[query]:
+    for place in range(ranking.depth):
+        if not bound_at(&ranking, place) <= best.limit[query]:
+            break
+        candidate = candidate_at(&ranking, place)
+        neighbour = best.points.ids[candidate]
+        # Among many duplicates, only the index can still decide.
+        if neighbour == own or (row.distances[last] == 0 and neighbour > row.neighbours[last]):
             continue
-        if best.distances[last] == 0 and best.points.ids[candidates[i]] > best.neighbours[last]:
-            continue  # Among many duplicates, only the index can still decide.
-        scored += 3 if bounds[i] == 0 and best.frame.metric <= EUCLIDEAN else 1
-        distance = known_distance(best, query, candidates[i])
+        if not scored:
+            widen(best.queries, query, x)
+        scored += 3 if bound_at(&ranking, place) == 0 and best.frame.metric <= EUCLIDEAN else 1
+        distance = known_distance(best, query, candidate)
         if distance >= 0:
-            admit(best, query, candidates[i], distance)
+            admit(best, query, candidate, distance)
             continue
-        waiting[size] = candidates[i]
+        waiting[size] = candidate
         size += 1
         if size == ABREAST:
             score_abreast(best, query, waiting, size, x)
@@ -55,6 +106,12 @@ cdef Py_ssize_t score(const Nearest* best, Py_ssize_t query, const int32_t* cand
     if size:
         score_abreast(best, query, waiting, size, x)
     return scored
+
+
+cdef inline bint leaves_doubt(const Nearest* best, Py_ssize_t query,
+                              const Ranking* ranking) noexcept nogil:
+    """Whether a candidate beyond the scored ranking may be a neighbour."""
+    return bound_at(ranking, ranking.depth - 1) <= best.limit[query]
 
 
 cdef void score_abreast(const Nearest* best, Py_ssize_t query, const int32_t* candidates,
@@ -80,10 +137,10 @@ cdef inline void admit_fold(const Nearest* best, Py_ssize_t query, Py_ssize_t ca
 cdef inline void admit(const Nearest* best, Py_ssize_t query, Py_ssize_t candidate,
                        double distance) noexcept nogil:
     """Put a candidate in its place among the neighbours, if it has one."""
-    cdef double* distances = best.distances + best.queries.ids[query] * best.k
-    cdef int64_t* neighbours = best.neighbours + best.queries.ids[query] * best.k
+    cdef double* distances = neighbours_of(best, query).distances
+    cdef int64_t* neighbours = neighbours_of(best, query).neighbours
     cdef int64_t neighbour = best.points.ids[candidate]
-    cdef Py_ssize_t last = best.k - 1, place = min(best.found[query], last)
+    cdef Py_ssize_t last = best.goal.out.k - 1, place = min(best.found[query], last)
     cdef bint full = place == last
     if not precedes(distance, neighbour, distances[last], neighbours[last]):
         return
@@ -93,8 +150,7 @@ cdef inline void admit(const Nearest* best, Py_ssize_t query, Py_ssize_t candida
         place -= 1
     distances[place], neighbours[place] = distance, neighbour
     if full:
-        distance = sqrt(2 * distances[last]) if best.frame.metric == COSINE else distances[last]
-        best.limit[query] = min(best.limit[query], distance * best.frame.unit * best.slack)
+        tighten(best, query, distances[last])
 
 
 cdef inline bint precedes(double distance, int64_t index, double other_distance,
@@ -105,10 +161,12 @@ cdef inline bint precedes(double distance, int64_t index, double other_distance,
 cdef inline double known_distance(const Nearest* best, Py_ssize_t query,
                                   Py_ssize_t candidate) noexcept nogil:
     """The distance, if the candidate already has the query among its own neighbours; else −1."""
-    if not (best.symmetric and best.frame.dim >= 4 * best.k and best.settled[candidate].load()):
+    cdef bint pays = best.symmetric and best.frame.dim >= 4 * best.goal.out.k
+    if not (pays and best.settled[candidate].load()):
         return -1
-    cdef Py_ssize_t start = best.points.ids[candidate] * best.k, found = 0, place
+    cdef Results row = neighbours_of(best, candidate)
+    cdef Py_ssize_t found = 0, place
     cdef int64_t wanted = best.queries.ids[query]
-    for place in range(best.k):
-        found += place + 1 if best.neighbours[start + place] == wanted else 0
-    return best.distances[start + found - 1] if found else -1
+    for place in range(row.k):
+        found += place + 1 if row.neighbours[place] == wanted else 0
+    return row.distances[found - 1] if found else -1

@@ -1,46 +1,87 @@
-# The k-NN entry point: a search for each group.
+# The k-NN entry point: a search for each group, whole or in slabs.
+
+cdef struct SearchJob:
+    const Part* groups
+    Results out
+    bint finite
+
 
 cdef void search_group(void* job, void* search, Py_ssize_t group) noexcept nogil:
-    cdef SearchJob* rows = <SearchJob*>job
-    cdef const int64_t* points = rows.point_starts + group
-    cdef const int64_t* queries = rows.query_starts + group
-    if not (<Search>search).find(
-        rows.points + points[0], points[1] - points[0],
-        rows.queries + queries[0], queries[1] - queries[0],
-    ):
-        rows.finite = False
+    cdef SearchJob* shared = <SearchJob*>job
+    cdef const Part* part = shared.groups + group
+    if not (<Search>search).find(part, Goal(shared.out, part.queries, NULL)):
+        shared.finite = False
 
 
-def kneighbors(X, Q, Py_ssize_t k, Metric metric, Screen screen, points, queries, int n_threads):
-    cdef Py_ssize_t count = len(X if Q is None else Q)
-    cdef int64_t[2] all_points = [0, len(X)], all_queries = [0, count]
-    cdef Arena arena = Arena()
-    distances, neighbours = np.empty((count, k)), np.empty((count, k), np.int64)
-    cdef SearchJob job = SearchJob(NULL, &all_points[0], NULL, &all_queries[0], True)
-    if points is None:
-        job.points = every_row(len(X), arena)
-        job.queries = job.points if Q is None else every_row(count, arena)
-    else:
-        queries = points if Q is None else queries
-        job.points, job.point_starts = <int64_t*>address(points[0]), <int64_t*>address(points[1])
-        job.queries, job.query_starts = <int64_t*>address(queries[0]), <int64_t*>address(queries[1])
+cdef bint search_groups(vector[Part]& groups, X, Q, Screen screen, Results out,
+                        int n_threads) except -1:
+    """False if a vector is not finite."""
+    cdef SearchJob job = SearchJob(groups.data(), out, True)
     cdef vector[Load] loads
-    cdef Py_ssize_t group, n_points, n_queries
-    cdef Shape shape = Shape(0, 0, X.shape[1], k, metric, Q is None)
-    cdef double cycles
-    for group in range(1 if points is None else len(points[1]) - 1):
-        n_points = job.point_starts[group + 1] - job.point_starts[group]
-        n_queries = job.query_starts[group + 1] - job.query_starts[group]
-        shape.queries, shape.points = n_queries, n_points
-        cycles = min(search_cycles(&shape, BYTES), search_cycles(&shape, NO_SCREEN))
-        loads.push_back(Load(cycles, n_points + n_queries))
+    cdef Part group
+    for group in groups:
+        loads.push_back(Load(least_cycles(&group.shape), group.shape.points + group.shape.queries))
 
-    def make_search(Team team, int thread, groups):
+    def make_search(Team team, int thread, numbers):
         cdef Search search = Search()
-        search.prepare(&job, groups, X, Q, metric, screen, distances, neighbours, team, thread)
+        search.prepare(job.groups, numbers, X, Q, screen, team, thread)
         return search
 
     for_each_group(search_group, &job, make_search, loads, n_threads)
-    if not job.finite:
+    return job.finite
+
+
+cdef inline bint goes_direct(const Shape* shape, Screen screen) noexcept:
+    if shape.points == 0 or shape.queries == 0:  # A whole search checks the other side's rows.
+        return False
+    if screen != ADAPTIVE:
+        return screen == DIRECT
+    return direct_cycles(shape) < (slab_cycles(shape) if fits_slabs(shape) else least_cycles(shape))
+
+
+cdef inline void spread_first_panel(int64_t* ids, Py_ssize_t count) noexcept:
+    """Put rows from all over into the first panel, which makes it a fair trial of a screen."""
+    cdef Py_ssize_t i, spaced
+    for i in range(PANEL if count > PANEL else 0):
+        spaced = i * (count // PANEL)
+        ids[i], ids[spaced] = ids[spaced], ids[i]
+
+
+def kneighbors(X, Q, Py_ssize_t k, Metric metric, Screen screen, points, queries, int n_threads):
+    cdef Py_ssize_t count = len(X if Q is None else Q), group
+    cdef int64_t[2] all_points = [0, len(X)], all_queries = [0, count]
+    cdef const int64_t* point_starts = all_points
+    cdef const int64_t* query_starts = all_queries
+    cdef int64_t* point_ids
+    cdef int64_t* query_ids
+    cdef Arena arena = Arena()
+    if points is None:
+        point_ids = every_row(len(X), arena)
+        query_ids = point_ids if Q is None else every_row(count, arena)
+    else:
+        queries = points if Q is None else queries
+        point_ids, point_starts = <int64_t*>address(points[0]), <int64_t*>address(points[1])
+        query_ids, query_starts = <int64_t*>address(queries[0]), <int64_t*>address(queries[1])
+    distances, neighbours = np.empty((count, k)), np.empty((count, k), np.int64)
+    cdef Results out = Results(<double*>address(distances), <int64_t*>address(neighbours), k)
+
+    cdef vector[Part] direct, sliced, whole
+    cdef Part part = Part(Shape(0, 0, X.shape[1], k, metric, Q is None), NULL, NULL)
+    for group in range(1 if points is None else len(points[1]) - 1):
+        part.points, part.queries = point_ids + point_starts[group], query_ids + query_starts[group]
+        part.shape.points = point_starts[group + 1] - point_starts[group]
+        part.shape.queries = query_starts[group + 1] - query_starts[group]
+        spread_first_panel(part.queries, part.shape.queries)
+        if goes_direct(&part.shape, screen):
+            direct.push_back(part)
+        elif fits_slabs(&part.shape) and part.shape.points > SIDE:
+            sliced.push_back(part)
+        else:
+            whole.push_back(part)
+    if not (
+        (direct.empty() or search_slabs(direct, X, Q, DIRECT, out, n_threads, arena))
+        and (sliced.empty() or search_slabs(sliced, X, Q, screen, out, n_threads, arena))
+        and (whole.empty() or search_groups(whole, X, Q, screen, out, n_threads))
+    ):
         raise NotFinite
     return distances, neighbours

@@ -3,7 +3,11 @@
 # Cosine and Euclidean tiles use ‖u‖² + ‖v‖² − 2u·v on centred rows. Entries where that cancels
 # too many digits are computed again from the caller's vectors.
 
-cdef bint PAIRED = has_spare_adders()
+cdef bint SPARE_ADDERS = has_spare_adders()
+
+
+cdef inline bint is_paired(const Frame* frame) noexcept nogil:
+    return SPARE_ADDERS and frame.metric <= EUCLIDEAN and frame.dim >= 16
 
 
 cdef struct Packed:
@@ -12,6 +16,11 @@ cdef struct Packed:
     # By row:
     char* bases  # ‖u‖²/2, plus what the row alone adds to its products
     char* floors  # its share of the least that must be left after subtracting a product
+
+
+cdef struct Patch:  # where a tile lies in the matrix
+    Py_ssize_t top, left, height, width
+    Py_ssize_t stride  # of the memory that it is written to
 
 
 @cython.final
@@ -90,7 +99,6 @@ cdef void pack_pairwise(void* job, Py_ssize_t panel, int thread) noexcept nogil:
 
 cdef void pack_reals(Pairwise job, Packed* packed, Py_ssize_t panel, real* rows) noexcept nogil:
     cdef Py_ssize_t dim = job.frame.dim, stride = padded(dim), r, position
-    cdef Py_ssize_t quarter = dim // 4 if PAIRED and job.frame.metric <= EUCLIDEAN else 0
     cdef real* bases = <real*>packed.bases
     cdef real* floors = <real*>packed.floors
     cdef real* out = <real*>packed.panels + panel * PANEL * dim
@@ -103,16 +111,14 @@ cdef void pack_reals(Pairwise job, Packed* packed, Py_ssize_t panel, real* rows)
         if position >= packed.points.count:
             memset(row, 0, dim * sizeof(real))
             continue
-        reframe(&packed.points, position, &job.frame, row)
+        half = reframe(&packed.points, position, &job.frame, row) / 2
         if job.frame.metric <= EUCLIDEAN:
-            half = squared_length(row, dim) / 2
-            bases[position] = half + fold_row(<Products*>NULL, row, 1, row + quarter, 1, quarter)
-            floors[position] = half * share + smallest
-        if lacks_direction(&packed.points, position, job.frame.metric):
+            bases[position], floors[position] = half, half * share + smallest
+        if job.factor == 0 or lacks_direction(&packed.points, position, job.frame.metric):
             floors[position] = INFINITY  # sends the whole row to the exact computation
-    for r in range(4):  # Interleaving the quarters pairs the first with the second.
-        transpose(rows + r * quarter, stride, quarter, out + r * PANEL, 4 * PANEL)
-    transpose(rows + 4 * quarter, stride, dim - 4 * quarter, out + 4 * quarter * PANEL, PANEL)
+    transpose(rows, stride, dim, out, PANEL)
+    if is_paired(&job.frame):
+        add_own_products(out, dim, bases + panel * PANEL)
 
 
 cdef void fill_block(void* job, Py_ssize_t number, int thread) noexcept nogil:
@@ -130,65 +136,80 @@ cdef void fill_block(void* job, Py_ssize_t number, int thread) noexcept nogil:
 
 
 cdef void fill_tile(Pairwise job, Py_ssize_t a, Py_ssize_t b, real* out) noexcept nogil:
-    cdef real tile[TILE]
+    cdef real products[TILE]
+    cdef real edge[TILE]
     cdef Py_ssize_t dim = job.frame.dim, stride = job.columns.points.count, r
-    cdef Py_ssize_t top = a * PANEL, left = b * PANEL
-    cdef Py_ssize_t height = min(PANEL, job.rows.points.count - top)
-    cdef Py_ssize_t width = min(PANEL, stride - left)
-    cdef const real* rows = <real*>job.rows.panels + top * dim
-    cdef const real* columns = <real*>job.columns.panels + left * dim
+    cdef Patch patch = Patch(a * PANEL, b * PANEL, 0, 0, stride)
+    patch.height = min(PANEL, job.rows.points.count - patch.top)
+    patch.width = min(PANEL, stride - patch.left)
+    cdef const real* rows = <real*>job.rows.panels + patch.top * dim
+    cdef const real* columns = <real*>job.columns.panels + patch.left * dim
+    cdef real* corner = out + patch.top * stride + patch.left
+    cdef real* tile = corner
+    for r in range(patch.height):
+        prefetch(corner + r * stride + patch.width - 1)
+    if patch.width < PANEL or job.frame.metric >= MANHATTAN:
+        tile, patch.stride = &edge[0], PANEL
     if job.frame.metric == MANHATTAN:
-        fold_panels(<Gaps*>NULL, rows, columns, dim, &tile[0], height)
+        fold_panels(<Gaps*>NULL, rows, columns, dim, tile, patch.height)
     elif job.frame.metric == CHEBYSHEV:
-        fold_panels(<LargestGap*>NULL, rows, columns, dim, &tile[0], height)
+        fold_panels(<LargestGap*>NULL, rows, columns, dim, tile, patch.height)
     else:
-        if PAIRED:
-            fold_panels(<PairedProducts*>NULL, rows, columns, dim, &tile[0], height)
+        if is_paired(&job.frame):
+            fold_panels(<PairedProducts*>NULL, rows, columns, dim, &products[0], patch.height)
         else:
-            fold_panels(<Products*>NULL, rows, columns, dim, &tile[0], height)
-        if products_to_distances(job, top, left, height, &tile[0]):
-            repair_tile(job, top, left, height, width, &tile[0])
-    for r in range(height):
-        if width == PANEL:  # A constant size compiles to two stores.
-            memcpy(out + (top + r) * stride + left, &tile[r * PANEL], PANEL * sizeof(real))
+            fold_panels(<Products*>NULL, rows, columns, dim, &products[0], patch.height)
+        if products_to_distances(job, patch, &products[0], tile):
+            repair_tile(job, patch, &products[0], tile)
+    for r in range(patch.height if tile != corner else 0):
+        if patch.width == PANEL:  # A constant size compiles to a few stores.
+            memcpy(corner + r * stride, tile + r * PANEL, PANEL * sizeof(real))
         else:
-            memcpy(out + (top + r) * stride + left, &tile[r * PANEL], width * sizeof(real))
+            memcpy(corner + r * stride, tile + r * PANEL, patch.width * sizeof(real))
     if job.symmetric and a != b:
-        transpose(&tile[0], PANEL, width, out + left * stride + top, stride)
+        transpose(tile, patch.stride, patch.width, out + patch.left * stride + patch.top, stride)
 
 
-cdef bint products_to_distances(Pairwise job, Py_ssize_t top, Py_ssize_t left, Py_ssize_t height,
-                                real* tile) noexcept nogil:
-    """Writes 0 where too few digits are left, and says whether it did."""
+cdef inline bint products_to_distances(Pairwise job, Patch patch, const real* products,
+                                       real* tile) noexcept nogil:
+    """Says whether any is left with too few digits."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(real), r, c, part
-    cdef const real* bases = <real*>job.rows.bases + top
-    cdef const real* floors = <real*>job.rows.floors + top
-    cdef Vec[real] base, floor, half, factor = Vec[real].splat(job.factor)
-    cdef Vec[real] least = Vec[real].splat(1), two = Vec[real].splat(2)
+    cdef const real* bases = <real*>job.rows.bases + patch.top
+    cdef const real* floors = <real*>job.rows.floors + patch.top
+    cdef Vec[real] half, factor = Vec[real].splat(job.factor), two = Vec[real].splat(2)
+    cdef Vec[real] base[4]
+    cdef Vec[real] least[4]
     cdef bint cosine = job.frame.metric == COSINE
+    cdef uint64_t doubtful = 0
     for part in range(PANEL // lanes):
-        c = part * lanes
-        base = Vec[real].load(<real*>job.columns.bases + left + c)
-        floor = Vec[real].load(<real*>job.columns.floors + left + c)
-        for r in range(height):
-            half = (base + Vec[real].splat(bases[r])) - Vec[real].load(tile + r * PANEL + c)
-            half = half.if_above(floor + Vec[real].splat(floors[r]))
+        base[part] = Vec[real].load(<real*>job.columns.bases + patch.left + part * lanes)
+        least[part] = Vec[real].splat(1e30)
+    for r in range(patch.height):
+        for part in range(PANEL // lanes):
+            c = part * lanes
+            half = base[part] + Vec[real].splat(bases[r]) - Vec[real].load(products + r * PANEL + c)
+            least[part] = least[part].min(half - Vec[real].splat(floors[r]))
             half = (half * factor).min(two) if cosine else (half + half).root() * factor
-            least = least.min(half)
-            half.store(tile + r * PANEL + c)
-    return least.at_most(Vec[real].splat(0)) != 0
+            half.store(tile + r * patch.stride + c)
+    floors = <real*>job.columns.floors + patch.left
+    for part in range(PANEL // lanes):
+        doubtful |= least[part].at_most(Vec[real].load(floors + part * lanes))
+    return doubtful != 0
 
 
-cdef void repair_tile(Pairwise job, Py_ssize_t top, Py_ssize_t left, Py_ssize_t height,
-                      Py_ssize_t width, real* tile) noexcept nogil:
-    cdef Py_ssize_t r, c
-    for r in range(height):
-        for c in range(width):
-            if job.symmetric and top + r == left + c:
-                tile[r * PANEL + c] = 0
-            elif tile[r * PANEL + c] == 0:
-                tile[r * PANEL + c] = distance_by_gaps(
-                    &job.rows.points, top + r, &job.columns.points, left + c, job.frame.metric
+cdef void repair_tile(Pairwise job, Patch patch, const real* products, real* tile) noexcept nogil:
+    cdef Py_ssize_t r, c, i, j
+    cdef real half
+    for r in range(patch.height):
+        for c in range(patch.width):
+            i, j = patch.top + r, patch.left + c
+            half = (<real*>job.rows.bases)[i] + (<real*>job.columns.bases)[j]
+            half -= products[r * PANEL + c]
+            if job.symmetric and i == j:
+                tile[r * patch.stride + c] = 0
+            elif half <= (<real*>job.rows.floors)[i] + (<real*>job.columns.floors)[j]:
+                tile[r * patch.stride + c] = distance_by_gaps(
+                    &job.rows.points, i, &job.columns.points, j, job.frame.metric
                 )
 
 

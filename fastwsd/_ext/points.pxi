@@ -12,6 +12,10 @@ cdef enum Metric:
 
 METRICS = ("cosine", "euclidean", "manhattan", "chebyshev")
 
+ctypedef fused given:  # the caller's type, where `real` is that of a copy
+    float
+    double
+
 cdef enum:
     SAMPLE = 32  # rows that fix the centre
 
@@ -32,7 +36,7 @@ cdef struct Frame:
     # Tiles see (x·scale − centre)·unit: centred, so that a shared offset costs no precision.
     Metric metric
     Py_ssize_t dim
-    double* centre
+    double* shift  # −centre·unit
     double longest  # no x·scale is longer
     double unit
 
@@ -116,27 +120,51 @@ cdef inline double squared_length(const real* row, Py_ssize_t dim) noexcept nogi
 
 
 cdef void widen(const Points* points, Py_ssize_t position, double* out) noexcept nogil:
+    cdef const float* row = <const float*>row_at(points, position)
+    cdef Py_ssize_t lanes = LANES // 2, dim = points.dim, c = 0
+    if points.is_double:
+        memcpy(out, row, dim * sizeof(double))
+        return
+    while c + lanes <= dim:
+        load_doubles(row + c).store(out + c)
+        c += lanes
+    for c in range(c, dim):
+        out[c] = row[c]
+
+
+cdef inline double reframe(const Points* points, Py_ssize_t position, const Frame* frame,
+                           real* out) noexcept nogil:
+    """out = (x·scale − centre)·unit, rounded only at the end. Returns its squared length."""
     cdef const void* row = row_at(points, position)
-    cdef bint is_double = points.is_double
-    cdef Py_ssize_t c
-    for c in range(points.dim):
-        out[c] = coordinate(row, is_double, c)
+    cdef double factor = scale_at(points, position, frame.metric) * frame.unit
+    if points.is_double:
+        return shift_row(<const double*>row, factor, frame.shift, points.dim, out)
+    return shift_row(<const float*>row, factor, frame.shift, points.dim, out)
 
 
-cdef void reframe(const Points* points, Py_ssize_t position, const Frame* frame,
-                  real* out) noexcept nogil:
-    """out = (x·scale − centre)·unit, rounded only at the end."""
-    cdef const void* row = row_at(points, position)
-    cdef const double* centre = frame.centre
-    cdef double scale = scale_at(points, position, frame.metric), unit = frame.unit
-    cdef bint is_double = points.is_double
-    cdef Py_ssize_t c
-    for c in range(points.dim):
-        out[c] = <real>((coordinate(row, is_double, c) * scale - centre[c]) * unit)
-
-
-cdef inline double coordinate(const void* row, bint is_double, Py_ssize_t c) noexcept nogil:
-    return (<const double*>row)[c] if is_double else (<const float*>row)[c]
+cdef double shift_row(const given* row, double factor, const double* shift, Py_ssize_t dim,
+                      real* out) noexcept nogil:
+    cdef Py_ssize_t lanes = LANES // 2, c = 0, part
+    cdef Vec[double] totals[4]
+    cdef Vec[double] values, factors = Vec[double].splat(factor)
+    cdef double total, value
+    for part in range(4):
+        totals[part] = Vec[double].splat(0)
+    while c + 4 * lanes <= dim:
+        for part in range(4):
+            values = Vec[double].load(shift + c).add_product(load_doubles(row + c), factors)
+            totals[part] = totals[part].add_product(values, values)
+            if real is float:
+                values.store_floats(out + c)
+            else:
+                values.store(out + c)
+            c += lanes
+    total = ((totals[0] + totals[1]) + (totals[2] + totals[3])).sum()
+    for c in range(c, dim):
+        value = row[c] * factor + shift[c]
+        out[c] = <real>value
+        total += value * value
+    return total
 
 
 cdef inline Py_ssize_t all_panels(const Points* first, const Points* second,
@@ -152,16 +180,26 @@ cdef inline bint is_first(const Points* first, Py_ssize_t* panel) noexcept nogil
     return False
 
 
+cdef inline bint measure_row(Points* points, Py_ssize_t position) noexcept nogil:
+    """Set a row's square and scale. False for bad values."""
+    cdef double square
+    if points.is_double:
+        square = squared_length(<const double*>row_at(points, position), points.dim)
+    else:
+        square = squared_length(<const float*>row_at(points, position), points.dim)
+    points.squares[position] = square
+    points.scales[position] = 1 / sqrt(square) if square > 0 else 0
+    return is_usable(square)
+
+
+cdef inline bint is_usable(double square) noexcept nogil:
+    return square <= LONGEST * LONGEST
+
+
 cdef void measure_panel(Points* points, Py_ssize_t panel) noexcept nogil:
     cdef Py_ssize_t position
-    cdef double square
     for position in range(panel * PANEL, min(points.count, (panel + 1) * PANEL)):
-        if points.is_double:
-            square = squared_length(<const double*>row_at(points, position), points.dim)
-        else:
-            square = squared_length(<const float*>row_at(points, position), points.dim)
-        points.squares[position] = square
-        points.scales[position] = 1 / sqrt(square) if square > 0 else 0
+        measure_row(points, position)
 
 
 cdef bint fit_frame(Frame* frame, const Points* queries, const Points* points) noexcept nogil:
@@ -174,7 +212,7 @@ cdef bint fit_frame(Frame* frame, const Points* queries, const Points* points) n
             square = queries.squares[position]
         else:
             square = points.squares[position - queries.count]
-        if not square <= LONGEST * LONGEST:
+        if not is_usable(square):
             return False
         largest = max(largest, square)
     # Squares of coordinates under 1e-160 vanish, so a norm that small says nothing.
@@ -201,13 +239,13 @@ cdef void centre_frame(Frame* frame, const Points* points, double* scratch) noex
     cdef Py_ssize_t positions[SAMPLE]
     cdef Py_ssize_t size = sample_positions(points, positions), i, c
     cdef double share
-    cdef double* centre = frame.centre
-    memset(centre, 0, frame.dim * sizeof(double))
+    cdef double* shift = frame.shift
+    memset(shift, 0, frame.dim * sizeof(double))
     for i in range(size):
         widen(points, positions[i], scratch)
-        share = scale_at(points, positions[i], frame.metric) / size
+        share = scale_at(points, positions[i], frame.metric) * frame.unit / size
         for c in range(frame.dim):
-            centre[c] += scratch[c] * share
+            shift[c] -= scratch[c] * share
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t dim) noexcept nogil:

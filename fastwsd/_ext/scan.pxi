@@ -2,153 +2,206 @@
 # exists. Without separate queries a tile serves both its rows and its columns.
 
 cdef enum:
-    HIT_WORDS = TILE >> 6  # a bit for each pair of a tile
-    SPARE_BYTES = 1 << 20  # Shortlists may always take this much.
+    SPARE_BYTES = 2 << 20  # Shortlists may always take this much.
+    TRIAL_TILES = 16  # to a task
 
 
 cdef struct Scan:
     const Crew* crew
-    Shortlists lists
+    const Nearest* best
+    const Copy* queries
+    const Copy* points
     Flag* busy  # whether a thread is filling a block's shortlists
     Screen screen
+    Layout layout
     Py_ssize_t query_panels, point_panels, query_block, point_block
-    Py_ssize_t blocks  # of queries, after the first panel
+    Py_ssize_t blocks  # of queries
 
 
-cdef Py_ssize_t shortlist_capacity(Py_ssize_t queries, Py_ssize_t points, Py_ssize_t dim,
-                                   Py_ssize_t k, Py_ssize_t copy_bytes) noexcept nogil:
-    """As much as keeps a query's copy and list within 1.45 times its input and output."""
-    cdef Py_ssize_t allowed = (4 * dim + 16 * k) * 29 // 20 - copy_bytes - 56
-    allowed = max(allowed, SPARE_BYTES // max(queries, 1))
-    return min(points + 1, max(3, min(allowed // 8, 512 + 8 * k)))
+cdef struct Hits:  # in a tile, a bit for each
+    uint64_t lines  # points that some query wants
+    uint64_t lanes  # queries that some point wants
 
 
-cdef bint search_shortlists(Scan* scan, Screen screen, double allowed) noexcept nogil:
-    """Gives up, with False, if the first queries score more than `allowed` candidates each."""
-    cdef Shortlists* lists = &scan.lists
-    cdef Py_ssize_t trial = min(lists.best.queries.count, PANEL), scored = 0, i
-    cdef Py_ssize_t tasks = plan_scan(scan, screen)
-    cdef double* x = <double*>scan.crew.scratch
-    for i in range(scan.point_panels):
-        if scored > allowed * trial or (i % 64 == 0 and is_stopped(scan.crew)):
-            return False
-        scored += scan_tile(lists, screen, 0, i * PANEL, x)
-    for i in range(trial):
-        if scored > allowed * trial or is_stopped(scan.crew):
-            return False
-        scored += finish(lists, i, x)
-    share_out(scan.crew, scan_blocks, scan, tasks)
-    share_out(scan.crew, finish_panel, scan, scan.query_panels - 1)
+cdef Py_ssize_t deepest_shortlist(const Shape* shape, Py_ssize_t copy_bytes) noexcept nogil:
+    """As deep as keeps a query's copy and list within 1.45 times its input and output."""
+    cdef Py_ssize_t allowed = (4 * shape.dim + 16 * shape.k) * 29 // 20 - copy_bytes - 64
+    allowed = max(allowed, SPARE_BYTES // shape.queries)
+    cdef Py_ssize_t depth = (allowed - 4 * pending_depth(max(allowed, 0) // 9)) // 9
+    return min(shape.points + 1, max(shape.k + 3, min(depth, 256 + 4 * shape.k)))
+
+
+cdef bint search_shortlists(Scan* scan, const Shape* shape, Screen screen,
+                            double allowed) noexcept nogil:
+    """Gives up, with False, if the first queries score more than `allowed` candidates each.
+
+    Queries whose lists were too short are left unsettled.
+    """
+    cdef Py_ssize_t size = row_bytes(scan.best.frame, screen), panel
+    cdef Shortlists lists
+    scan.screen = screen
+    scan.query_panels, scan.point_panels = pieces(shape.queries, PANEL), pieces(shape.points, PANEL)
+    # The lists take the memory that the queries' panels leave, which is more with bytes.
+    cdef char* memory = scan.queries.panels + scan.query_panels * PANEL * size
+    cdef Py_ssize_t depth = <Py_ssize_t>min(
+        deepest_shortlist(shape, size), 2 * allowed + 4, 64 + 2 * shape.k + shape.points // 32
+    )
+    scan.layout = lay_out(memory, depth)
+    depth = try_first_panel(scan, shape, allowed)
+    if not depth:
+        return False
+    scan.layout = lay_out(memory, depth)
+    for panel in range(scan.query_panels):
+        lists = shortlists_of(&scan.layout, panel * PANEL)
+        clear_shortlists(&lists)
+    memset(memory, 0xFF, PANEL * sizeof(float))  # A reach of NaN: the first panel is done.
+    scan.query_block = block_size(scan.query_panels, PANEL * size, crew_size(scan.crew))
+    scan.point_block = block_size(scan.point_panels, PANEL * size, 1)
+    scan.blocks = pieces(scan.query_panels, scan.query_block)
+    share_out(
+        scan.crew, scan_blocks, scan,
+        scan.blocks * (
+            scan.blocks + 1 if shape.symmetric else pieces(scan.point_panels, scan.point_block)
+        ),
+    )
+    share_out(scan.crew, finish_task, scan, scan.query_panels - 1)
     return True
 
 
-cdef Py_ssize_t plan_scan(Scan* scan, Screen screen) noexcept nogil:
-    """Clear the shortlists and split the panels into blocks; returns the number of tasks."""
-    cdef Shortlists* lists = &scan.lists
-    cdef const Frame* frame = lists.best.frame
-    cdef Py_ssize_t queries = lists.best.queries.count, points = lists.best.points.count
-    cdef Py_ssize_t size = row_bytes(frame, screen), room = pieces(queries, PANEL) * PANEL, query
-    # The lists take the memory that the queries' panels leave, which is more with bytes.
-    lists.capacity = shortlist_capacity(queries, points, frame.dim, lists.best.k, size)
-    lists.bounds = <float*>(lists.queries.panels + room * size)
-    lists.candidates = <int32_t*>lists.bounds + room * lists.capacity
-    lists.two_sided = screen == FLOATS or frame.metric <= EUCLIDEAN
-    for query in range(room):
-        lists.count[query], lists.full[query] = 0, next_full(lists, lists.best.k)
-    scan.screen, scan.query_panels, scan.point_panels = screen, room // PANEL, pieces(points, PANEL)
-    scan.query_block = block_size(scan.query_panels - 1, PANEL * size, crew_size(scan.crew))
-    scan.point_block = block_size(scan.point_panels, PANEL * size, 1)
-    scan.blocks = pieces(scan.query_panels - 1, scan.query_block)
-    if lists.best.symmetric:
-        return scan.blocks * (scan.blocks + 1)
-    return scan.blocks * pieces(scan.point_panels, scan.point_block)
+cdef Py_ssize_t try_first_panel(const Scan* scan, const Shape* shape,
+                                double allowed) noexcept nogil:
+    """Search for the first queries. Returns the depth that suits the others, or 0 to give up."""
+    cdef Shortlists lists = shortlists_of(&scan.layout, 0)
+    cdef Py_ssize_t lanes = min(shape.queries, PANEL), lane
+    cdef Py_ssize_t needed[PANEL]
+    cdef Ranking ranking
+    clear_shortlists(&lists)
+    share_out(scan.crew, scan_first_panel, <void*>scan, pieces(scan.point_panels, TRIAL_TILES))
+    if is_stopped(scan.crew):
+        return 0
+    cdef double scored = finish_panel(scan, 0, <double*>scan.crew.scratch)
+    for lane in range(lanes):
+        ranking, needed[lane] = ranking_of(&lists, lane), 1
+        while needed[lane] <= lists.depth and (
+            bound_at(&ranking, needed[lane] - 1) <= scan.best.limit[lane]
+        ):
+            needed[lane] += 1
+        if needed[lane] > lists.depth and scan.best.limit[lane] > 0:
+            scored += 2 * lists.depth  # a guess at what lies beyond the list
+    cdef Py_ssize_t depth = best_depth(shape, scan.screen, needed, lanes, lists.depth)
+    return depth if scored <= allowed * lanes else 0
+
+
+cdef void scan_first_panel(void* job, Py_ssize_t number, int thread) noexcept nogil:
+    cdef const Scan* scan = <Scan*>job
+    cdef float tiles[TRIAL_TILES][TILE]
+    cdef Py_ssize_t first = number * TRIAL_TILES, i
+    cdef Py_ssize_t count = min(scan.point_panels - first, TRIAL_TILES)
+    for i in range(count):
+        estimate_for(scan, 0, (first + i) * PANEL, tiles[i])
+    acquire(scan.busy)
+    for i in range(count):
+        take_tile(scan, 0, (first + i) * PANEL, tiles[i], False)
+    scan.busy.store(False)
 
 
 cdef void scan_blocks(void* job, Py_ssize_t number, int thread) noexcept nogil:
     cdef Scan* scan = <Scan*>job
     cdef Py_ssize_t turn = number // scan.blocks, first = number % scan.blocks, second = first, a, b
-    cdef Py_ssize_t top = 1 + first * scan.query_block
+    cdef Py_ssize_t top = first * scan.query_block
     cdef Py_ssize_t left = turn * scan.point_block, width = scan.point_block
-    cdef double* x = <double*>scratch_of(scan.crew, thread)
-    if scan.lists.best.symmetric:
+    cdef bint symmetric = scan.best.symmetric
+    cdef float tile[TILE]
+    if symmetric:
         # Each block meets itself, then the others in turns in which none plays twice.
         if turn > 0:
             second = (turn + scan.blocks - first) % scan.blocks
             if second <= first:
                 return
-        left, width = 1 + second * scan.query_block, scan.query_block
+        left, width = second * scan.query_block, scan.query_block
     acquire(&scan.busy[first])
     if second != first:
         acquire(&scan.busy[second])
     for a in range(top, min(top + scan.query_block, scan.query_panels)):
         for b in range(left, min(left + width, scan.point_panels)):
-            if b >= a or not scan.lists.best.symmetric:
-                scan_tile(&scan.lists, scan.screen, a * PANEL, b * PANEL, x)
+            if b >= a if symmetric else a > 0:
+                estimate_for(scan, a * PANEL, b * PANEL, tile)
+                take_tile(scan, a * PANEL, b * PANEL, tile, symmetric and a != b)
     scan.busy[first].store(False)
     if second != first:
         scan.busy[second].store(False)
 
 
-cdef inline void acquire(Flag* busy) noexcept nogil:
-    while busy.exchange(True):
-        yield_core()
+cdef inline void estimate_for(const Scan* scan, Py_ssize_t query, Py_ssize_t point,
+                              float* tile) noexcept nogil:
+    estimate_tile(scan.points, point, scan.queries, query, scan.best.frame, scan.screen, tile)
 
 
-cdef void finish_panel(void* job, Py_ssize_t number, int thread) noexcept nogil:
-    cdef Scan* scan = <Scan*>job
-    cdef Py_ssize_t first = (number + 1) * PANEL, query
-    for query in range(first, min(first + PANEL, scan.lists.best.queries.count)):
-        finish(&scan.lists, query, <double*>scratch_of(scan.crew, thread))
+cdef void take_tile(const Scan* scan, Py_ssize_t query, Py_ssize_t point, const float* estimates,
+                    bint both_ways) noexcept nogil:
+    """Offer a panel of points to a panel of queries, and perhaps the other way round."""
+    cdef float turned[TILE]
+    cdef bint squared = scan.best.frame.metric <= EUCLIDEAN
+    cdef Hits hits
+    # Constant arguments give each case a loop of its own.
+    if both_ways and squared:
+        hits = find_hits(scan, query, point, estimates, True, True)
+    elif both_ways:
+        hits = find_hits(scan, query, point, estimates, True, False)
+    else:
+        hits = find_hits(scan, query, point, estimates, False, squared)
+    if hits.lines:
+        offer(&scan.layout, scan.queries, query, scan.points, point, estimates, hits.lines, squared)
+    if hits.lanes:
+        transpose(estimates, PANEL, PANEL, &turned[0], PANEL)
+        offer(&scan.layout, scan.points, point, scan.queries, query, turned, hits.lanes, squared)
 
 
-cdef Py_ssize_t scan_tile(Shortlists* shared, Screen screen, Py_ssize_t top, Py_ssize_t left,
-                          double* x) noexcept nogil:
-    """Offer each pair that its bound cannot rule out. Returns how many the rows had to score."""
-    cdef float estimates[TILE]
-    cdef uint64_t hits[HIT_WORDS]
-    cdef Shortlists lists = shared[0]  # A local copy stays in registers.
-    cdef const float* query_error = lists.queries.error
-    cdef const float* point_error = lists.points.error
-    cdef bint squared = lists.best.frame.metric <= EUCLIDEAN
-    cdef Py_ssize_t scored = 0, word, i, j
-    cdef size_t entry
-    cdef uint64_t bits
-    cdef float bound
-    estimate_tile(lists.queries, top, lists.points, left, lists.best.frame, screen, estimates)
-    mark_hits(&lists, top, left, estimates, hits)
-    for word in range(HIT_WORDS):
-        bits = hits[word]
-        while bits:
-            entry = word * 64 + lowest_bit(bits)
-            bits &= bits - 1
-            i, j = top + entry // PANEL, left + entry % PANEL
-            if lists.best.symmetric and j <= i:
-                continue
-            bound = lower_bound(estimates[entry], squared, query_error[i] + point_error[j])
-            if offer(&lists, i, j, bound):
-                scored += make_room(shared, i, x)
-            if lists.best.symmetric and offer(&lists, j, i, bound):
-                make_room(shared, j, x)
+cdef inline Hits find_hits(const Scan* scan, Py_ssize_t query, Py_ssize_t point,
+                           const float* estimates, bint both_ways, bint squared) noexcept nogil:
+    """Pairs with estimate ≤ reach + error + error."""
+    cdef const float* point_errors = scan.points.error + point
+    cdef const float* point_reach = reach_of(&scan.layout, point if both_ways else query)
+    cdef Vec[float] errors[2]
+    cdef Vec[float] reach[2]
+    cdef Vec[float] values
+    cdef uint64_t lanes[2]
+    cdef uint64_t lines = 0, found
+    cdef Py_ssize_t line, part
+    for part in range(2):
+        errors[part], lanes[part] = Vec[float].load(scan.queries.error + query + part * LANES), 0
+        reach[part] = errors[part] + Vec[float].load(reach_of(&scan.layout, query) + part * LANES)
+    for line in range(PANEL - 1, -1, -1):
+        found = 0
+        for part in range(2):
+            values = Vec[float].load(estimates + line * PANEL + part * LANES)
+            found |= within(values, reach[part] + Vec[float].splat(point_errors[line]), squared)
+            if both_ways:
+                lanes[part] |= within(
+                    values, errors[part] + Vec[float].splat(point_reach[line] + point_errors[line]),
+                    squared,
+                )
+        lines = 2 * lines + (found != 0)
+    return Hits(lines, lanes[0] | lanes[1] << LANES)
+
+
+cdef inline uint64_t within(Vec[float] estimates, Vec[float] reach, bint squared) noexcept nogil:
+    return estimates.at_most(reach * reach if squared else reach)
+
+
+cdef void finish_task(void* job, Py_ssize_t number, int thread) noexcept nogil:
+    finish_panel(<Scan*>job, (number + 1) * PANEL, <double*>scratch_of((<Scan*>job).crew, thread))
+
+
+cdef Py_ssize_t finish_panel(const Scan* scan, Py_ssize_t first, double* x) noexcept nogil:
+    """Score a panel's lists, once all its tiles are seen. Returns how many it scored."""
+    cdef Shortlists lists = shortlists_of(&scan.layout, first)
+    cdef Py_ssize_t scored = 0, query
+    cdef Ranking ranking
+    name_candidates(&lists)
+    for query in range(first, min(first + PANEL, scan.best.queries.count)):
+        ranking = ranking_of(&lists, query - first)
+        scored += score(scan.best, query, ranking, x)
+        if not leaves_doubt(scan.best, query, &ranking):
+            scan.best.settled[query].store(True, memory_order_release)
     return scored
-
-
-cdef inline void mark_hits(const Shortlists* lists, Py_ssize_t top, Py_ssize_t left,
-                           const float* estimates, uint64_t* hits) noexcept nogil:
-    """A bit for each pair with estimate ≤ limit + error + error, for either row's limit."""
-    cdef Vec[float] reach
-    cdef size_t entry, i, j, part, word
-    cdef uint64_t bits
-    for word in range(HIT_WORDS):
-        bits = 0
-        for part in range(64 // LANES):
-            entry = word * 64 + part * LANES
-            i, j = top + entry // PANEL, left + part * LANES % PANEL
-            reach = Vec[float].splat(lists.best.limit[i])
-            if lists.best.symmetric:
-                reach = reach.max(Vec[float].load(lists.best.limit + j))
-            reach = reach + Vec[float].splat(lists.queries.error[i])
-            reach = reach + Vec[float].load(lists.points.error + j)
-            if lists.best.frame.metric <= EUCLIDEAN:
-                reach = reach * reach
-            bits |= Vec[float].load(estimates + entry).at_most(reach) << part * LANES
-        hits[word] = bits

@@ -6,15 +6,17 @@
 # docs/kernels.md accounts for each rounding.
 
 cdef enum Screen:
-    ADAPTIVE  # the cheapest, unless it is bytes and a trial shows that they do not prune
+    ADAPTIVE  # the cheapest of those below that a trial shows to prune
     BYTES
+    SHORTS  # for cosine and Euclidean only
     FLOATS
     NO_SCREEN  # no copy: every pair's exact fold
+    DIRECT  # float32 sums straight from the rows; see direct.pxi
 
-SCREENS = ("adaptive", "bytes", "floats", "none")
+SCREENS = ("adaptive", "bytes", "shorts", "floats", "none", "direct")
 
 cdef enum:
-    MOST_BYTE_DIMS = 65_536  # keeps the 32-bit sums from overflowing
+    MOST_INTEGER_DIMS = 65_536  # keeps the 32-bit sums from overflowing
 
 
 cdef struct Copy:
@@ -23,7 +25,7 @@ cdef struct Copy:
     # By position:
     float* error  # NaN in padding, which then fails every comparison
     float* base  # the row's own share of a squared Euclidean estimate
-    float* step  # what one unit of its bytes is worth
+    float* step  # what one unit of its integers is worth
 
 
 cdef Copy room_for_copy(X, Py_ssize_t most, Py_ssize_t least_bytes, Arena arena):
@@ -39,6 +41,8 @@ cdef Copy room_for_copy(X, Py_ssize_t most, Py_ssize_t least_bytes, Arena arena)
 cdef inline Py_ssize_t row_bytes(const Frame* frame, Screen screen) noexcept nogil:
     if screen == FLOATS:
         return 4 * frame.dim
+    if screen == SHORTS:
+        return 4 * pieces(frame.dim, 2)
     if frame.metric >= MANHATTAN:
         return 8 * pieces(frame.dim, 8)
     return 4 * (pieces(frame.dim, 4) + pieces(frame.dim, 4 * DOT_STEPS))
@@ -46,7 +50,14 @@ cdef inline Py_ssize_t row_bytes(const Frame* frame, Screen screen) noexcept nog
 
 cdef inline double slack(const Frame* frame) noexcept nogil:
     """Covers the relative error of a float32 sum over a row, and of the comparisons after it."""
-    return (1 + ldexp(1, -23)) ** <double>(frame.dim + 32)
+    return exp((frame.dim + 32) * 2.0**-23)
+
+
+cdef inline double norm_of_ones(const Frame* frame) noexcept nogil:
+    """Turns an error for each coordinate into one for the row."""
+    if frame.metric <= EUCLIDEAN:
+        return sqrt(frame.dim)
+    return frame.dim if frame.metric == MANHATTAN else 1
 
 
 cdef void fit_shared_step(Frame* frame, const Points* points, double* x) noexcept nogil:
@@ -56,16 +67,18 @@ cdef void fit_shared_step(Frame* frame, const Points* points, double* x) noexcep
     """
     cdef Py_ssize_t positions[SAMPLE]
     cdef Py_ssize_t size = sample_positions(points, positions), i
-    cdef double largest = 0, squares = 0
+    cdef double largest = 0, squares = 0, finer
     for i in range(size):
-        widen(points, positions[i], x)
-        largest = max(largest, fold_row(<LargestGap*>NULL, frame.centre, 1, x, 1, frame.dim))
-        squares += fold_row(<SquaredGaps*>NULL, frame.centre, 1, x, 1, frame.dim)
+        squares += reframe(points, positions[i], frame, x)
+        largest = max(largest, fold_row(<LargestGap*>NULL, x, 1, x, 0, frame.dim))
     if frame.metric == MANHATTAN:
         largest = min(largest, 4 * sqrt(squares / (size * frame.dim)))
     else:
         largest *= 1.25  # Gaps over 127 steps saturate.
-    frame.unit = 127 / max(largest, ldexp(frame.longest, -50))
+    finer = 127 / max(largest, ldexp(frame.longest * frame.unit, -50))
+    frame.unit *= finer
+    for i in range(frame.dim):
+        frame.shift[i] *= finer
 
 
 cdef void copy_panel(Copy* copy, Py_ssize_t panel, const Frame* frame, Screen screen,
@@ -75,11 +88,8 @@ cdef void copy_panel(Copy* copy, Py_ssize_t panel, const Frame* frame, Screen sc
     cdef char* out = copy.panels + panel * PANEL * size
     cdef float* row
     cdef float* unrounded = scratch + PANEL * stride
-    cdef double error, inflate = slack(frame)
-    # The norm of a row of ones, to turn an error per coordinate into one per row.
-    cdef double ones = 1 if frame.metric == CHEBYSHEV else dim
-    if frame.metric <= EUCLIDEAN:
-        ones = sqrt(ones)
+    cdef double error, length, inflate = slack(frame)
+    cdef double ones = norm_of_ones(frame)
     memset(unrounded + dim, 0, (stride - dim) * sizeof(float))
     for r in range(PANEL):
         i, row = panel * PANEL + r, scratch + r * stride
@@ -91,8 +101,11 @@ cdef void copy_panel(Copy* copy, Py_ssize_t panel, const Frame* frame, Screen sc
             reframe(&copy.points, i, frame, row)
             error = ldexp(1, -23) * largest_magnitude(row, dim) * ones
         else:
-            reframe(&copy.points, i, frame, unrounded)
-            error = byte_copy(copy, i, unrounded, frame, ones, <int8_t*>row)
+            length = sqrt(reframe(&copy.points, i, frame, unrounded))
+            if screen == SHORTS:
+                error = short_copy(copy, i, unrounded, length, ones, <uint32_t*>row)
+            else:
+                error = byte_copy(copy, i, unrounded, frame, ones, <int8_t*>row)
         if lacks_direction(&copy.points, i, frame.metric):
             copy.base[i] += frame.unit * frame.unit
             error += ldexp(frame.unit, -10)
@@ -120,52 +133,76 @@ cdef double byte_copy(Copy* copy, Py_ssize_t i, const float* row, const Frame* f
     cdef float step = finest_step(row, size)
     rounding = round_to_steps(row, size, step, False, 0, plain)
     add_seeds(plain, 4 * pieces(frame.dim, 4), out)
-    copy.step[i], copy.base[i] = step, rounding.squares * step * step
-    # The last term is the most that cancellation in base + base − 2·product can cost.
-    return step * (sqrt(rounding.squared_misses) + UNCOUNTED * ones + sqrt(rounding.squares) / 1700)
+    return step * (
+        sqrt(rounding.squared_misses) + UNCOUNTED * ones + set_step(copy, i, step, rounding.squares)
+    )
+
+
+cdef inline double short_copy(Copy* copy, Py_ssize_t i, const float* row, double length,
+                              double ones, uint32_t* out) noexcept nogil:
+    """Write a zero-padded row as shorts; returns how far that moved it."""
+    cdef float step = max(length * (1.0 / 32000), TINY_STEP)  # Then no product of two rows overflows.
+    cdef int32_t squares = round_to_shorts(row, pieces(copy.points.dim, 2), step, out)
+    return step * (0.51 * ones + set_step(copy, i, step, squares))
+
+
+cdef inline double set_step(Copy* copy, Py_ssize_t i, float step, double squares) noexcept nogil:
+    """Returns the most steps that cancellation in base + base − 2·product can cost the row."""
+    copy.step[i], copy.base[i] = step, squares * step * step
+    return sqrt(squares) / 1700
 
 
 cdef void estimate_tile(const Copy* rows, Py_ssize_t top, const Copy* columns, Py_ssize_t left,
                         const Frame* frame, Screen screen, float* out) noexcept nogil:
-    """Distances between the copies in two panels; squared for cosine and Euclidean."""
-    cdef Py_ssize_t size = row_bytes(frame, screen), r, c
-    cdef const char* a = rows.panels + top * size
-    cdef const char* b = columns.panels + left * size
+    """Distances between the copies in two panels; squared for cosine and Euclidean.
+
+    Those of the rows' padding are zero.
+    """
+    cdef Py_ssize_t size = row_bytes(frame, screen), steps = size // 4, r, c
+    cdef Py_ssize_t height = min(PANEL, rows.points.count - top)
+    cdef const float* a = <float*>(rows.panels + top * size)
+    cdef const float* b = <float*>(columns.panels + left * size)
     cdef int64_t sums[TILE]
     cdef int32_t* products = <int32_t*>sums
-    cdef uint32_t* gaps = <uint32_t*>sums
+    cdef uint32_t* words = <uint32_t*>sums
     cdef uint32_t gap
     cdef float base[PANEL]
     cdef float step[PANEL]
     cdef float row_base, row_step
+    if height < PANEL:
+        memset(out + height * PANEL, 0, (PANEL - height) * PANEL * sizeof(float))
     if frame.metric == MANHATTAN:
         if screen == FLOATS:
-            fold_panels(<Gaps*>NULL, <const float*>a, <const float*>b, size // 4, out)
+            fold_panels(<Gaps*>NULL, a, b, steps, out, height)
             return
-        fold_panels(<Gaps*>NULL, <const int64_t*>a, <const int64_t*>b, size // 8, &sums[0])
-        for c in range(TILE):
+        fold_panels(<Gaps*>NULL, <int64_t*>a, <int64_t*>b, steps // 2, &sums[0], height)
+        for c in range(height * PANEL):
             out[c] = <int32_t>sums[c]
     elif frame.metric == CHEBYSHEV:
         if screen == FLOATS:
-            fold_panels(<LargestGap*>NULL, <const float*>a, <const float*>b, size // 4, out)
+            fold_panels(<LargestGap*>NULL, a, b, steps, out, height)
             return
-        fold_panels(<LargestGap*>NULL, <const uint32_t*>a, <const uint32_t*>b, size // 4, gaps)
-        for c in range(TILE):
-            gap = gaps[c]
-            out[c] = <int32_t>max(gap & 255, gap >> 8 & 255, gap >> 16 & 255, gap >> 24)
+        fold_panels(<LargestGap*>NULL, <uint32_t*>a, <uint32_t*>b, steps, words, height)
+        for c in range(height * PANEL):
+            gap = words[c]  # Its top byte decides each comparison.
+            gap = max(gap, <uint32_t>(gap << 8), <uint32_t>(gap << 16), <uint32_t>(gap << 24))
+            out[c] = <int32_t>(gap >> 24)
     elif screen == FLOATS:
         # Differences, not products: near-duplicates then keep their digits.
-        fold_panels(<SquaredGaps*>NULL, <const float*>a, <const float*>b, size // 4, out)
+        fold_panels(<SquaredGaps*>NULL, a, b, steps, out, height)
         memcpy(base, columns.base + left, sizeof(base))
-        for r in range(PANEL):
+        for r in range(height):
             row_base = rows.base[top + r]
             for c in range(PANEL):
                 out[r * PANEL + c] += row_base + base[c]
     else:
-        fold_panels(<Products*>NULL, <const int32_t*>a, <const int32_t*>b, size // 4, products)
+        if screen == SHORTS:
+            fold_panels(<Products*>NULL, <uint32_t*>a, <uint32_t*>b, steps, words, height)
+        else:
+            fold_panels(<Products*>NULL, <int32_t*>a, <int32_t*>b, steps, products, height)
         memcpy(base, columns.base + left, sizeof(base))
         memcpy(step, columns.step + left, sizeof(step))
-        for r in range(PANEL):
+        for r in range(height):
             row_base, row_step = rows.base[top + r], 2 * rows.step[top + r]
             for c in range(PANEL):
                 out[r * PANEL + c] = (

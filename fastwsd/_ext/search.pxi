@@ -1,22 +1,18 @@
 # Exact k-NN within one group: measure the rows, choose a screen, copy them for it, then select.
 # The result is decided by exact distances alone, so neither screen nor threads can change it.
 
-cdef struct SearchJob:
-    # The ids of each group's rows.
-    int64_t* points
-    const int64_t* point_starts
+cdef struct Part:  # of the rows: a group, or a slab of one
+    Shape shape
+    int64_t* points  # ids
     int64_t* queries
-    const int64_t* query_starts
-    bint finite
 
 
-cdef Py_ssize_t query_bytes(Py_ssize_t queries, Py_ssize_t points, const Frame* frame, Py_ssize_t k,
-                            Screen screen) noexcept nogil:
+cdef Py_ssize_t query_bytes(const Shape* shape, const Frame* frame, Screen screen) noexcept nogil:
     """The queries' panels and, after them, their shortlists."""
     cdef Py_ssize_t size = row_bytes(frame, screen)
-    if points > SIDE:
-        size += 8 * shortlist_capacity(queries, points, frame.dim, k, size)
-    return pieces(queries, PANEL) * PANEL * size + VECTOR_BYTES
+    if shape.points > SIDE and shape.queries:
+        size += shortlist_bytes(deepest_shortlist(shape, size))
+    return pieces(shape.queries, PANEL) * PANEL * size
 
 
 @cython.final
@@ -25,81 +21,75 @@ cdef class Search:
 
     cdef Arena arena
     cdef Crew crew
-    cdef Copy queries, points
+    cdef Copy queries, points, leftovers
     cdef bint symmetric
     cdef Frame frame
     cdef Screen wanted, screen
+    cdef Screen failed  # What fails on one slab is not tried on the next.
+    cdef Nearest best
     cdef Scan scan
     cdef Table table
 
-    cdef int prepare(self, const SearchJob* job, vector[int64_t] groups, X, Q, Metric metric,
-                     Screen screen, distances, neighbours, Team team, int thread) except -1:
-        cdef Py_ssize_t dim = X.shape[1], k = distances.shape[1], group
-        cdef Py_ssize_t most_points = 0, most_queries = 0, size = 0, cells = 0, points, queries
-        cdef Shape shape
+    cdef int prepare(self, const Part* parts, vector[int64_t] numbers, X, Q, Screen screen,
+                     Team team, int thread) except -1:
+        cdef const Shape* shape = &parts[0].shape
+        cdef Py_ssize_t dim = shape.dim, most_points = 0, most_queries = 0, size = 0, cells = 0
+        cdef Py_ssize_t number
         cdef Arena arena = Arena()
-        self.frame = Frame(metric, dim, <double*>arena.take(dim, 8), 0, 0)
-        for group in groups:
-            points = job.point_starts[group + 1] - job.point_starts[group]
-            queries = job.query_starts[group + 1] - job.query_starts[group]
-            most_points, most_queries = max(most_points, points), max(most_queries, queries)
-            size = max(size, query_bytes(queries, points, &self.frame, k, BYTES))
-            size = max(size, query_bytes(queries, points, &self.frame, k, FLOATS))
-            shape = Shape(queries, points, dim, k, metric, Q is None)
-            if points <= SIDE or NO_SCREEN in (screen, cheaper(&shape, NO_SCREEN, FLOATS)):
-                cells = max(cells, table_bytes(queries, points))
+        self.frame = Frame(shape.metric, dim, <double*>arena.take(dim, 8), 0, 0)
+        for number in numbers:
+            shape = &parts[number].shape
+            most_points = max(most_points, shape.points)
+            most_queries = max(most_queries, shape.queries)
+            size = max(size, query_bytes(shape, &self.frame, BYTES))
+            size = max(size, query_bytes(shape, &self.frame, SHORTS))
+            size = max(size, query_bytes(shape, &self.frame, FLOATS))
+            if shape.points <= SIDE or NO_SCREEN in (screen, cheapest(shape, FLOATS)):
+                cells = max(cells, table_bytes(shape.queries, shape.points))
         self.arena, self.wanted, self.symmetric = arena, screen, Q is None
         self.crew = make_crew(team, thread, (PANEL + 1) * padded(dim) * 4, arena)
         self.queries = room_for_copy(X if Q is None else Q, most_queries, size, arena)
         self.points = self.queries if Q is None else room_for_copy(X, most_points, 0, arena)
-        cdef Py_ssize_t room = most_queries + PANEL
-        cdef int32_t* by_query = <int32_t*>arena.take(4 * room, 4)
-        cdef Nearest best = Nearest(
-            &self.queries.points, &self.points.points, &self.frame, slack(&self.frame),
-            self.symmetric, k, <Flag*>arena.take(room, sizeof(Flag)), <float*>by_query,
-            by_query + room, <double*>address(distances), <int64_t*>address(neighbours),
+        if most_points > SIDE:
+            self.leftovers = room_for_copy(X if Q is None else Q, LEFTOVERS, 0, arena)
+            cells = max(cells, table_bytes(LEFTOVERS, SIDE))
+        self.best = make_nearest(
+            &self.queries.points, &self.points.points, &self.frame, most_queries, arena
         )
-        self.scan.lists = Shortlists(
-            best, &self.queries, &self.points, False, 0, by_query + 2 * room, by_query + 3 * room,
-            NULL, NULL,
-        )
+        self.best.symmetric = self.best.skips_self = self.symmetric
         self.scan.crew = self.table.crew = &self.crew
         self.scan.busy = <Flag*>arena.zeros(pieces(most_queries, PANEL), sizeof(Flag))
-        self.table.best, self.table.cells = &self.scan.lists.best, arena.take(cells, 1)
-        self.table.queries, self.table.points = &self.queries, &self.points
+        self.scan.best = self.table.best = &self.best
+        self.scan.queries = self.table.queries = &self.queries
+        self.scan.points = self.table.points = &self.points
+        self.table.cells = arena.take(cells, 1)
         return 0
 
-    cdef bint find(self, int64_t* points, Py_ssize_t n_points, int64_t* queries,
-                   Py_ssize_t n_queries) noexcept nogil:
-        """Search one group, given by its rows' ids. False if a vector is not finite."""
-        cdef Py_ssize_t i, spaced
-        for i in range(PANEL if n_queries > PANEL else 0):  # The first panel is a fair trial.
-            spaced = i * (n_queries // PANEL)
-            queries[i], queries[spaced] = queries[spaced], queries[i]
-        self.points.points.ids, self.points.points.count = points, n_points
-        self.queries.points.ids, self.queries.points.count = queries, n_queries
+    cdef bint find(self, const Part* part, Goal goal) noexcept nogil:
+        """False if a vector is not finite, or the search was stopped."""
+        cdef const Shape* shape = &part.shape
+        cdef Nearest* best = &self.best
+        best.goal = goal
+        self.points.points.ids, self.points.points.count = part.points, shape.points
+        self.queries.points.ids, self.queries.points.count = part.queries, shape.queries
         self.for_each_panel(measure_task)
-        if is_stopped(&self.crew) or not fit_frame(
-            &self.frame, &self.queries.points, &self.points.points
-        ):
+        if is_stopped(&self.crew) or not fit_frame(&self.frame, best.queries, best.points):
             return False
-        cdef Shape shape = Shape(
-            n_queries, n_points, self.frame.dim, self.table.best.k, self.frame.metric,
-            self.symmetric,
-        )
-        cdef Screen sure = cheaper(&shape, NO_SCREEN, FLOATS), first = self.wanted
-        cdef double allowed = INFINITY
-        if n_points == 0 or n_queries == 0:
-            first = NO_SCREEN
-        elif first == ADAPTIVE:
-            first = cheaper(&shape, sure, BYTES)
-            if first == BYTES:  # Past this, exact distances cost more than the bytes save.
-                allowed = 0.8 * search_cycles(&shape, sure) / scoring_cycles(&shape) / n_queries
-        if (first == BYTES and self.frame.dim > MOST_BYTE_DIMS) or not self.search(first, allowed):
-            self.search(sure, INFINITY)
-        return True
+        if shape.points == 0 or shape.queries == 0:
+            return self.search(shape, NO_SCREEN, INFINITY)
+        if self.wanted != ADAPTIVE:
+            return self.search(
+                shape, self.wanted if can_use(shape, self.wanted) else FLOATS, INFINITY
+            )
+        cdef Screen screen = cheapest(shape, self.failed + 1 if goal.ceilings else BYTES), finer
+        while screen < FLOATS:
+            finer = cheapest(shape, screen + 1)
+            if self.search(shape, screen, worth_scoring(shape, screen, finer)):
+                return True
+            self.failed, screen = screen, finer
+        return self.search(shape, screen, INFINITY)
 
-    cdef bint search(self, Screen screen, double allowed) noexcept nogil:
+    cdef bint search(self, const Shape* shape, Screen screen, double allowed) noexcept nogil:
         """Gives up, with False, if the first queries score more than `allowed` candidates each."""
         cdef double* x = <double*>self.crew.scratch
         self.screen = screen
@@ -111,7 +101,10 @@ cdef class Search:
         self.for_each_panel(copy_task)
         if screen == NO_SCREEN or self.points.points.count <= SIDE:
             return search_tables(&self.table, screen, allowed)
-        return search_shortlists(&self.scan, screen, allowed)
+        if not search_shortlists(&self.scan, shape, screen, allowed):
+            return False
+        search_leftovers(&self.table, self.leftovers, screen)
+        return True
 
     cdef void for_each_panel(self, Task task) noexcept nogil:
         share_out(
@@ -131,6 +124,6 @@ cdef void copy_task(void* job, Py_ssize_t panel, int thread) noexcept nogil:
     cdef float* scratch = <float*>scratch_of(&(<Search>job).crew, thread)
     if is_first(&(<Search>job).queries.points, &panel):
         copy = &(<Search>job).queries
-        clear_nearest((<Search>job).table.best, panel)
+        clear_nearest(&(<Search>job).best, panel)
     if (<Search>job).screen != NO_SCREEN:
         copy_panel(copy, panel, &(<Search>job).frame, (<Search>job).screen, scratch)

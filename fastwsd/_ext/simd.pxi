@@ -9,11 +9,12 @@ cdef extern from "simd.h" nogil:
         DOT_BIAS  # what add_dots adds to each byte of its second operand
         DOT_STEPS  # calls of add_dots to one of total_dots
         NARROW_DOTS  # whether add_dots keeps two wrapping 16-bit sums in a lane
+        NATIVE_DOTS  # whether add_dots has an instruction of its own
 
     bint has_spare_adders()  # whether sums have units of their own, beside the multiply-adds
     int lowest_bit(uint64_t bits)
     void prefetch(const void* address)
-    void transpose_4x4(const float* rows, size_t stride, float* out, size_t out_stride)
+    void transpose_8x4(const float* rows, size_t stride, float* out, size_t out_stride)
 
     cdef cppclass Vec[T]:
         @staticmethod
@@ -30,22 +31,27 @@ cdef extern from "simd.h" nogil:
         Vec[T] max(Vec[T] b)  # byte by byte, for integer T
 
         # For real T.
+        void store_floats(float* values)
         Vec[T] operator-(Vec[T] b)
         Vec[T] operator*(Vec[T] b)
         Vec[T] min(Vec[T] b)
         Vec[T] abs()
         Vec[T] root()
-        Vec[T] if_above(Vec[T] b)  # self where it exceeds b, else 0
         Vec[T] add_product(Vec[T] a, Vec[T] b)
         uint64_t at_most(Vec[T] b)  # a bit for each lane; NaN gives 0
         T sum()
         T largest()
 
-        # For integer T, whose lanes are packed bytes.
+        # For integer T, whose lanes are packed bytes or shorts.
         Vec[T] add_dots(Vec[T] a, Vec[T] b)  # + Σ a·(b + DOT_BIAS), four signed bytes to a lane
         Vec[T] total_dots()  # the lanes of add_dots as 32-bit sums
+        Vec[T] add_short_dots(Vec[T] a, Vec[T] b)  # + Σ a·b, two signed shorts to a lane
         Vec[T] sum_gaps(Vec[T] b)  # Σ |self − b|, eight unsigned bytes to a lane
         Vec[T] gaps(Vec[T] b)  # |self − b| for signed bytes; may saturate at 127
+
+    # Each one's sum or largest lane, for real T.
+    void across_four(const Vec[float]* four, bint largest, float* out)
+    void across_four(const Vec[double]* four, bint largest, double* out)
 
     cdef cppclass Few[T, Width]:
         @staticmethod

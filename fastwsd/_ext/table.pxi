@@ -1,17 +1,9 @@
-# Selection among few rows. A table holds a number for every pair, and the queries of a panel sort
-# their candidates side by side, one in each lane, with no branch to mispredict.
+# Selection among few rows. A table holds a number for every pair, so each query can go down its
+# candidates as far as it needs.
 
 cdef enum:
-    SIDE = 512  # the most rows each way; a key's lowest bits number them
     RUN = 64  # points that one task folds with a panel of queries
     DEEPEST = 128  # candidates sorted in one round
-    NO_KEY = 0x7FFFFFFF
-
-
-cdef struct Panel:
-    char rows[PANEL]
-
-ctypedef Few[int32_t, Panel] Keys
 
 
 cdef struct Table:
@@ -24,6 +16,7 @@ cdef struct Table:
     Screen screen
     double allowed  # candidates that a query of the first panel may score
     Flag* given_up
+    atomic[int64_t]* filled  # runs, counted in order
     Py_ssize_t top, height, left, width  # the positions that it covers
 
 
@@ -51,10 +44,11 @@ cdef void clear_padding(const Table* table) noexcept nogil:
 cdef bint search_tables(Table* table, Screen screen, double allowed) noexcept nogil:
     """Gives up, with False, if the first queries score more than `allowed` candidates each."""
     cdef Py_ssize_t queries = table.best.queries.count, points = table.best.points.count
-    cdef Py_ssize_t across = pieces(points, SIDE), number, panels
+    cdef Py_ssize_t across = pieces(points, SIDE), number
     cdef Flag given_up
+    cdef atomic[int64_t] filled
     given_up.store(False)
-    table.screen, table.allowed, table.given_up = screen, allowed, &given_up
+    table.screen, table.allowed, table.given_up, table.filled = screen, allowed, &given_up, &filled
     for number in range(pieces(queries, SIDE) * across):
         if given_up.load() or is_stopped(table.crew):
             return False
@@ -62,34 +56,46 @@ cdef bint search_tables(Table* table, Screen screen, double allowed) noexcept no
         table.height, table.width = min(SIDE, queries - table.top), min(SIDE, points - table.left)
         if number == 0:
             clear_padding(table)
-        panels = pieces(table.height, PANEL)
-        share_out(table.crew, fill_run, table, panels * pieces(table.width, RUN))
-        share_out(table.crew, settle_panel, table, panels)
+        filled.store(0)
+        share_out(
+            table.crew, fill_run, table, pieces(table.height, PANEL) * pieces(table.width, RUN)
+        )
     return not given_up.load()
 
 
 cdef void fill_run(void* job, Py_ssize_t number, int thread) noexcept nogil:
+    """A panel's last run also settles it, so a screen that fails does so early."""
     cdef const Table* table = <Table*>job
     cdef Py_ssize_t runs = pieces(table.width, RUN)
     cdef Py_ssize_t row = number // runs * PANEL, start = number % runs * RUN
     cdef Py_ssize_t end = min(start + RUN, table.width)
+    cdef double* x = <double*>scratch_of(table.crew, thread)
     if table.screen == NO_SCREEN:
-        fill_folds(table, row, start, end, <double*>scratch_of(table.crew, thread))
-    else:
+        fill_folds(table, row, start, end, x)
+    elif not table.given_up.load():
         fill_estimates(table, row, start, end)
+    while table.filled.load() < number:
+        yield_core()
+    table.filled.store(number + 1, memory_order_release)
+    if end == table.width and not table.given_up.load():
+        settle_panel(table, row, x)
 
 
 cdef void fill_estimates(const Table* table, Py_ssize_t row, Py_ssize_t start,
                          Py_ssize_t end) noexcept nogil:
     cdef float* cells = <float*>table.cells
     cdef float* tile
+    cdef float turned[TILE]
+    cdef const Frame* frame = table.best.frame
     cdef Py_ssize_t column = max(start, row) if is_mirrored(table) else start
+    cdef Py_ssize_t query = table.top + row, point
     while column < end:
-        tile = cells + cell_of(table, row, column)
-        estimate_tile(
-            table.points, table.left + column, table.queries, table.top + row, table.best.frame,
-            table.screen, tile,
-        )
+        tile, point = cells + cell_of(table, row, column), table.left + column
+        if table.height - row < min(PANEL, end - column):  # A tile skips its rows' padding only.
+            estimate_tile(table.queries, query, table.points, point, frame, table.screen, turned)
+            transpose(&turned[0], PANEL, PANEL, tile, PANEL)
+        else:
+            estimate_tile(table.points, point, table.queries, query, frame, table.screen, tile)
         if is_mirrored(table) and column != row:
             transpose(tile, PANEL, PANEL, cells + cell_of(table, column, row), PANEL)
         column += PANEL
@@ -100,13 +106,14 @@ cdef void fill_folds(const Table* shared, Py_ssize_t first, Py_ssize_t start, Py
     cdef Table table = shared[0]  # A local copy stays in registers.
     cdef const Points* points = table.best.points
     cdef const void* rows[RUN]
-    cdef double folds[2 * ABREAST]
+    cdef double[2 * ABREAST] folds
     cdef double* cells = <double*>table.cells
     cdef double* down
     cdef double* across
     cdef Metric metric = table.best.frame.metric
     cdef bint mirrored = is_mirrored(&table)
     cdef Py_ssize_t row, column, r, p
+    memset(folds, 0, sizeof(folds))
     for p in range(RUN):
         rows[p] = row_at(points, table.left + min(start + p, end - 1))
     for row in range(first, min(first + PANEL, end if mirrored else table.height), 2):
@@ -117,7 +124,10 @@ cdef void fill_folds(const Table* shared, Py_ssize_t first, Py_ssize_t start, Py
             )
         column = max(start, row & -ABREAST) if mirrored else start
         while column < end:
-            exact_folds(<Two*>NULL, metric, x, points, &rows[column - start], folds)
+            if row + 1 < table.height:
+                exact_folds(<Two*>NULL, metric, x, points, &rows[column - start], folds)
+            else:
+                exact_folds(<One*>NULL, metric, x, points, &rows[column - start], folds)
             down = cells + cell_of(&table, row, column)
             across = cells + cell_of(&table, column, row) if mirrored else NULL
             for r in range(2):
@@ -172,62 +182,61 @@ cdef void bound_folds(const Table* table, Py_ssize_t row, float* out) noexcept n
             )
 
 
-cdef void sort_keys(const int32_t* keys, Py_ssize_t count, int32_t* out,
-                    Py_ssize_t depth) noexcept nogil:
-    """The `depth` smallest keys of each lane, in order. Four rows sink through `out` at a time."""
-    cdef Keys sinking[4]
-    cdef Keys smallest, lower
-    cdef Py_ssize_t row, place, i
-    for i in range(depth * PANEL):
-        out[i] = NO_KEY
-    for row in range(0, count, 4):
-        for i in range(4):
-            sinking[i] = Keys.load(keys + (row + i) * PANEL)
-        for place in range(min(depth, row + 4)):
-            smallest = Keys.load(out + place * PANEL)
-            for i in range(4):
-                lower = smallest.min(sinking[i])
-                sinking[i] = smallest.max(sinking[i])
-                smallest = lower
-            smallest.store(out + place * PANEL)
+cdef Py_ssize_t make_keys(const Table* table, Py_ssize_t row, uint64_t lanes,
+                          int32_t* keys) noexcept nogil:
+    """Keys for the columns that some lane may want; returns how many."""
+    cdef float* bounds = <float*>keys
+    cdef const float* limits = table.best.limit + table.top + row
+    cdef Py_ssize_t kept = 0, column, c
+    cdef int32_t line[PANEL]
+    cdef uint64_t wanted
+    if table.screen == NO_SCREEN:
+        bound_folds(table, row, bounds)
+    else:
+        bound_estimates(table, row, bounds)
+    for c in range(min(PANEL, table.height - row) if is_mirrored(table) else 0):
+        keys[(row + c) * PANEL + c] = NO_KEY  # No row is its own neighbour.
+    for column in range(table.width):
+        wanted = lanes_within(bounds + column * PANEL, limits)
+        for c in range(PANEL):
+            line[c] = make_key(bounds[column * PANEL + c], SIDE, <int32_t>column)
+        memcpy(keys + kept * PANEL, line, sizeof(line))
+        kept += wanted & lanes != 0
+    clear_keys(keys, kept, pieces(kept, 4) * 4)
+    return kept
 
 
-cdef void settle_panel(void* job, Py_ssize_t panel, int thread) noexcept nogil:
+cdef void settle_panel(const Table* table, Py_ssize_t row, double* x) noexcept nogil:
     """Score what a panel's queries need of the table."""
-    cdef const Table* table = <Table*>job
-    cdef Py_ssize_t row = panel * PANEL
-    cdef double* x = <double*>scratch_of(table.crew, thread)
-    cdef int32_t keys[SIDE * PANEL]  # a bound's high bits, then the column
+    cdef int32_t keys[SIDE * PANEL]
     cdef int32_t ordered[DEEPEST * PANEL]
     cdef const Nearest* best = table.best
-    cdef Py_ssize_t width = table.width, lanes = min(PANEL, table.height - row), scored = 0, i, c
-    cdef Py_ssize_t wanted = best.k + 2 if table.screen != BYTES else 2 * best.k + 12
-    cdef Py_ssize_t depth = min(wanted, width, DEEPEST), query
-    cdef const int32_t* last = &ordered[(depth - 1) * PANEL]
+    cdef Py_ssize_t lanes = min(PANEL, table.height - row), scored = 0, query, i, c
     cdef uint64_t unsettled = (<uint64_t>1 << lanes) - 1
-    if table.screen == NO_SCREEN:
-        bound_folds(table, row, <float*>keys)
-    else:
-        bound_estimates(table, row, <float*>keys)
-    for i in range(width):
-        for c in range(PANEL):
-            keys[i * PANEL + c] = keys[i * PANEL + c] & -SIDE | <int32_t>i
-    for i in range(width * PANEL, pieces(width, 4) * 4 * PANEL):
-        keys[i] = NO_KEY
-    for c in range(lanes if is_mirrored(table) else 0):
-        keys[(row + c) * PANEL + c] = NO_KEY  # No row is its own neighbour.
+    cdef Py_ssize_t width = make_keys(table, row, unsettled, keys)
+    cdef Py_ssize_t k = best.goal.out.k, wanted = k + 2
+    if table.screen <= SHORTS:
+        wanted += k + 10 if table.screen == BYTES else k // 4 + 2
+    cdef Py_ssize_t depth = min(wanted, width + 1, DEEPEST)
+    cdef const int32_t* last = &ordered[(depth - 1) * PANEL]
+    cdef Ranking ranking = Ranking(NULL, depth, SIDE, NULL, table.left)
     while unsettled:
-        sort_keys(keys, width, ordered, depth)
+        clear_keys(ordered, 0, depth)
+        for i in range(0, width, 4):
+            sink_keys(&keys[i * PANEL], ordered, min(depth, i + 4))
         for c in range(lanes):
             if not unsettled >> c & 1:
                 continue
-            query = table.top + row + c
-            scored += admit_keys(table, row + c, &ordered[c], depth, x)
-            if table.top + row == 0 and scored > table.allowed * PANEL:
+            query, ranking.keys = table.top + row + c, &ordered[c]
+            if table.screen == NO_SCREEN:
+                admit_folds(table, row + c, ranking)
+            else:
+                scored += score(best, query, ranking, x)
+            if table.top + row == 0 and scored > table.allowed * lanes:
                 table.given_up.store(True)
             if table.given_up.load():
                 return
-            if not bound_in(last[c]) <= best.limit[query]:
+            if not leaves_doubt(best, query, &ranking):
                 unsettled ^= <uint64_t>1 << c
                 if table.screen != NO_SCREEN:
                     best.settled[query].store(True, memory_order_release)
@@ -237,25 +246,12 @@ cdef void settle_panel(void* job, Py_ssize_t panel, int thread) noexcept nogil:
                     keys[i * PANEL + c] = NO_KEY
 
 
-cdef inline float bound_in(int32_t key) noexcept nogil:
-    return float_of(key & -SIDE)  # NaN for NO_KEY
-
-
-cdef inline Py_ssize_t admit_keys(const Table* table, Py_ssize_t row, const int32_t* keys,
-                                  Py_ssize_t depth, double* x) noexcept nogil:
+cdef inline void admit_folds(const Table* table, Py_ssize_t row, Ranking ranking) noexcept nogil:
     cdef Nearest best = table.best[0]  # A local copy stays in registers.
     cdef const double* folds = <double*>table.cells + cell_of(table, row, 0)
-    cdef int32_t candidates[DEEPEST]
-    cdef float bounds[DEEPEST]
-    cdef Py_ssize_t query = table.top + row, column, i
-    for i in range(depth):
-        bounds[i], column = bound_in(keys[i * PANEL]), keys[i * PANEL] & (SIDE - 1)
-        candidates[i] = <int32_t>(table.left + column)
-        if table.screen == NO_SCREEN:
-            if not bounds[i] <= best.limit[query]:
-                break
-            admit_fold(&best, query, candidates[i], folds[column * PANEL])
-    if table.screen == NO_SCREEN:
-        return 0
-    widen(best.queries, query, x)
-    return score(table.best, query, candidates, bounds, depth, x)
+    cdef Py_ssize_t query = table.top + row, candidate, place
+    for place in range(ranking.depth):
+        if not bound_at(&ranking, place) <= best.limit[query]:
+            break
+        candidate = candidate_at(&ranking, place)
+        admit_fold(&best, query, candidate, folds[(candidate - ranking.first) * PANEL])

@@ -156,6 +156,11 @@ cdef inline void* scratch_of(const Crew* crew, int thread) noexcept nogil:
     return crew.scratch + thread * crew.stride
 
 
+cdef inline void acquire(Flag* busy) noexcept nogil:
+    while busy.exchange(True):
+        yield_core()
+
+
 cdef inline Py_ssize_t pieces(Py_ssize_t total, Py_ssize_t size) noexcept nogil:
     """How many pieces of `size` cover `total`."""
     return (total + size - 1) // size

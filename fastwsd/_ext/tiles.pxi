@@ -1,7 +1,7 @@
 # The register tile: every pair of rows from two panels, folded over their coordinates.
 #
 # A panel holds PANEL rows coordinate by coordinate: panel[step * PANEL + row]. One layout serves
-# both operands, so the data is packed once. A lane is a real number or several packed bytes.
+# both operands, so the data is packed once. A lane is a real number or several small integers.
 # Rows of bytes for Products come in stretches: a seed that cancels DOT_BIAS, then DOT_STEPS lanes.
 
 ctypedef fused lane:
@@ -9,7 +9,7 @@ ctypedef fused lane:
     double
     int32_t  # four signed bytes, for Products
     int64_t  # eight unsigned bytes, for Gaps
-    uint32_t  # four signed bytes, for LargestGap
+    uint32_t  # four signed bytes for LargestGap, two shorts for Products
 
 # Empty types that pick a fold at compile time; a NULL pointer carries the choice.
 cdef struct Products:
@@ -42,6 +42,8 @@ cdef inline Vec[lane] fold(Fold* how, Vec[lane] total, Vec[lane] a, Vec[lane] b,
         return total.add_dots(a, b)
     elif lane is int64_t:
         return total + a.sum_gaps(b)
+    elif lane is uint32_t and Fold is Products:
+        return total.add_short_dots(a, b)
     elif lane is uint32_t:
         return total.max(a.gaps(b))
     elif Fold is Products or Fold is PairedProducts:
@@ -87,6 +89,18 @@ cdef inline void fold_paired_steps(const lane* rows, const lane* columns, Vec[la
         a0, a1 = Vec[lane].splat(rows[r]), Vec[lane].splat(rows[PANEL + r])
         left[r] = left[r].add_product(a0 + b[1], a1 + b[0])
         right[r] = right[r].add_product(a0 + b[3], a1 + b[2])
+
+
+cdef void add_own_products(const real* panel, Py_ssize_t steps, real* out) noexcept nogil:
+    """Add to each row's term what PairedProducts adds to its products."""
+    cdef real sums[PANEL]
+    cdef Py_ssize_t four, r
+    memset(sums, 0, sizeof(sums))
+    for four in range(steps // 4):
+        for r in range(PANEL):
+            sums[r] += panel[4 * four * PANEL + r] * panel[(4 * four + 1) * PANEL + r]
+    for r in range(PANEL):
+        out[r] += sums[r]
 
 
 cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* columns,
@@ -149,15 +163,14 @@ cdef void fold_panels(Fold* how, const lane* rows, const lane* columns, Py_ssize
 cdef void transpose(const lane* rows, Py_ssize_t stride, Py_ssize_t length, lane* out,
                     Py_ssize_t out_stride) noexcept nogil:
     """Turn PANEL rows of `length` lanes into columns: into a panel, or a tile's mirror image."""
-    cdef Py_ssize_t c = 0, r
-    while sizeof(lane) == 4 and c + 4 <= length:
-        for r in range(0, PANEL, 4):
-            transpose_4x4(
+    cdef Py_ssize_t whole = length & -4 if sizeof(lane) == 4 else 0, c, r
+    for c in range(0, whole, 4):
+        for r in range(0, PANEL, 8):
+            transpose_8x4(
                 <const float*>rows + r * stride + c, stride,
                 <float*>out + c * out_stride + r, out_stride,
             )
-        c += 4
-    for c in range(c, length):
+    for c in range(whole, length):
         for r in range(PANEL):
             out[c * out_stride + r] = rows[r * stride + c]
 

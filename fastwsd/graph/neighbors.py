@@ -23,7 +23,7 @@ def kneighbors(
     groups: ArrayLike | None = None,
     query_groups: ArrayLike | None = None,
     n_jobs: int | None = None,
-    screen: Literal["adaptive", "bytes", "floats", "none"] = "adaptive",
+    screen: Literal["adaptive", "bytes", "shorts", "floats", "none", "direct"] = "adaptive",
 ) -> tuple[NDArray[np.float64], Indices]:
     """The k rows of X nearest to each query, exactly as a float64 computation finds them.
 
@@ -41,7 +41,7 @@ def kneighbors(
         Needed when both `queries` and `groups` are given.
     n_jobs : int, optional
         Threads; by default one for each core that the process may use.
-    screen : {"adaptive", "bytes", "floats", "none"}
+    screen : {"adaptive", "bytes", "shorts", "floats", "none", "direct"}
         How hopeless candidates are ruled out. It changes the time taken, never the result.
 
     Returns
@@ -50,7 +50,7 @@ def kneighbors(
     indices : int64 array of shape (m, k)
         Sorted by distance, then index. Places beyond the last neighbour hold ``inf`` and -1.
     """
-    number, threads = metric_number(metric), thread_count(n_jobs)
+    number = metric_number(metric)
     check_k(k)
     if screen not in kernels.SCREENS:
         raise InputError(f"Unknown screen {screen!r}; choose from {', '.join(kernels.SCREENS)}.")
@@ -60,6 +60,12 @@ def kneighbors(
         raise InputError(f"X has {n_points:,} rows, and the limit is {MOST_ROWS:,}; split it.")
     if (query_groups is not None) != (groups is not None and others is not None):
         raise InputError("Give query_groups if, and only if, you give both queries and groups.")
+
+    # Counting the cores would take a sixth of a tiny call's time.
+    is_tiny = (
+        n_jobs is None and (points.size + n_points * int(k)) * (n_queries or n_points) < 500_000
+    )
+    threads = 1 if is_tiny else thread_count(n_jobs)
 
     try:
         return kernels.kneighbors(
@@ -90,5 +96,5 @@ def _partitions(
 
 
 def check_k(k: object) -> None:
-    if not isinstance(k, int | np.integer) or k < 1:
+    if not isinstance(k, (int, np.integer)) or k < 1:
         raise InputError(f"The number of neighbours must be a whole number from 1 up, not {k!r}.")

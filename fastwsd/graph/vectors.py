@@ -11,6 +11,7 @@ from fastwsd.errors import InputError
 
 Metric = Literal["cosine", "euclidean", "manhattan", "chebyshev"]
 Vectors = NDArray[np.floating[Any]]
+READABLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def metric_number(metric: str) -> int:
@@ -26,20 +27,23 @@ def is_sparse(X: object) -> bool:
 
 def as_vectors(X: ArrayLike, name: str) -> Vectors:
     """X as contiguous rows: float32 if it has that precision or less, otherwise float64."""
-    if is_sparse(X):
-        raise InputError(f"{name} is sparse, but vectors must be dense; pass {name}.toarray().")
     try:
         array = np.asarray(X)
-        dtype = np.float32 if array.dtype.char in "ef" else np.float64
-        array = array.astype(dtype, order="C", casting="same_kind", copy=False)
+        if array.dtype not in READABLE:
+            dtype = np.float32 if array.dtype.char in "ef" else np.float64
+            array = array.astype(dtype, order="C", casting="same_kind")
     except (TypeError, ValueError) as error:
+        if is_sparse(X):
+            problem = f"{name} is sparse, but vectors must be dense; pass {name}.toarray()."
+            raise InputError(problem) from None
         raise InputError(f"{name} must be rows of real numbers, all one length: {error}") from None
     if array.ndim != 2 or array.shape[1] == 0:
         raise InputError(
             f"{name} has shape {array.shape}, but must be (rows, dimensions) with at least one "
             "dimension. For a single vector, use reshape(1, -1)."
         )
-    return array if array.flags.aligned else array.copy()
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
 
 
 def as_pair(X: ArrayLike, other: ArrayLike | None, name: str) -> tuple[Vectors, Vectors | None]:
@@ -53,8 +57,9 @@ def as_pair(X: ArrayLike, other: ArrayLike | None, name: str) -> tuple[Vectors, 
             f"X has {first.shape[1]} dimensions and {name} has {second.shape[1]}; "
             "both must come from the same encoder."
         )
-    dtype = np.result_type(first, second)
-    return first.astype(dtype, copy=False), second.astype(dtype, copy=False)
+    if first.itemsize == second.itemsize:
+        return first, second
+    return first.astype(np.float64, copy=False), second.astype(np.float64, copy=False)
 
 
 def not_finite(**arrays: Vectors | None) -> InputError:

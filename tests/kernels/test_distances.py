@@ -11,7 +11,7 @@ from fastwsd import kneighbors, knn_graph, pairwise_distances
 pytestmark = pytest.mark.usefixtures("each_path")
 
 METRICS = ["cosine", "euclidean", "manhattan", "chebyshev"]
-SCREENS = ["adaptive", "bytes", "floats", "none"]
+SCREENS = ["adaptive", "bytes", "shorts", "floats", "none", "direct"]
 
 
 def outlier_column(rng, X):
@@ -90,7 +90,7 @@ def test_neighbours_are_scipys_with_any_screen_and_threads(n, shape, metric):
     X = make(shape, n, 37)
     found = kneighbors(X, 7, metric=metric, n_jobs=1)
     assert_exact(found, without_self(oracle(X, X, metric)), metric)
-    for screen, n_jobs in ("bytes", 2), ("floats", 5), ("none", 3):
+    for screen, n_jobs in ("bytes", 2), ("shorts", 4), ("floats", 5), ("none", 3), ("direct", 2):
         other = kneighbors(X, 7, metric=metric, screen=screen, n_jobs=n_jobs)
         np.testing.assert_array_equal(other, found)
 
@@ -132,8 +132,88 @@ def test_bound_holds_when_gaps_are_about_one_step(metric, dim, spread, seed):
 
 
 @pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(
+    ("screen", "spread", "dtype"),
+    [
+        ("shorts", 1e-4, "f4"),
+        ("floats", 1e-7, "f8"),
+        ("direct", 1e-7, "f8"),
+        ("direct", 1e-7, "f4"),
+    ],
+)
+@given(dim=st.sampled_from([2, 3, 5, 20]), seed=st.integers(0, 1000))
+def test_finer_bounds_hold_when_gaps_are_about_their_rounding(
+    metric, screen, spread, dtype, dim, seed
+):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (6, dim)).repeat(16, axis=0) + rng.normal(0, spread, (96, dim))
+    exact = kneighbors(X.astype(dtype), 1, metric=metric, screen="none")
+    found = kneighbors(X.astype(dtype), 1, metric=metric, screen=screen)
+    np.testing.assert_array_equal(found, exact)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("screen", ["shorts", "floats", "direct"])
+def test_rows_whose_distances_differ_below_float32s_precision(screen, metric):
+    rng = np.random.default_rng(0)
+    row = rng.uniform(1, 2, 300)
+    X = (rng.permuted(np.tile(row, (700, 1)), axis=1) + rng.normal(0, 1e-7, (700, 300))).astype(
+        "f4"
+    )
+    Q = np.full((3, 300), 0.1, "f4")
+    found = kneighbors(X, 2, metric=metric, queries=Q, screen=screen)
+    assert_exact(found, oracle(Q, X, metric), metric)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("screen", ["bytes", "shorts", "floats"])
+def test_queries_with_more_candidates_than_their_shortlists_hold(screen, metric):
+    X = make("gaussian", 1600, 24)
+    X[1:1600:4] = X[1] + 1e-6 * X[1:1600:4].round()  # 400 rows that the screen cannot tell apart
+    found = kneighbors(X, 3, metric=metric, screen=screen, n_jobs=3)
+    assert_exact(found, without_self(oracle(X, X, metric)), metric)
+
+
+@pytest.mark.parametrize("k", [23, 40, 129, 700, 3000])
+def test_deep_shortlists_with_ever_nearer_rows(k):
+    X = make("gaussian", 2500, 6)
+    X *= np.linspace(3, 0.1, len(X), dtype="f4")[:, None]
+    found = kneighbors(X, k, metric="euclidean", queries=X[-140:] / 2, screen="shorts")
+    assert_exact(found, oracle(X[-140:] / 2, X, "euclidean"), "euclidean")
+
+
+@given(
+    shape=st.sampled_from(list(SHAPES)),
+    metric=st.sampled_from(METRICS),
+    screen=st.sampled_from(["adaptive", "shorts", "direct"]),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    n_queries=st.sampled_from([1, 2, 7, 33, 128]),
+    dim=st.sampled_from([3, 16, 37]),
+    k=st.sampled_from([1, 10, 128, 600]),
+)
+def test_few_queries_in_many_rows(shape, metric, screen, dtype, n_queries, dim, k):
+    X, Q = np.split(make(shape, 3000 + n_queries, dim, dtype), [3000])
+    found = kneighbors(X, k, metric=metric, queries=Q, screen=screen, n_jobs=3)
+    assert_exact(found, oracle(Q, X, metric), metric)
+    alone = kneighbors(X, k, metric=metric, queries=Q, screen="none", n_jobs=1)
+    np.testing.assert_array_equal(found, alone)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("screen", ["direct", "shorts"])
+@pytest.mark.parametrize(("dtype", "bad"), [("f4", np.nan), ("f4", -np.inf), ("f8", np.nan)])
+def test_a_bad_row_is_refused_though_it_is_no_neighbour(screen, metric, dtype, bad):
+    for row, column in (0, 0), (1234, 17), (2999, 36):
+        X = make("gaussian", 3000, 37, dtype)
+        X[row] *= 100
+        X[row, column] = bad
+        with pytest.raises(ValueError, match=f"X holds NaN or infinity in row {row} "):
+            kneighbors(X, 1, metric=metric, queries=X[5:8], screen=screen)
+
+
+@pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("n", [450, 900])
-def test_bytes_are_given_up_midway_without_a_trace(n, metric):
+def test_screens_are_given_up_midway_without_a_trace(n, metric):
     X = make("near duplicates", n, 256)
     X[:, 0] *= 1e3
     found = kneighbors(X, 3, metric=metric, n_jobs=2)

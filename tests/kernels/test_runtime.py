@@ -79,12 +79,12 @@ def peak_bytes(work):
     return result, peak
 
 
-@pytest.mark.parametrize(("n", "dim", "k"), [(20_000, 64, 1), (4000, 768, 10), (8000, 32, 100)])
+@pytest.mark.parametrize(("n", "dim", "k"), [(40_000, 64, 1), (6000, 768, 10), (10_000, 32, 100)])
 def test_search_memory_is_within_one_and_a_half_times_input_and_output(n, dim, k):
     points = np.random.default_rng(0).random((n, dim), np.float32)
     (distances, indices), peak = peak_bytes(lambda: kneighbors(points, k, n_jobs=2))
     output = distances.nbytes + indices.nbytes
-    assert peak - output <= 1.5 * (points.nbytes + output)
+    assert peak - output <= 1.5 * (points.nbytes + output) + 2**22  # two blocks for small arrays
 
 
 @pytest.mark.parametrize("method", [LP, LGC, GRF, OMNI])

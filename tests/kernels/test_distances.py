@@ -152,16 +152,13 @@ def test_finer_bounds_hold_when_gaps_are_about_their_rounding(
     np.testing.assert_array_equal(found, exact)
 
 
-@pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("screen", ["shorts", "floats", "direct"])
-def test_rows_whose_distances_differ_below_float32s_precision(screen, metric):
-    rng = np.random.default_rng(0)
-    row = rng.uniform(1, 2, 300)
-    X = (rng.permuted(np.tile(row, (700, 1)), axis=1) + rng.normal(0, 1e-7, (700, 300))).astype(
-        "f4"
-    )
-    Q = np.full((3, 300), 0.1, "f4")
-    found = kneighbors(X, 2, metric=metric, queries=Q, screen=screen)
+@pytest.mark.parametrize(("metric", "power"), [("manhattan", 1), ("euclidean", 2)])
+@pytest.mark.parametrize("screen", ["floats", "direct"])
+def test_bounds_hold_when_every_term_of_a_float32_sum_rounds_the_same_way(screen, metric, power):
+    terms = np.geomspace(1e-8, 1e-5, 300)[:, None].repeat(1000, axis=1)
+    terms[:, :32] = 1 - terms[:, 32:].sum(axis=1, keepdims=True) / 32  # All rows have one length.
+    X, Q = (terms ** (1 / power)).astype("f4"), np.zeros((1, 1000), "f4")
+    found = kneighbors(X, 20, metric=metric, queries=Q, screen=screen)
     assert_exact(found, oracle(Q, X, metric), metric)
 
 

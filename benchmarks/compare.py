@@ -30,7 +30,7 @@ Race = tuple[Timer, dict[str, Timer]]  # ours, and the peers'
 Case = tuple[str, Callable[[int], Race]]  # a name, and its set-up given the number of threads
 
 
-def best_time(work: Callable[[], Any], budget: float = 0.6) -> float:
+def best_time(work: Callable[[], Any], budget: float = 0.2) -> float:
     """The quickest of several runs, or the time of one if it is long."""
     time.sleep(0.1)  # Lets the previous library's idle threads stop spinning.
     times: list[float] = []
@@ -166,6 +166,15 @@ def describe(change: dict[str, Any]) -> str:
     return ", ".join(f"{name} {value}" for name, value in change.items())
 
 
+def take_turns(own_timer: Timer, peer_timers: dict[str, Timer]) -> tuple[float, tuple[float, str]]:
+    """Our best time, and the best peer's. Turns keep a busy spell from falling on one side only."""
+    own, theirs, start = [], [], time.perf_counter()
+    while len(own) < 3 and time.perf_counter() - start < 15:
+        own.append(own_timer())
+        theirs += [(measure(), peer) for peer, measure in peer_timers.items()]
+    return min(own), min(theirs)
+
+
 def main() -> None:
     import torch
     from threadpoolctl import threadpool_limits
@@ -185,8 +194,7 @@ def main() -> None:
     for name, set_up in (sweep if arguments.sweep else headline)(source):
         if arguments.match in name:
             own_timer, peer_timers = set_up(threads)
-            own = own_timer()
-            best, peer = min((measure(), peer) for peer, measure in peer_timers.items())
+            own, (best, peer) = take_turns(own_timer, peer_timers)
             row = f"| {name} | {own * 1e3:,.2f} | {peer} {best * 1e3:,.2f} | {best / own:.1f}× |"
             print(row, flush=True)
 

@@ -78,7 +78,7 @@ cdef double direct_cycles(const Shape* shape) noexcept nogil:
     cdef double dim = shape.dim, points = shape.points, k = max(min(shape.k, shape.points), 1)
     cdef double row = dim / 6 * slowdown(shape)
     if shape.metric in (COSINE, CHEBYSHEV):  # Every row is measured.
-        row += dim / 3 + 25
+        row += dim / 3 + 55
     cdef double pair = dim / pace(shape, DIRECT) + (3 if shape.metric <= EUCLIDEAN else 5)
     cdef double scoring = 600 + k * (1.3 + log(1 + points / SIDE)) * (dim / 2 + 100 + k / 2)
     return points * pieces(shape.queries, FEW) * row + shape.queries * (points * pair + scoring)

@@ -12,6 +12,7 @@ from libcpp.algorithm cimport nth_element
 from libcpp.atomic cimport atomic, memory_order_release
 from libcpp.vector cimport vector
 
+import os
 from collections import deque
 
 import numpy as np
@@ -22,6 +23,7 @@ ctypedef fused real:
 
 include "simd.pxi"
 include "arena.pxi"
+include "helpers.pxi"
 include "team.pxi"
 include "groups.pxi"
 

@@ -215,7 +215,8 @@ cdef void repair_tile(Pairwise job, Patch patch, const real* products, real* til
 
 def pairwise(X, Y, Metric metric, int n_threads):
     out = np.empty((len(X), len(X if Y is None else Y)), X.dtype)
-    cdef Team team = Team(n_threads, out.size * (X.shape[1] + 32.0) / 16)
+    cdef Py_ssize_t rows = len(X) + (0 if Y is None else len(Y))
+    cdef Team team = Team(n_threads, (out.size / 16.0 + 1.5 * rows) * (X.shape[1] + 32))
     cdef Pairwise job = Pairwise(X, Y, metric, out, team)
     cdef bint finite = False
     with team, nogil:

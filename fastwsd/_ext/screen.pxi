@@ -18,6 +18,8 @@ SCREENS = ("adaptive", "bytes", "shorts", "floats", "none", "direct")
 cdef enum:
     MOST_INTEGER_DIMS = 65_536  # keeps the 32-bit sums from overflowing
 
+cdef double CANCELLED = 1.0 / 1700  # of a row's length: the most that base + base − 2·product loses
+
 
 cdef struct Copy:
     Points points
@@ -133,23 +135,18 @@ cdef double byte_copy(Copy* copy, Py_ssize_t i, const float* row, const Frame* f
     cdef float step = finest_step(row, size)
     rounding = round_to_steps(row, size, step, False, 0, plain)
     add_seeds(plain, 4 * pieces(frame.dim, 4), out)
-    return step * (
-        sqrt(rounding.squared_misses) + UNCOUNTED * ones + set_step(copy, i, step, rounding.squares)
-    )
+    copy.step[i], copy.base[i] = step, rounding.squares * step * step
+    cdef double misses = sqrt(rounding.squared_misses) + UNCOUNTED * ones
+    return step * (misses + CANCELLED * sqrt(rounding.squares))
 
 
 cdef inline double short_copy(Copy* copy, Py_ssize_t i, const float* row, double length,
                               double ones, uint32_t* out) noexcept nogil:
     """Write a zero-padded row as shorts; returns how far that moved it."""
-    cdef float step = max(length * (1.0 / 32000), TINY_STEP)  # Then no product of two rows overflows.
-    cdef int32_t squares = round_to_shorts(row, pieces(copy.points.dim, 2), step, out)
-    return step * (0.51 * ones + set_step(copy, i, step, squares))
-
-
-cdef inline double set_step(Copy* copy, Py_ssize_t i, float step, double squares) noexcept nogil:
-    """Returns the most steps that cancellation in base + base − 2·product can cost the row."""
+    cdef float step = max(length * (1.0 / 32000), TINY_STEP)  # No product of two rows overflows.
+    cdef double squares = round_to_shorts(row, pieces(copy.points.dim, 2), step, out)
     copy.step[i], copy.base[i] = step, squares * step * step
-    return sqrt(squares) / 1700
+    return step * (0.51 * ones + CANCELLED * 32768)
 
 
 cdef void estimate_tile(const Copy* rows, Py_ssize_t top, const Copy* columns, Py_ssize_t left,

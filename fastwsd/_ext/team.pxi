@@ -1,45 +1,11 @@
-# Ordinary threads that share numbered tasks. They live for one call, so `fork` leaves none behind.
-
-cdef extern from "<thread>" namespace "std" nogil:
-    cdef cppclass Thread "std::thread":
-        void join()
-
-    cdef cppclass Threads "std::vector<std::thread>":
-        void emplace_back(void (*body)(void*, int) noexcept nogil, void* team, int thread) except +
-        size_t size()
-        Thread& operator[](size_t index)
-
-    void yield_core "std::this_thread::yield"()
-
-# Linux may queue a new thread behind its parent for milliseconds while other cores idle, above all
-# in a virtual machine. Barring the parent's core for a moment moves it at once.
-cdef extern from * nogil:
-    """
-    #include <thread>
-    #ifdef __linux__
-    #include <pthread.h>
-    #include <sched.h>
-    static void send_elsewhere(std::thread& thread) {
-        cpu_set_t allowed, others;
-        int here = sched_getcpu();
-        if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed)) return;
-        others = allowed;
-        CPU_CLR(here, &others);
-        if (!pthread_setaffinity_np(thread.native_handle(), sizeof others, &others))
-            pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
-    }
-    #else
-    static void send_elsewhere(std::thread&) {}
-    #endif
-    """
-    void send_elsewhere(Thread& thread)
+# Threads that share numbered tasks, for the length of one call.
 
 ctypedef atomic[cpp_bool] Flag
 ctypedef void (*Task)(void* job, Py_ssize_t number, int thread) noexcept nogil
 
 cdef enum:
     EVERY_THREAD = -1
-    CYCLES_PER_THREAD = 250_000  # less work than this does not repay starting a thread
+    CYCLES_PER_THREAD = 150_000  # less work than this does not repay starting a thread
 
 cdef double SIGNAL_SECONDS = 0.05
 
@@ -52,7 +18,7 @@ cdef class Team:
     """
 
     cdef int size
-    cdef Threads helpers
+    cdef atomic[int] helpers  # that have yet to leave
     cdef Task task
     cdef void* job
     cdef int64_t first
@@ -67,20 +33,22 @@ cdef class Team:
         self.next_signal_check = monotonic() + SIGNAL_SECONDS
 
     def __enter__(self):
-        try:
-            for thread in range(1, self.size):
-                self.helpers.emplace_back(serve, <void*>self, thread)
-                send_elsewhere(self.helpers[thread - 1])
-        except RuntimeError:
-            pass  # The system has no more threads; those we have take every task.
+        cdef int thread
+        for thread in range(1, self.size):
+            try:
+                if not change_seat(thread, WAITING, <size_t><void*>self):
+                    start_thread(serve, <void*>self, thread)
+            except RuntimeError:
+                break  # The system has no more threads; those we have take every task.
+            self.helpers.fetch_add(1)
         return self
 
     def __exit__(self, *_):
-        cdef size_t helper
-        with nogil:
-            self.closed.store(True)
-            for helper in range(self.helpers.size()):
-                self.helpers[helper].join()
+        self.closed.store(True)
+        if self.helpers.load():
+            with nogil:
+                while self.helpers.load():
+                    yield_core()
         if self.error is not None:
             raise self.error
 
@@ -123,8 +91,13 @@ cdef class Team:
 
 
 cdef void serve(void* team, int thread) noexcept nogil:
-    while not (<Team>team).closed.load():
-        (<Team>team).take_task(thread)
+    cdef bint seated
+    while team:
+        while not (<Team>team).closed.load():
+            (<Team>team).take_task(thread)
+        seated = change_seat(thread, EMPTY, WAITING)
+        (<Team>team).helpers.fetch_sub(1)  # From here on the team may be gone.
+        team = wait_for_team(thread) if seated else NULL
 
 
 cdef struct Crew:  # Those who work on one job: a whole team, or one of its threads.

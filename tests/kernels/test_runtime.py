@@ -6,8 +6,10 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,6 +71,38 @@ def test_calls_after_fork():
     expected = classify()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply_async(classify).get(60), expected)
+
+
+def quick_search(_=None):
+    return kneighbors(X[:400], 3, n_jobs=3)[1]
+
+
+def test_helpers_are_handed_from_call_to_call_among_several_callers():
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(quick_search, range(300)))
+    np.testing.assert_array_equal(results, [kneighbors(X[:400], 3, n_jobs=1)[1]] * 300)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_child_forked_straight_after_a_call_does_not_wait_for_its_parents_helpers():
+    for _ in range(10):
+        expected = quick_search()
+        if not (child := os.fork()):
+            signal.alarm(20)
+            os._exit(not np.array_equal(quick_search(), expected))
+        assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_helper_stays_behind():
+    threads = Path("/proc/self/task")
+    before = set(threads.iterdir())
+    quick_search()
+    deadline = time.monotonic() + 20
+    while (left := set(threads.iterdir()) - before) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert not left
 
 
 def peak_bytes(work):

@@ -5,7 +5,7 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.time cimport monotonic
 from libc.math cimport INFINITY, NAN, exp, fabs, fabsf, frexp, ldexp, log, sqrt, sqrtf
-from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp cimport bool as cpp_bool
 from libcpp.algorithm cimport nth_element
@@ -31,7 +31,7 @@ include "tiles.pxi"
 include "points.pxi"
 include "exact.pxi"
 include "pairwise.pxi"
-include "bytes.pxi"
+include "rounding.pxi"
 include "screen.pxi"
 include "keys.pxi"
 include "nearest.pxi"

@@ -37,8 +37,7 @@ cdef bint search_shortlists(Scan* scan, const Shape* shape, Screen screen,
 
     Queries whose lists were too short are left unsettled.
     """
-    cdef Py_ssize_t size = row_bytes(scan.best.frame, screen), panel
-    cdef Shortlists lists
+    cdef Py_ssize_t size = row_bytes(scan.best.frame, screen)
     scan.screen = screen
     scan.query_panels, scan.point_panels = pieces(shape.queries, PANEL), pieces(shape.points, PANEL)
     # The lists take the memory that the queries' panels leave, which is more with bytes.
@@ -51,9 +50,7 @@ cdef bint search_shortlists(Scan* scan, const Shape* shape, Screen screen,
     if not depth:
         return False
     scan.layout = lay_out(memory, depth)
-    for panel in range(scan.query_panels):
-        lists = shortlists_of(&scan.layout, panel * PANEL)
-        clear_shortlists(&lists)
+    share_out(scan.crew, clear_task, scan, scan.query_panels)
     memset(memory, 0xFF, PANEL * sizeof(float))  # A reach of NaN: the first panel is done.
     scan.query_block = block_size(scan.query_panels, PANEL * size, crew_size(scan.crew))
     scan.point_block = block_size(scan.point_panels, PANEL * size, 1)
@@ -90,6 +87,11 @@ cdef Py_ssize_t try_first_panel(const Scan* scan, const Shape* shape,
             scored += 2 * lists.depth  # a guess at what lies beyond the list
     cdef Py_ssize_t depth = best_depth(shape, scan.screen, needed, lanes, lists.depth)
     return depth if scored <= allowed * lanes else 0
+
+
+cdef void clear_task(void* job, Py_ssize_t panel, int thread) noexcept nogil:
+    cdef Shortlists lists = shortlists_of(&(<Scan*>job).layout, panel * PANEL)
+    clear_shortlists(&lists)
 
 
 cdef void scan_first_panel(void* job, Py_ssize_t number, int thread) noexcept nogil:

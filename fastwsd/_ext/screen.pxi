@@ -1,8 +1,7 @@
 # Screens: cheap copies of the rows whose distances bound the true ones from below.
 #
 # Row i's copy lies within error[i] of it in the metric's own norm, so by the triangle inequality
-#     |distance(i, j) − estimate(i, j)| ≤ error[i] + error[j].
-# Bytes for Manhattan and Chebyshev are clipped, so for them only the lower bound holds.
+#     distance(i, j) ≥ estimate(i, j) − error[i] − error[j].
 # docs/kernels.md accounts for each rounding.
 
 cdef enum Screen:

@@ -27,6 +27,10 @@ static inline void prefetch(const void* p) { __builtin_prefetch(p); }
     }
 
 #if defined(__x86_64__) || defined(_M_X64)
+#if defined(__GNUC__) && !defined(__clang__)  // gcc 12 warns of its own AVX-512 header.
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
 #include <immintrin.h>
 
 #if defined(__AVX512F__)

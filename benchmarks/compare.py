@@ -45,12 +45,14 @@ def timer(work: Callable[..., Any], *args: Any, **options: Any) -> Timer:
     return partial(best_time, partial(work, *args, **options))
 
 
-def contenders(peers: dict[str, Any], Q: np.ndarray, X: np.ndarray, *args: Any) -> dict[str, Any]:
+def contenders(
+    peers: dict[str, Any], Q: np.ndarray, X: np.ndarray, *args: Any, pairs: int = 1_000_000
+) -> dict[str, Any]:
     """The peers within twice the quickest on a sample; the rest would only waste minutes."""
     if X.dtype != np.float32:
         peers = {name: peer for name, peer in peers.items() if name != "FAISS"}
     queries = Q[:1000]
-    sample = queries, queries if Q is X else X[: 1_000_000 // len(queries)]
+    sample = queries, queries if Q is X else X[: pairs // len(queries)]
     times = {name: best_time(partial(p, *sample, *args), 0.02) for name, p in peers.items()}
     return {name: peers[name] for name in peers if times[name] < 2 * min(times.values())}
 
@@ -65,12 +67,14 @@ def search(
         fastwsd.kneighbors, X, k, metric=metric, queries=Q if queries else None, n_jobs=threads
     )
     Q, k = (Q, k) if queries else (X, min(k + 1, n))  # A peer also finds the row itself.
-    peers = contenders(NEIGHBOURS, Q, X, k, metric)
     # A peer's time grows with its queries, so past a few seconds it is timed on a share of them.
     affordable = (3e11 if metric in METRICS[:2] else 2e10) / X.size
     if len(Q) <= affordable:
+        peers = contenders(NEIGHBOURS, Q, X, k, metric)
         return ours, {name: timer(peer, Q, X, k, metric) for name, peer in peers.items()}
     part = Q[: max(int(affordable), 200)]
+    # Among many rows the order of the peers changes, so the sample has many too.
+    peers = contenders(NEIGHBOURS, part[:200], X, k, metric, pairs=4_000_000)
     timers = {name: timer(peer, part, X, k, metric) for name, peer in peers.items()}
     return ours, {f"{name}*": lambda t=t: t() * len(Q) / len(part) for name, t in timers.items()}
 

@@ -48,11 +48,9 @@ def endless_solves():
 
 @pytest.mark.parametrize("work", [endless_search, endless_solves])
 def test_ctrl_c_stops_a_call_that_would_take_hours(work):
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.7, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         work()
-    signal.signal(signal.SIGINT, previous)
 
 
 def classify(_=None):

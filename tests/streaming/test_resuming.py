@@ -143,7 +143,7 @@ def halfway(command, texts):
 
 def test_ctrl_c_keeps_the_work_on_standard_input(halfway, command, texts):
     halfway.send_signal(signal.SIGINT)
-    assert halfway.wait() == 130
+    assert halfway.wait(60) == 130
     assert halfway.stderr.read().strip().endswith(b"Run the same command again to go on.")
     for output in ("out.csv", "whole.csv"):
         arguments = command("find", "bank", "-o", output)

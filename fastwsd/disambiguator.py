@@ -10,10 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from fastwsd.corpora import Instance, read
-from fastwsd.corpora.tables import some
 from fastwsd.encoders import DEFAULT_MODEL, Encoder, make_encoder
 from fastwsd.encoders.saved import saved_encoder
-from fastwsd.errors import InputError, ModelError
+from fastwsd.errors import InputError, ModelError, some
 from fastwsd.files import StrPath
 from fastwsd.graph.threads import thread_count
 from fastwsd.graph.vectors import as_vectors, not_finite
@@ -26,7 +25,7 @@ from fastwsd.methods.novelty import Novelty, nearest
 from fastwsd.methods.selection import Adviser
 from fastwsd.model_checks import check_disambiguator, method_arrays
 from fastwsd.results import Results
-from fastwsd.saving import DISAMBIGUATOR, checking, read_model, write_model
+from fastwsd.saving import DISAMBIGUATOR, check_model_path, checking, read_model, write_model
 from fastwsd.suggesting import choose, make_advisers, with_fitted_labels
 
 logger = logging.getLogger(__name__)
@@ -187,9 +186,13 @@ class Disambiguator:
             )
         return vectors
 
-    def save(self, path: StrPath) -> None:
-        """Write one file with the vectors, labels and encoder's settings, but not the text."""
+    def save(self, path: StrPath, *, force: bool = False) -> None:
+        """Write one file with the vectors, labels and encoder's settings, but not the text.
+
+        Without `force`, it replaces nothing but an earlier model.
+        """
         self._check_fitted()
+        check_model_path(path, DISAMBIGUATOR, force=force)
         if not hasattr(self.encoder, "settings"):
             raise InputError("This encoder has no `settings` to save. Use one of fastwsd's.")
         method, fitted = self._learner.describe()

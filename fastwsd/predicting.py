@@ -1,6 +1,5 @@
 """Applies a saved model to a stream: the rows of tables, and its words' occurrences in text."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,10 +11,13 @@ from typing import Any
 from fastwsd.corpora import Instance, read, to_rows
 from fastwsd.corpora.documents import TEXT_SUFFIXES, read_contents, shown
 from fastwsd.corpora.keys import is_key
+from fastwsd.corpora.options import ReadOptions
 from fastwsd.corpora.sheets import Row
-from fastwsd.corpora.tables import TABLE_SUFFIXES, some
+from fastwsd.corpora.tables import TABLE_SUFFIXES
 from fastwsd.corpora.writing import key_rows, shown_rows
 from fastwsd.disambiguator import Disambiguator
+from fastwsd.errors import some
+from fastwsd.files import digest_of
 from fastwsd.labelling.finding import instances_in, numbering, renamed, scanner_of
 from fastwsd.streaming.inputs import Inputs
 from fastwsd.streaming.merging import merged
@@ -31,9 +33,7 @@ Model = Disambiguator | WordNetworks
 def load(path: Path, options: dict[str, Any]) -> tuple[Model, object]:
     """The saved model, and what tells it from any other."""
     model = (WordNetworks if holds_networks(path) else Disambiguator).load(path, **options)
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").digest()
-    return model, (digest, model.min_score, model.encoder.settings, options.get("device"))
+    return model, (digest_of(path), model.min_score, model.encoder.settings, options.get("device"))
 
 
 def nothing_for(model: Model) -> str:
@@ -46,13 +46,15 @@ def nothing_for(model: Model) -> str:
 def read_for(model: Model, inputs: Inputs) -> Iterator[Instance]:
     """The instances, in order. As in `fastwsd.read`, a row that files share comes once."""
     if any(map(is_key, inputs.paths)):  # A key may label any row, so all are read at once.
-        yield from read(*inputs.paths)
+        yield from read(
+            *inputs.paths, encoding=inputs.options.encoding, columns=inputs.options.columns
+        )
         return
     words = tuple(word.replace("_", " ") for word in model.senses)
     with numbering() as number:
 
-        def read_file(path: Path) -> Iterator[Instance]:
-            for content in read_contents(path):
+        def read_file(path: Path, options: ReadOptions) -> Iterator[Instance]:
+            for content in read_contents(path, options):
                 if isinstance(content, Instance):
                     yield content
                 else:

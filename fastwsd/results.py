@@ -11,13 +11,13 @@ import numpy as np
 
 from fastwsd import corpora
 from fastwsd.corpora import Instance, Prediction
+from fastwsd.corpora.labels import DOUBTED_FLAG, FAR_FLAG, ONE_SENSE_FLAG
 from fastwsd.files import StrPath
 from fastwsd.graph.groups import Indices
 from fastwsd.methods.examples import Flags, Floats
 from fastwsd.methods.novelty import FAR
 
 FLAG_COLUMN = "sense_flag"
-FAR_FLAG, ONE_SENSE_FLAG, DOUBTED_FLAG = "far from labels", "one sense labelled", "check label"
 LEFT_EMPTY = "left empty"
 DOUBTED_SCORE = 0.7  # of another sense, found without the row's label
 DOUBTED_LABELS = 3  # Of a sense with fewer, a held-out label says little.
@@ -166,6 +166,6 @@ class Results:
         """The output table. ``pandas.DataFrame`` takes it as it is."""
         return corpora.to_rows(self.instances, self.predictions, self.columns)
 
-    def write(self, path: StrPath | None = None) -> None:
+    def write(self, path: StrPath | None = None, *, force: bool = False) -> None:
         """Write the output table, as `fastwsd.write` does."""
-        corpora.write(self.instances, path, self.predictions, columns=self.columns)
+        corpora.write(self.instances, path, self.predictions, columns=self.columns, force=force)

@@ -15,8 +15,8 @@ from numpy.lib import format as npy
 from fastwsd import __version__
 from fastwsd.corpora.decoding import parse_json
 from fastwsd.corpora.unpacking import DAMAGE, open_zip
-from fastwsd.errors import InputError, ModelError
-from fastwsd.files import StrPath, atomic_write, check_writable
+from fastwsd.errors import ModelError
+from fastwsd.files import StrPath, atomic_write, check_overwrite, unless_it_is
 from fastwsd.schema import ensure
 
 FORMAT_VERSION = 1
@@ -59,19 +59,13 @@ def check_kind(path: StrPath, wanted: Kind | None) -> None:
         raise ModelError(f"{path} holds an encoder's weights. Give it to `propagate --model`.")
 
 
-def check_model_path(path: StrPath) -> None:
-    """Refuse a path that cannot be written, or that holds anything but an earlier model."""
-    check_writable(path)
-    is_taken = Path(path).exists() and Path(path).stat().st_size
-    if is_taken and kind_of(path) not in (DISAMBIGUATOR, NETWORKS):
-        raise InputError(
-            f"{path} is no saved model, and was not overwritten. Save to another file, such as "
-            "model.wsd, or delete this one first."
-        )
+def check_model_path(path: StrPath, kind: Kind, *, force: bool = False) -> None:
+    """Refuse a path that cannot be written, or that holds anything but a model of this kind."""
+    losses = unless_it_is(f"model from `{kind.maker}`", lambda file: kind_of(file) == kind)
+    check_overwrite(path, losses, force=force)
 
 
 def write_model(path: StrPath, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-    check_model_path(path)
     header = {"version": FORMAT_VERSION, "written_by": __version__, **header}
     text = json.dumps(header, default=lambda number: number.item())  # NumPy's own numbers
     contents = {HEADER: np.frombuffer(text.encode(), np.uint8), **arrays}

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fastwsd.corpora import Instance
+from fastwsd.corpora.writing import for_labelling
 from fastwsd.graph.groups import Indices
 from fastwsd.lexicon import Lexicon
 from fastwsd.methods.batches import one_blas_thread
@@ -34,7 +35,7 @@ def choose(
         answers = {row: instance.senses for row, instance in enumerate(own) if instance.senses}
         unsure = [row for row, instance in enumerate(own) if instance.unsure]
         count = int(n) if n >= 1 else max(1, round(n * int((rows < n_own).sum())))
-        chosen += [own[row] for row in adviser.choose(answers, count, unsure)]
+        chosen += [for_labelling(own[row]) for row in adviser.choose(answers, count, unsure)]
     return chosen
 
 

@@ -19,7 +19,7 @@ from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 from fastwsd.methods.network import Network
 from fastwsd.model_checks import check_networks
-from fastwsd.saving import NETWORKS, checking, kind_of, read_model, write_model
+from fastwsd.saving import NETWORKS, check_model_path, checking, kind_of, read_model, write_model
 
 
 def highly_ambiguous_words(
@@ -94,7 +94,8 @@ class WordNetworks:
         found = [Instance(spans[span], sentence, *span) for span in sorted(spans)]
         return list(zip(found, self.predict(found), strict=True)) if found else []
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: StrPath, *, force: bool = False) -> None:
+        check_model_path(path, NETWORKS, force=force)
         header = {"encoder": self.encoder.settings, "senses": self.senses}
         write_model(path, header, self.network.arrays() | {NETWORKS.mark: self.seen})
 

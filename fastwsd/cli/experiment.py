@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fastwsd.cli.learning import connect
-from fastwsd.cli.options import Scheduler
+from fastwsd.cli.options import Force, Scheduler
 
 logger = logging.getLogger(__name__)
 
@@ -24,13 +24,14 @@ def experiment(
     ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Threads. Default: every core.")] = None,
     scheduler: Scheduler = None,
+    force: Force = False,
 ) -> None:
     """Run a grid of methods and settings on corpora. A second run resumes."""
     from fastwsd.evaluation import run_experiment
 
     with connect(scheduler) as cluster:
         folder = run_experiment(
-            config, output, overrides=overrides or (), n_jobs=jobs, cluster=cluster
+            config, output, overrides=overrides or (), n_jobs=jobs, cluster=cluster, force=force
         )
     if (tables := folder / "tables.md").exists():
         print(tables.read_text(encoding="utf-8"), end="", flush=True)

@@ -21,14 +21,18 @@ def find(
     inputs: options.Inputs = None,
     output: options.Output = None,
     scheduler: options.Scheduler = None,
+    encoding: options.Encoding = None,
+    column: options.Column = None,
+    force: options.Force = False,
 ) -> None:
     """Collect the occurrences of words in your texts into a table.
 
     Inflected forms match too (bank: banks, banked; bank.n: the noun's only). An abbreviation
     matches in its own case. Reads text, Markdown, DOCX and tables of texts, gzipped or not.
     """
+    from fastwsd.corpora.destination import FORMATS, check_format
+    from fastwsd.corpora.options import ReadOptions
     from fastwsd.corpora.unpacking import STANDARD_INPUT
-    from fastwsd.corpora.writing import FORMATS, check_format
     from fastwsd.labelling import finding
     from fastwsd.streaming.inputs import Inputs
     from fastwsd.streaming.sink import Sink
@@ -38,8 +42,9 @@ def find(
     if output:
         check_format(output, [suffix for suffix in FORMATS if suffix != ".key"])
     wanted = finding.clean_words(words)
-    files = Inputs(inputs or [STANDARD_INPUT], streaming.report, output)
-    sink = Sink(files)
+    stated = ReadOptions(**options.reading(encoding, column))
+    files = Inputs(inputs or [STANDARD_INPUT], streaming.report, output, options=stated)
+    sink = Sink(files, "instances", partial(finding.found_in, wanted), force=force)
     stretches = streaming.begin(files.read(partial(finding.read_stretches, wanted)), files)
     with learning.connect(scheduler) as cluster, finding.searching(wanted) as job:
         counts = streaming.stream(job, stretches, sink, cluster)

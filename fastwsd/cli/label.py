@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fastwsd.cli import learning
+from fastwsd.cli import learning, options
 from fastwsd.cli.options import SensesTable
 
 logger = logging.getLogger(__name__)
@@ -20,14 +20,15 @@ def label(
     precision: learning.Precision = None,
     device: learning.Device = None,
     no_cache: learning.NoCache = False,
+    encoding: options.Encoding = None,
+    column: options.Column = None,
 ) -> None:
     """Label the most useful rows in the terminal, a key for each."""
     from fastwsd.labelling.asking import label
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
-    if answers := label(
-        file, learning.make_disambiguator(model, pos=pos, **running), senses=senses
-    ):
+    wsd = learning.make_disambiguator(model, pos=pos, **running)
+    if answers := label(file, wsd, senses=senses, **options.reading(encoding, column)):
         logger.info(
             f"Answers saved in {file}: {answers:,}. `fastwsd propagate` gives senses to the rest."
         )

@@ -90,7 +90,8 @@ def describe_words(results: "Results") -> None:
 
 
 def describe_doubts(doubts: Counter[str], min_score: float) -> None:
-    from fastwsd.results import DOUBTED_FLAG, FAR_FLAG, FLAG_COLUMN, LEFT_EMPTY
+    from fastwsd.corpora.labels import DOUBTED_FLAG, FAR_FLAG
+    from fastwsd.results import FLAG_COLUMN, LEFT_EMPTY
 
     if far := doubts[FAR_FLAG]:
         logger.info(

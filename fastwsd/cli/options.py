@@ -1,9 +1,11 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from fastwsd.errors import InputError
 
 Files = Annotated[
     list[Path],
@@ -44,3 +46,31 @@ SensesTable = Annotated[
         help="A table with the columns word and sense. Any other label is refused as a slip.",
     ),
 ]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace the output even if work in it is lost.")
+]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Of files that are not UTF-8, such as cp1250 or gbk."),
+]
+Column = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="OURS=THEIRS",
+        help="Read your column as word, text, sense, id, pos, span, start, end, byte_start or "
+        "byte_end. Repeat it for each.",
+    ),
+]
+
+
+def reading(encoding: str | None, column: list[str] | None) -> dict[str, Any]:
+    """The options as `fastwsd.read` takes them."""
+    columns: dict[str, str] = {}
+    for pair in column or ():
+        ours, _, theirs = pair.partition("=")
+        if not theirs or columns.setdefault(ours, theirs) != theirs:
+            raise InputError(
+                f"Cannot follow --column {pair}. Give each of our names once, and then yours, as "
+                "in --column text=sentence."
+            )
+    return {"encoding": encoding, "columns": columns}

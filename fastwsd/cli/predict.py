@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fastwsd.cli import learning, streaming
+from fastwsd.cli import learning, options, streaming
 from fastwsd.cli.options import Output, Scheduler
 from fastwsd.errors import InputError
 
@@ -30,23 +30,32 @@ def predict(
     device: learning.Device = None,
     no_cache: learning.NoCache = False,
     scheduler: Scheduler = None,
+    encoding: options.Encoding = None,
+    column: options.Column = None,
+    force: options.Force = False,
 ) -> None:
     """Apply a saved model to the rows of tables, or to its words wherever a text has them."""
     from fastwsd import predicting
+    from fastwsd.corpora.options import ReadOptions
     from fastwsd.corpora.unpacking import STANDARD_INPUT
     from fastwsd.streaming.inputs import Inputs
     from fastwsd.streaming.sink import Sink
 
     if not files and sys.stdin.isatty():
         raise InputError("There is nothing to predict. Name tables or texts after the model.")
-    options = learning.chosen(
+    running = learning.chosen(
         min_score=min_score, precision=precision, device=device, no_cache=no_cache
     )
-    model, identity = predicting.load(saved, options)
+    model, identity = predicting.load(saved, running)
     inputs = Inputs(
-        files or [STANDARD_INPUT], streaming.report, output, predicting.SUFFIXES, corpora=True
+        files or [STANDARD_INPUT],
+        streaming.report,
+        output,
+        predicting.SUFFIXES,
+        corpora=True,
+        options=ReadOptions(**options.reading(encoding, column)),
     )
-    sink = Sink(inputs, partial(predicting.read_for, model))
+    sink = Sink(inputs, "predictions", partial(predicting.read_for, model), force=force)
     instances = predicting.read_for(model, inputs)
     if sink.form == ".key":
         instances = predicting.numbered(instances)

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from fastwsd.cli import learning
+from fastwsd.cli import learning, options
 from fastwsd.cli.options import Files, Output, Scheduler, SensesTable
-from fastwsd.errors import InputError
+from fastwsd.errors import InputError, some
 
 logger = logging.getLogger(__name__)
 
@@ -28,19 +28,24 @@ def propagate(
     device: learning.Device = None,
     no_cache: learning.NoCache = False,
     scheduler: Scheduler = None,
+    encoding: options.Encoding = None,
+    column: options.Column = None,
+    force: options.Force = False,
 ) -> None:
     """Give a sense to every unlabelled row."""
-    from fastwsd.corpora import Destination, Inventory, read
-    from fastwsd.corpora.tables import some
-    from fastwsd.saving import check_model_path
+    from fastwsd.corpora import Inventory, read, writing
+    from fastwsd.corpora.options import ReadOptions
+    from fastwsd.saving import DISAMBIGUATOR, check_model_path
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
     wsd = learning.make_disambiguator(model, method=method, min_score=min_score, pos=pos, **running)
-    inventory = Inventory(senses) if senses else None
-    instances = read(*files, senses=inventory)
-    destination = Destination(output, instances)
+    reading = options.reading(encoding, column)
+    stated = ReadOptions(**reading)
+    inventory = Inventory(senses, stated) if senses else None
+    instances = read(*files, senses=inventory, **reading)
+    destination = writing.Output(output, instances, "predictions", options=stated, force=force)
     if save:
-        check_model_path(save)
+        check_model_path(save, DISAMBIGUATOR, force=force)
         if output and output.resolve() == save.resolve():
             raise InputError(f"{save} cannot be both the output and the model. Name two files.")
 
@@ -49,8 +54,8 @@ def propagate(
             wsd.encoder = cluster.encoder(wsd.encoder)
         results = wsd.fit(instances).results_
     if save:
-        wsd.save(save)
-    destination.write(results.predictions, results.columns)
+        wsd.save(save, force=force)
+    destination.write(results.instances, results.predictions, results.columns)
     learning.describe_words(results)
     learning.describe_doubts(results.doubts, results.min_score)
     if all(instance.senses for instance in instances) and not save:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fastwsd.cli import learning
+from fastwsd.cli import learning, options
 from fastwsd.cli.options import Files, SensesTable
 
 logger = logging.getLogger(__name__)
@@ -24,6 +24,9 @@ def report(
     precision: learning.Precision = None,
     device: learning.Device = None,
     no_cache: learning.NoCache = False,
+    encoding: options.Encoding = None,
+    column: options.Column = None,
+    force: options.Force = False,
 ) -> None:
     """Write an offline page: a map, a concordance, rows to check.
 
@@ -33,5 +36,5 @@ def report(
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
     wsd = learning.make_disambiguator(model, method=method, pos=pos, **running)
-    report(files, output, wsd, senses=senses)
+    report(files, output, wsd, senses=senses, force=force, **options.reading(encoding, column))
     logger.info(f"Wrote {output}. Open it in a browser.")

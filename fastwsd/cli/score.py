@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from fastwsd.cli import options
+
 
 def score(
     gold: Annotated[Path, typer.Argument(help="The right senses: a key or a table.")],
@@ -26,11 +28,20 @@ def score(
         Literal["senseval", "all-words"] | None,
         typer.Option(help="Default: decided by the layout of the key."),
     ] = None,
+    encoding: options.Encoding = None,
+    column: options.Column = None,
 ) -> None:
     """Score answers: precision, recall and F1, in percent."""
     from fastwsd import corpora
 
-    result = corpora.score(gold, answers, grain=grain, sense_map=sense_map, rules=rules)
+    result = corpora.score(
+        gold,
+        answers,
+        grain=grain,
+        sense_map=sense_map,
+        rules=rules,
+        **options.reading(encoding, column),
+    )
     groups = {"word": result.by_word, "pos": result.by_pos, None: {}}[by]
     rows = [
         ({by: name} if by else {})

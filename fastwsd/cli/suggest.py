@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fastwsd.cli import learning
+from fastwsd.cli import learning, options
 from fastwsd.cli.options import Files, Output, SensesTable
 from fastwsd.errors import InputError
 
@@ -27,19 +27,26 @@ def suggest(
     precision: learning.Precision = None,
     device: learning.Device = None,
     no_cache: learning.NoCache = False,
+    encoding: options.Encoding = None,
+    column: options.Column = None,
+    force: options.Force = False,
 ) -> None:
     """Write the rows most worth labelling."""
-    from fastwsd.corpora import check_output, read, write
+    from fastwsd.corpora import read, writing
+    from fastwsd.corpora.options import ReadOptions
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
     wsd = learning.make_disambiguator(model, pos=pos, **running)
-    instances = read(*files, senses=senses)
+    reading = options.reading(encoding, column)
+    instances = read(*files, senses=senses, **reading)
     unanswered = [i for i in instances if not i.senses and not i.unsure]
     if not unanswered:
         raise InputError("Every row has an answer already, so there is nothing to suggest.")
-    check_output(output, unanswered)
+    destination = writing.Output(
+        output, unanswered, "sample", options=ReadOptions(**reading), force=force
+    )
     chosen = [instance.relabel("") for instance in wsd.suggest(instances, n)]
-    write(chosen, output)
+    destination.write(chosen)
     logger.info(
         f"Chose {len(chosen):,} of {len(unanswered):,} unlabelled rows. Fill in their senses, and "
         "give that file to `fastwsd propagate` together with the others."

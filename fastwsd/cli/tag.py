@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from fastwsd.cli import learning, options, streaming
-from fastwsd.errors import InputError
+from fastwsd.errors import InputError, some
 
 logger = logging.getLogger(__name__)
 
@@ -25,9 +25,12 @@ def tag(
     precision: learning.Precision = None,
     device: learning.Device = None,
     scheduler: options.Scheduler = None,
+    encoding: options.Encoding = None,
+    column: options.Column = None,
+    force: options.Force = False,
 ) -> None:
     """Give WordNet senses to English text, or to the marked instances of a corpus or table."""
-    from fastwsd.corpora.tables import some
+    from fastwsd.corpora.options import ReadOptions
     from fastwsd.corpora.unpacking import STANDARD_INPUT
     from fastwsd.streaming.inputs import Inputs
     from fastwsd.streaming.sink import Sink
@@ -42,8 +45,14 @@ def tag(
     if text and "." in text.strip(". ") and os.path.isfile(text):  # noqa: PTH113 (takes any text)
         raise InputError(f"{text} is a file. To tag what it holds, use: fastwsd tag -i {text}")
     sources = (inputs or [STANDARD_INPUT]) if text is None else []
-    files = Inputs(sources, streaming.report, output, corpora=True)
-    sink = Sink(files)
+    stated = ReadOptions(**options.reading(encoding, column))
+    files = Inputs(sources, streaming.report, output, corpora=True, options=stated)
+    sink = Sink(
+        files,
+        "tags",
+        lambda files: (one for part in files.read(read_parts) for one in part.instances),
+        force=force,
+    )
     parts = files.read(read_parts) if text is None else split_document("", [text])
     parts = streaming.begin(parts, files)
     with learning.connect(scheduler) as cluster:

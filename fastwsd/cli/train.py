@@ -7,6 +7,7 @@ import typer
 
 from fastwsd.cli import train_papers
 from fastwsd.cli.learning import Device
+from fastwsd.cli.options import Force
 
 train = typer.Typer(help="Train a model of your own.", no_args_is_help=True)
 
@@ -45,6 +46,7 @@ def tagger(
     epochs: Annotated[int | None, typer.Option(min=1, help="Default: the recipe's.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     device: Device = None,
+    force: Force = False,
 ) -> None:
     """Train a WordNet tagger on sense-tagged text."""
     from dataclasses import replace
@@ -58,9 +60,13 @@ def tagger(
     if gloss_encoder:
         settings = replace(settings, gloss_encoder=gloss_encoder)
     if reader_for:
-        train_reader(corpora, output, settings, tagger=reader_for, device=device or "auto")
+        train_reader(
+            corpora, output, settings, tagger=reader_for, device=device or "auto", force=force
+        )
     else:
-        train_tagger(corpora, output, settings, wordnet=wordnet, device=device or "auto")
+        train_tagger(
+            corpora, output, settings, wordnet=wordnet, device=device or "auto", force=force
+        )
 
 
 for command in train_papers.vectors, train_papers.lstm, train_papers.networks:

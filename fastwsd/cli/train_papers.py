@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from fastwsd.cli import options
+
 logger = logging.getLogger(__name__)
 
 Texts = Annotated[
@@ -31,6 +33,9 @@ def vectors(
     tokens: Tokens = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    encoding: options.Encoding = None,
+    column: options.Column = None,
+    force: options.Force = False,
 ) -> None:
     """Train word vectors for --model. OUT ends in .bin, or in .vec or .txt for text."""
     from fastwsd.training.vectors import train_vectors
@@ -45,6 +50,8 @@ def vectors(
         tokens=tokens,
         seed=seed,
         n_jobs=jobs,
+        force=force,
+        **options.reading(encoding, column),
     )
     logger.info("Wrote %s", output)
 
@@ -58,6 +65,9 @@ def lstm(
     tokens: Tokens = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    encoding: options.Encoding = None,
+    column: options.Column = None,
+    force: options.Force = False,
 ) -> None:
     """Train an LSTM for --model, to predict each word from its context."""
     from fastwsd.training.lstm import train_lstm
@@ -71,6 +81,8 @@ def lstm(
         tokens=tokens,
         seed=seed,
         n_jobs=jobs,
+        force=force,
+        **options.reading(encoding, column),
     )
     logger.info("Wrote %s", output)
 
@@ -105,34 +117,34 @@ def networks(
     ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    force: options.Force = False,
 ) -> None:
     """Train a network for each highly ambiguous word on a 6:2:2 split, for `predict`."""
     from fastwsd.encoders import make_encoder
     from fastwsd.errors import InputError
+    from fastwsd.evaluation import network_report
     from fastwsd.extras import require
     from fastwsd.methods.network import Network
-    from fastwsd.saving import check_model_path
+    from fastwsd.saving import NETWORKS, check_model_path
     from fastwsd.training.networks import held_out_scores, split_corpora, train_networks
 
-    check_model_path(output)
+    check_model_path(output, NETWORKS, force=force)
     if (cue_options := _given(n_cues=cues, vectors=cue_vectors)) and model != "cues":
         raise InputError("--cues and --cue-vectors are for --model cues. Leave them out.")
     encoder = make_encoder(model, n_jobs=jobs, **cue_options)
     network = Network(seed=seed, n_jobs=jobs, **_given(hidden=hidden, lam=lam, epochs=epochs))
     if report:
         require("matplotlib")
-        report.mkdir(parents=True, exist_ok=True)
+        network_report.check_folder(report, force=force)
     split = split_corpora(corpora, min_senses=min_senses, seed=seed)
     logger.info(f"Training {len(split.senses):,} networks on {len(split.instances):,} instances")
     trained = train_networks(split, encoder, network)
-    trained.networks.save(output)
+    trained.networks.save(output, force=force)
     scores = held_out_scores(trained)
     for name, result in scores.items():
         print(f"{name}: F1 {100 * result.f1:.1f} on {result.total:,} test instances")
     if report:
-        from fastwsd.evaluation.network_report import write_report
-
-        write_report(trained, scores, report)
+        network_report.write_report(trained, scores, report)
 
 
 def _given(**options: Any) -> dict[str, Any]:

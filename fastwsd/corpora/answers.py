@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from fastwsd.corpora.decoding import decode
-from fastwsd.corpora.instance import Instance, Prediction, place, split_senses
+from fastwsd.corpora.instance import Instance, Prediction, fold, place, split_senses
 from fastwsd.corpora.keys import KeyLine, finder, is_key, key_field, key_lines
+from fastwsd.corpora.labels import given_senses, with_stated_labels, without_artefacts
+from fastwsd.corpora.options import ReadOptions
 from fastwsd.corpora.reading import TABLE_SUFFIXES, is_markup, is_path, read_file, read_source
-from fastwsd.corpora.sheets import MissingColumnError, Row, Sheet
-from fastwsd.corpora.tables import cell, fold, given_senses, read_instances, read_sheet
+from fastwsd.corpora.sheets import MissingColumnError, Request, Row, Sheet, cell
+from fastwsd.corpora.tables import read_instances, read_sheets
 from fastwsd.corpora.unpacking import read_bytes
 from fastwsd.errors import InputError
 
@@ -40,14 +42,14 @@ class Side(NamedTuple):
 
     entries: list[Entry]
     name: str
-    rows: Sheet | list[Instance] | None = None
+    rows: "Table | list[Instance] | None" = None
 
 
 def pair_up(
-    gold: Any, answers: Any, rules: Rules | None
+    gold: Any, answers: Any, rules: Rules | None, options: ReadOptions
 ) -> tuple[list[tuple[Entry, Entry | None]], Rules]:
     """Each labelled gold instance with its answer, and the rules that apply."""
-    gold_source, answer_source = load(gold), load(answers)
+    gold_source, answer_source = load(gold, options), load(answers, options)
     rules = rules or guess_rules(gold_source, answer_source)
     truth = as_side(gold_source, name_of(gold, "The gold"), rules, is_gold=True)
     if isinstance(answer_source, Aligned):
@@ -78,25 +80,29 @@ class Aligned(NamedTuple):
     answers: Sequence[Prediction | str | None]
 
 
-Source = Key | Aligned | Sheet | list[Instance]
+class Table(NamedTuple):
+    sheets: list[Sheet]
 
 
-def load(source: Any) -> Source:
+Source = Key | Aligned | Table | list[Instance]
+
+
+def load(source: Any, options: ReadOptions) -> Source:
     if not is_path(source):
         if hasattr(source, "columns") or not hasattr(source, "__len__"):
-            return read_source(source)
+            return read_source(source, options)
         is_aligned = all(item is None or isinstance(item, str | Prediction) for item in source)
-        return Aligned(list(source)) if is_aligned else read_source(source)
+        return Aligned(list(source)) if is_aligned else read_source(source, options)
     data, file = read_bytes(source), str(source)
     if is_markup(data, file):
-        return read_file(data, file)
+        return read_file(data, Request(file, options=options))
     try:
         if not is_key(file):
-            return read_sheet(data, file, ("sense",))
+            return Table(read_sheets(data, Request(file, ("sense",), options)))
     except InputError as error:
         if not isinstance(error, MissingColumnError) or Path(file).suffix.lower() in TABLE_SUFFIXES:
             raise
-    return Key(list(key_lines(decode(data, file))))
+    return Key(list(key_lines(decode(data, file, options.encoding))))
 
 
 def name_of(source: Any, otherwise: str) -> str:
@@ -117,12 +123,17 @@ def as_side(source: Source, name: str, rules: Rules, *, is_gold: bool) -> Side:
         raise InputError("The gold must be a file, a frame or instances with their senses.")
     if isinstance(source, Key):
         return Side(key_entries(source, name, rules, is_gold), name)
-    if isinstance(source, Sheet):
-        rows = source.rows.items()
-        return Side([row_entry(row, place(name, n), is_gold) for n, row in rows], name, source)
+    if isinstance(source, Table):
+        entries = []
+        for sheet in source.sheets:
+            rows = (
+                with_stated_labels(sheet, name) if is_gold else without_artefacts(sheet, "sense")[0]
+            )
+            entries += [row_entry(rows[n], place(name, n, sheet.worksheet), is_gold) for n in rows]
+        return Side(entries, name, source)
     entries = [
         row_entry(i.cells(), i.place, is_gold)
-        if "predicted" in i.row
+        if "given_sense" in i.row
         else Entry(i.word, i.id, i.senses, i.place, i.pos)
         for i in source
     ]
@@ -130,11 +141,10 @@ def as_side(source: Source, name: str, rules: Rules, *, is_gold: bool) -> Side:
 
 
 def row_entry(row: Row, where: str, is_gold: bool) -> Entry:
-    try:
-        senses = given_senses(row if is_gold else {"sense": row.get("sense")})
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
-    given = cell(row, "source").lower() == "given"
+    senses = given_senses(row if is_gold else {"sense": row.get("sense")})
+    given = (
+        bool(given_senses(row)) if "given_sense" in row else cell(row, "source").lower() == "given"
+    )
     return Entry(cell(row, "word"), cell(row, "id"), senses, where, cell(row, "pos"), given=given)
 
 
@@ -216,13 +226,15 @@ def has_ids(side: Side, by_word: bool) -> bool:
 def text_addresses(side: Side) -> list[tuple[str, str]]:
     """Each row's word and marked text, numbered where a table repeats it."""
     instances = side.rows or []
-    if isinstance(instances, Sheet):
-        if not {"word", "text"} <= set(instances.columns):
+    if isinstance(instances, Table):
+        if not all({"word", "text"} <= {*sheet.columns} for sheet in instances.sheets):
             raise InputError(
                 f"{side.name} cannot be matched by row. Give both tables a column id with "
                 "distinct values, or the columns word and text."
             )
-        instances = read_instances(instances, side.name, quiet=True)
+        instances = [
+            i for s in instances.sheets for i in read_instances(s, Request(side.name), quiet=True)
+        ]
     repeats: Counter[tuple[str, ...]] = Counter()
     addresses = []
     for instance in instances:

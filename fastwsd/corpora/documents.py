@@ -11,25 +11,25 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from fastwsd.corpora.blocks import NotTextError, lines_of, read_blocks
+from fastwsd.corpora.decoding import NotTextError, read_blocks
 from fastwsd.corpora.delimited import find_header
 from fastwsd.corpora.instance import Instance, place
 from fastwsd.corpora.markup import docx_text, mask_markdown
-from fastwsd.corpora.reading import read
+from fastwsd.corpora.options import DEFAULTS, ReadOptions
+from fastwsd.corpora.reading import read_source
 from fastwsd.corpora.sheets import (
     MAX_TITLE_ROWS,
     MissingColumnError,
+    Request,
     Sheet,
     as_text,
-    missing_column,
 )
 from fastwsd.corpora.tables import (
     JSON_SUFFIXES,
-    REQUIRED_COLUMNS,
     TABLE_SUFFIXES,
+    parse_sheets,
     read_instances,
-    read_sheet,
-    reader_for,
+    read_sheets,
     suffix_of,
 )
 from fastwsd.corpora.unpacking import read_bytes
@@ -83,9 +83,9 @@ def corpus_format(path: Path) -> str | None:
     return format_of(path) if path.is_file() else None
 
 
-def read_documents(path: Path) -> Iterator[Document]:
+def read_documents(path: Path, options: ReadOptions = DEFAULTS) -> Iterator[Document]:
     """The text of a file. Use up each document's blocks before asking for the next."""
-    for part in _read(path, plain_otherwise=(".csv", ".tsv", ".json")):
+    for part in _read(path, options, plain_otherwise=(".csv", ".tsv", ".json")):
         if isinstance(part, Document):
             yield part
         elif {*part.columns} >= COLUMNS_OF_FIND:
@@ -94,7 +94,7 @@ def read_documents(path: Path) -> Iterator[Document]:
             yield from _rows_as_documents(part, path)
 
 
-def read_contents(path: Path) -> Iterator[Document | Instance]:
+def read_contents(path: Path, options: ReadOptions = DEFAULTS) -> Iterator[Document | Instance]:
     """Like `read_documents`, but a corpus or a table that names words gives its instances."""
     from fastwsd.corpora.all_words import read_sentences
 
@@ -102,71 +102,71 @@ def read_contents(path: Path) -> Iterator[Document | Instance]:
     if corpus in ("semcor", "unified", "glosses") or suffix_of(path) == ".zip":
         yield from (one for sentence in read_sentences(path) for one in sentence.instances())
     elif corpus or suffix_of(path) == ".xml":
-        yield from read(path)
+        yield from read_source(path, options)
     else:
-        is_marked = None
-        for part in _read(path):
+        is_marked, request = None, Request(shown(path), options=options)
+        for part in _read(path, options):
             if isinstance(part, Document):
                 yield part
-            elif is_marked := "word" in part.columns if is_marked is None else is_marked:
-                yield from read_instances(part, shown(path))
+                continue
+            if is_marked is None or part.worksheet:
+                is_marked = "word" in part.columns
+            if is_marked:
+                yield from read_instances(part, request)
             elif "sense" in part.columns:  # These are instances, whose column is misnamed.
-                raise missing_column(shown(path), [part.columns], REQUIRED_COLUMNS)
+                raise request.missing_column([part.columns])
             else:
                 yield from _rows_as_documents(part, path)
 
 
-def read_sheets(path: Path, required: Collection[str]) -> Iterator[Sheet]:
+def stream_sheets(path: Path, request: Request) -> Iterator[Sheet]:
     """A table, some rows at a time."""
-    if (suffix := suffix_of(path)) == ".xlsx":
-        return iter([read_sheet(read_bytes(path), shown(path), required)])
-    return _sheets(*_peek(read_blocks(path)), suffix, path, required)
+    if suffix_of(path) == ".xlsx":
+        return iter(read_sheets(read_bytes(path), request))
+    blocks = read_blocks(path, request.options.encoding)
+    return parse_sheets(blocks, request._replace(size=SHEET_CHARACTERS))
 
 
-def _read(path: Path, plain_otherwise: Collection[str] = ()) -> Iterator[Document | Sheet]:
+def _read(
+    path: Path, options: ReadOptions, plain_otherwise: Collection[str] = ()
+) -> Iterator[Document | Sheet]:
     """With one of these suffixes, a file that lacks the column ``text`` counts as plain text."""
-    suffix = suffix_of(path)
+    suffix, request = suffix_of(path), Request(shown(path), ("text",), options, SHEET_CHARACTERS)
     if suffix in OTHER_DOCUMENTS:
         raise NotTextError(f"{path}: {suffix} files are not read. Save it as text, DOCX or CSV.")
     if suffix == ".docx":
         yield Document([docx_text(read_bytes(path), path)])
     elif suffix == ".xlsx":
-        yield from _checked(read_sheets(path, ("text",)), path)
+        yield from _checked(stream_sheets(path, request), path)
     else:
-        head, blocks = _peek(read_blocks(path))
-        if _is_table(head, suffix, plain_otherwise):
-            sheets = _sheets(head, blocks, suffix, path, ("text",))
-            yield from _checked(sheets if head.strip() else (), path)
+        blocks = read_blocks(path, options.encoding)
+        blocks = chain([head := next(blocks, "")], blocks)
+        if _is_table(
+            head, request, () if "text" in options.our_names.values() else plain_otherwise
+        ):
+            yield from _checked(parse_sheets(blocks, request) if head.strip() else (), path)
         else:
             blocks = map(_without_lone_returns, blocks)
             yield Document(mask_markdown(blocks, path) if suffix in MARKDOWN else blocks)
 
 
-def _peek(blocks: Iterator[str]) -> tuple[str, Iterator[str]]:
-    head = next(blocks, "")
-    return head, chain([head], blocks)
-
-
-def _sheets(
-    head: str, blocks: Iterator[str], suffix: str, path: Path, required: Collection[str]
-) -> Iterator[Sheet]:
-    return reader_for(head, suffix)(lines_of(blocks, path), shown(path), required, SHEET_CHARACTERS)
-
-
-def _is_table(head: str, suffix: str, plain_otherwise: Collection[str]) -> bool:
-    if suffix in plain_otherwise:
-        return '"text"' in head.lower() if suffix in JSON_SUFFIXES else _has_header(head, ("text",))
+def _is_table(head: str, request: Request, plain_otherwise: Collection[str]) -> bool:
+    if (suffix := suffix_of(request.file)) in plain_otherwise:
+        return '"text"' in head.lower() if suffix in JSON_SUFFIXES else _has_header(head, request)
     if suffix in TABLE_SUFFIXES or (not suffix and head.lstrip().startswith('{"')):
         return True
-    is_likely = suffix not in MARKDOWN and "text" in head[:10_000].lower()
-    return is_likely and (_has_header(head, REQUIRED_COLUMNS) or _has_header(head, ("id", "text")))
+    is_likely = suffix not in MARKDOWN and (
+        request.options.columns or "text" in head[:10_000].lower()
+    )
+    headers = (request._replace(required=(name, "text")) for name in ("word", "id"))
+    return bool(is_likely) and any(_has_header(head, header) for header in headers)
 
 
-def _has_header(head: str, required: Collection[str]) -> bool:
+def _has_header(head: str, request: Request) -> bool:
     """Prose may say "a word, text, or phrase", but not above a line of as many cells."""
     lines = list(islice(io.StringIO(head, newline=""), 2 * MAX_TITLE_ROWS))
     with suppress(MissingColumnError, csv.Error):
-        number, separator, header = find_header(lines, "", required)
+        number, separator, header = find_header(lines, request)
         below = next(filter(any, csv.reader(lines[number:], delimiter=separator)), header)
         return number == 1 or len(below) == len(header)
     return False
@@ -186,7 +186,9 @@ def _checked(sheets: Iterable[Sheet], path: Path) -> Iterator[Sheet]:
 def _rows_as_documents(sheet: Sheet, path: Path) -> Iterator[Document]:
     for line, row in sheet.rows.items():
         if isinstance(text := row.get("text", []), list | dict):
-            raise InputError(f'{place(shown(path), line)}: no "text" string. Give each row one.')
+            raise InputError(
+                f'{place(shown(path), line, sheet.worksheet)}: no "text" string. Give each row one.'
+            )
         name = as_text(row.get("id")).encode(errors="replace").decode()
         yield Document([_without_lone_returns(as_text(text))], line, name)
 

@@ -1,26 +1,41 @@
 """A table that is labelled one answer at a time."""
 
+import os
+from contextlib import ExitStack
 from pathlib import Path
+from weakref import WeakValueDictionary, finalize
 
 from fastwsd.corpora.delimited import delimited_lines, with_header
+from fastwsd.corpora.destination import check_format, encodable
 from fastwsd.corpora.instance import Instance
 from fastwsd.corpora.inventory import Inventory
 from fastwsd.corpora.jsonlines import json_lines
 from fastwsd.corpora.merging import unify_spellings
-from fastwsd.corpora.overwriting import Original
-from fastwsd.corpora.sheets import Row, all_columns
-from fastwsd.corpora.tables import read_instances, read_sheet
+from fastwsd.corpora.options import DEFAULTS, ReadOptions
+from fastwsd.corpora.sheets import Request, Row, all_columns
+from fastwsd.corpora.tables import read_instances, read_sheets
 from fastwsd.corpora.unpacking import read_bytes
-from fastwsd.corpora.writing import check_format, encodable
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath, atomic_write, check_writable
+from fastwsd.files import StrPath, atomic_write, check_writable, locked
+
+
+class Lock:
+    """Keeps other processes from a file for as long as it lives."""
+
+    def __init__(self, path: StrPath) -> None:
+        (stack := ExitStack()).enter_context(locked(path))
+        finalize(self, stack.close)
+
+
+# A notebook's cell that is run again opens its table before the old one is gone.
+LOCKS: WeakValueDictionary[str, Lock] = WeakValueDictionary()
 
 
 class TableFile:
     """A table file whose `instances` can be relabelled and saved in place.
 
     The separator, title rows, other columns and other worksheets stay as they are. Saving formats
-    only the rows that have changed.
+    only the rows that have changed. No other process can open the file while this one has it.
 
     Examples
     --------
@@ -29,13 +44,22 @@ class TableFile:
     >>> table.save()  # doctest: +SKIP
     """
 
-    def __init__(self, path: StrPath, senses: Inventory | None = None) -> None:
-        self.path, file = Path(path), str(path)
-        self._saved = read_bytes(path)
+    def __init__(
+        self, path: StrPath, senses: Inventory | None = None, options: ReadOptions = DEFAULTS
+    ) -> None:
+        self.path, request = Path(path), Request(str(path), options=options)
         check_format(path, (".csv", ".tsv", ".txt", ".xlsx", ".jsonl"))
         check_writable(path)
-        self._original = Original(self._saved, read_sheet(self._saved, file), file)
-        instances = read_instances(self._original.sheet, file)
+        real = os.path.realpath(path)
+        self._lock = LOCKS[real] = LOCKS.get(real) or Lock(path)
+        self._saved = read_bytes(path)
+        sheets = read_sheets(self._saved, request)
+        instances = [one for sheet in sheets for one in read_instances(sheet, request)]
+        self._layout = sheets[0]
+        if self._layout.worksheet:
+            from fastwsd.corpora.workbook_writer import WorkbookEditor
+
+            self._editor = WorkbookEditor(self._saved, sheets, request.file)
         self.instances: list[Instance] = unify_spellings(
             senses.check(instances) if senses else instances
         )
@@ -44,7 +68,6 @@ class TableFile:
         # With the columns that an answer adds.
         self._columns = all_columns([*self._rows, *(i.relabel("").cells() for i in instances[:1])])
         self._lines = self._format_lines(self._rows)
-        self._format()  # A table that cannot be saved is refused before any answer is given.
 
     def save(self) -> None:
         """Write the file whole, unless another program has changed it since it was read."""
@@ -63,16 +86,17 @@ class TableFile:
             if new is not old:
                 self._formatted[index], self._rows[index] = new, new.cells()
                 self._lines[index : index + 1] = self._format_lines([self._rows[index]])
-        layout = self._original.sheet
+        layout = self._layout
         if layout.separator:
             return with_header(self._lines, self._columns, layout)
         if layout.worksheet:
-            return self._original.workbook_with(self._rows)
+            return self._editor.update(self._rows)
         return b"".join(self._lines)
 
     def _format_lines(self, rows: list[Row]) -> list[bytes]:
-        layout = self._original.sheet
+        layout = self._layout
         with encodable(self.path):
             if layout.separator:
                 return delimited_lines(rows, self._columns, layout)
-            return [] if layout.worksheet else [line.encode() for line in json_lines(rows)]
+            lines = () if layout.worksheet else json_lines(rows, layout.their_names)
+            return [line.encode() for line in lines]

@@ -1,6 +1,7 @@
 """One occurrence of a word in a text, and the sense that a method gives it."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -11,7 +12,10 @@ from fastwsd.errors import InputError
 UNSURE = "?"
 IN_MEMORY = "The table"  # stands for the file of rows that came from none
 SENSE_SEPARATOR = "||"  # between the senses of one cell
-ITEM = re.compile(r"(.+)(?:[.-]([nvarj])|\.([A-Z]{3}))")  # art.n, line-n, altxatu.ADI
+SOURCES = ("given", "propagated", "fallback", "none")
+# art.n, line-n, altxatu.ADI, plane_nn, bank_NOUN
+ITEM = re.compile(r"(.+)(?:[.-]([nvarj])|\.([A-Z]{3})|_((?i:nn|vb|jj|rb)|NOUN|VERB|AD[JV]))")
+WHOLE_FLOAT = re.compile(r"-?\d+\.0")  # as pandas writes a whole number beside a missing one
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +34,7 @@ class Instance:
         Given labels only, never predictions. Empty for an unlabelled instance.
     row : mapping
         The cells of the table row that this was read from, to be written out again.
-    file, line
+    file, line, worksheet
         Where it was read, for messages.
     all_words : bool
         Whether it comes from an all-words corpus, whose keys name no item.
@@ -50,6 +54,7 @@ class Instance:
     line: int = field(default=0, compare=False, repr=False)
     all_words: bool = field(default=False, compare=False, repr=False)
     tags: tuple[tuple[int, str], ...] = field(default=(), compare=False, repr=False)
+    worksheet: str = field(default="", compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < self.end <= len(self.text):
@@ -74,18 +79,26 @@ class Instance:
     @property
     def unsure(self) -> bool:
         """Whether someone looked at this row and answered ``?``."""
-        return str(self.row.get("sense")).strip() == UNSURE
+        return str(self.row.get("given_sense", self.row.get("sense"))).strip() == UNSURE
+
+    @property
+    def given_sense(self) -> str:
+        """What a person gave, as in a table's cell: the senses, ``?`` or nothing."""
+        return SENSE_SEPARATOR.join(self.senses) or (UNSURE if self.unsure else "")
 
     @property
     def place(self) -> str:
         """Where a user finds this instance."""
-        return place(self.file, self.line) if self.line else f"instance {self.id or self.word!r}"
+        if not self.line:
+            return f"instance {self.id or self.word!r}"
+        return place(self.file, self.line, self.worksheet)
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """Equal for the same row in two files, whatever a spreadsheet did to its spaces."""
+        """Equal for the same row in two files, whatever a spreadsheet did to it."""
+        name = fold(self.id).lstrip("0") or self.id[:1]  # 007 may have become 7.0.
         sides = (self.text[: self.start], self.target, self.text[self.end :])
-        return (self.id, self.word.casefold(), *(" ".join(side.split()) for side in sides))
+        return (name, fold(self.word), *(" ".join(side.split()) for side in sides))
 
     def cells(self) -> dict[str, Any]:
         """The instance as a table row: the row that it was read from, or a new one."""
@@ -105,8 +118,11 @@ class Instance:
         """
         senses = split_senses(sense)
         row = self.cells() | {"sense": sense}
-        if "predicted" in row:
-            row |= {"predicted": "", "score": "", "source": "given" if senses else ""}
+        if "given_sense" in row:
+            row |= {"given_sense": sense, "sense": sense if senses else ""}
+        if is_output(row):
+            row |= {"predicted": row["sense"], "score": "", "source": "given" if senses else ""}
+            row |= {"checksum": ""} if "checksum" in row else {}
         return replace(self, senses=senses, row=row)
 
 
@@ -121,6 +137,23 @@ class Prediction(NamedTuple):
     predicted: str
     score: float | None
     source: Literal["given", "propagated", "fallback", "none"]
+
+
+def is_output(row: Mapping[str, Any]) -> bool:
+    """Whether a row's ``predicted``, ``score`` and ``source`` are ours rather than the user's."""
+    has_ours = "sense_flag" in row or "checksum" in row or str(row.get("source")) in SOURCES
+    return has_ours and "given_sense" in row
+
+
+def fold(name: str) -> str:
+    """Equal for spellings that differ by case, spaces or Unicode form, and for 1 and 1.0."""
+    name = unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+    return name[:-2] if name.endswith(".0") and WHOLE_FLOAT.fullmatch(name) else name
+
+
+def uncapitalise(word: str) -> str:
+    """Equal for ``Bank`` and ``bank``, but not for ``US`` and ``us``."""
+    return word[:1].lower() + word[1:]
 
 
 def split_senses(cell: str) -> tuple[str, ...]:
@@ -139,9 +172,10 @@ def drop_proper_name_tag(senses: Iterable[str]) -> tuple[str, ...]:
 def split_item(item: str) -> tuple[str, str]:
     """The lemma and part of speech of ``art.n``. A plain word has no part of speech."""
     parts = ITEM.fullmatch(item)
-    return (parts[1], parts[2] or parts[3]) if parts else (item, "")
+    return (parts[1], parts[2] or parts[3] or parts[4]) if parts else (item, "")
 
 
-def place(file: str, line: int | str) -> str:
-    is_grid = file == IN_MEMORY or file.lower().endswith(".xlsx")
-    return f"{file}, {'row' if is_grid else 'line'} {line}"
+def place(file: str, line: int | str, worksheet: str = "") -> str:
+    if worksheet:
+        return f"{file}, sheet {worksheet!r}, row {line}"
+    return f"{file}, {'row' if file == IN_MEMORY else 'line'} {line}"

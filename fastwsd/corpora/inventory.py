@@ -4,10 +4,12 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 
-from fastwsd.corpora.instance import UNSURE, Instance, place
-from fastwsd.corpora.tables import cell, fold, read_sheet, some, uncapitalise
+from fastwsd.corpora.instance import UNSURE, Instance, fold, place, uncapitalise
+from fastwsd.corpora.options import DEFAULTS, ReadOptions
+from fastwsd.corpora.sheets import Request, cell
+from fastwsd.corpora.tables import read_sheets
 from fastwsd.corpora.unpacking import read_bytes
-from fastwsd.errors import InputError
+from fastwsd.errors import InputError, some
 from fastwsd.files import StrPath
 
 DEFINITION_COLUMNS = ("definition", "gloss", "description", "meaning")
@@ -16,20 +18,21 @@ DEFINITION_COLUMNS = ("definition", "gloss", "description", "meaning")
 class Inventory:
     """A table with the columns ``word`` and ``sense``, and optionally ``definition``."""
 
-    def __init__(self, path: StrPath) -> None:
+    def __init__(self, path: StrPath, options: ReadOptions = DEFAULTS) -> None:
         self.file = str(path)
         self._senses: dict[str, dict[str, str]] = {}
-        sheet = read_sheet(read_bytes(path), self.file, ("word", "sense"))
-        definitions = [name for name in sheet.columns if fold(name) in DEFINITION_COLUMNS]
         seen = set()
-        for line, row in sheet.rows.items():
-            word, sense = cell(row, "word"), cell(row, "sense")
-            if not word or sense in ("", UNSURE):
-                raise InputError(f"{place(self.file, line)}: fill in both a word and a sense.")
-            senses = self._senses.setdefault(uncapitalise(word), {})
-            if (name := (uncapitalise(word), fold(sense))) not in seen:
-                seen.add(name)
-                senses[sense] = cell(row, definitions[0]) if definitions else ""
+        for sheet in read_sheets(read_bytes(path), Request(self.file, ("word", "sense"), options)):
+            definitions = [name for name in sheet.columns if fold(name) in DEFINITION_COLUMNS]
+            for line, row in sheet.rows.items():
+                word, sense = cell(row, "word"), cell(row, "sense")
+                if not word or sense in ("", UNSURE):
+                    where = place(self.file, line, sheet.worksheet)
+                    raise InputError(f"{where}: fill in both a word and a sense.")
+                senses = self._senses.setdefault(uncapitalise(word), {})
+                if (name := (uncapitalise(word), fold(sense))) not in seen:
+                    seen.add(name)
+                    senses[sense] = cell(row, definitions[0]) if definitions else ""
         self._folded = {fold(word): senses for word, senses in self._senses.items()}
 
     def senses_of(self, word: str) -> dict[str, str]:

@@ -3,14 +3,14 @@
 import io
 import json
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain
 from typing import Any, Self
 
 from fastwsd import limits
 from fastwsd.corpora.decoding import parse_json
-from fastwsd.corpora.sheets import Row, Sheet, all_columns, is_header, missing_column, name_columns
+from fastwsd.corpora.sheets import Numbered, Request, Row, Sheet, all_columns
 from fastwsd.errors import InputError
 
 
@@ -28,19 +28,9 @@ class TypedNumber(float):
         return self.typed
 
 
-def read_jsonlines(
-    lines: Iterable[str], file: str, required: Collection[str], size: int | None = None
-) -> Iterator[Sheet]:
-    """The table whole, or in sheets of about `size` characters."""
-    records: list[tuple[int, Any]] = []
-    length = 0
-    for number, record, characters in read_records(lines, file):
-        if size and length >= size:
-            yield sheet_of_records(records, file, required)
-            records, length = [], 0
-        records.append((number, record))
-        length += characters
-    yield sheet_of_records(records, file, required)
+def read_jsonlines(lines: Iterable[str], request: Request) -> Iterator[Sheet]:
+    for records in request.batches(read_records(lines, request.file)):
+        yield sheet_of_records(records, request)
 
 
 def read_records(lines: Iterable[str], file: str) -> Iterator[tuple[int, Any, int]]:
@@ -73,30 +63,34 @@ def joined(first: str, others: Iterable[str], file: str) -> str:
     return text.getvalue()
 
 
-def sheet_of_records(
-    records: Iterable[tuple[int, Any]], file: str, required: Collection[str]
-) -> Sheet:
-    names = lru_cache(lambda keys: name_columns(keys, file))
+def sheet_of_records(records: Iterable[Numbered], request: Request) -> Sheet:
+    name_columns, file = lru_cache(request.name_columns), request.file
     rows = {}
+    their_names: dict[str, str] = {}
     for number, record in records:
         if not isinstance(record, Mapping):
             raise InputError(
                 f"{file}, line {number}: {record!r:.60} is not an object with the keys "
-                f"{' and '.join(required)}."
+                f"{' and '.join(request.required)}."
             )
         if any(value not in (None, "") for value in map(plain, record.values())):
-            rows[number] = dict(zip(names(tuple(record)), record.values(), strict=True))
+            names, theirs = name_columns(tuple(record))
+            rows[number] = dict(zip(names, record.values(), strict=True))
+            their_names |= theirs
     columns = all_columns(rows.values())
     limits.check_cells(len(columns), len(columns) * len(rows), sum(map(len, rows.values())), file)
-    if not is_header(columns, required):
-        raise missing_column(file, [columns], required)
-    return Sheet(rows, columns)
+    if not {*request.required} <= {*columns}:
+        raise request.missing_column([[their_names.get(name, name) for name in columns]])
+    return Sheet(rows, columns, their_names)
 
 
-def json_lines(rows: Iterable[Row], *, ascii_only: bool = False) -> Iterator[str]:
+def json_lines(
+    rows: Iterable[Row], their_names: Mapping[str, str] | None = None, *, ascii_only: bool = False
+) -> Iterator[str]:
+    names = their_names or {}
     encoder = json.JSONEncoder(ensure_ascii=ascii_only, default=str)
     for row in rows:
-        line = encoder.encode({name: plain(cell) for name, cell in row.items()})
+        line = encoder.encode({names.get(name, name): plain(cell) for name, cell in row.items()})
         # Some readers split at these.
         for character in "\x85\u2028\u2029":
             line = line.replace(character, f"\\u{ord(character):04x}")

@@ -58,8 +58,8 @@ BNC_ENTITIES = {
 }
 
 
-def read_lexical_sample(data: bytes, file: str) -> list[Instance]:
-    markup = repair(decode(data, file, declared_encoding(data, file)), file)
+def read_lexical_sample(data: bytes, file: str, encoding: str | None = None) -> list[Instance]:
+    markup = repair(decode(data, file, encoding or declared_encoding(data, file)), file)
     parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
     try:
         root = etree.fromstring(f"<file>{markup}</file>".encode(errors="replace"), parser)

@@ -1,7 +1,9 @@
 """Reads instances from any supported source."""
 
+import logging
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,18 +12,26 @@ from fastwsd.corpora.instance import IN_MEMORY, Instance, drop_proper_name_tag
 from fastwsd.corpora.inventory import Inventory
 from fastwsd.corpora.jsonlines import sheet_of_records
 from fastwsd.corpora.keys import finder, is_key, key_lines
-from fastwsd.corpora.merging import merge, unify_spellings
-from fastwsd.corpora.sheets import build_sheet, is_header, missing_column
-from fastwsd.corpora.tables import REQUIRED_COLUMNS, TABLE_SUFFIXES, read_instances, read_sheet
+from fastwsd.corpora.merging import check_agreement, describe, label, merge, unify_spellings
+from fastwsd.corpora.options import DEFAULTS, ReadOptions
+from fastwsd.corpora.sheets import Request, build_sheet
+from fastwsd.corpora.tables import TABLE_SUFFIXES, read_instances, read_sheets
 from fastwsd.corpora.unpacking import read_bytes
 from fastwsd.corpora.wordnet import SENSE_KEY
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 
+logger = logging.getLogger(__name__)
+
 MARKUP = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<")
 
 
-def read(*sources: Any, senses: StrPath | Inventory | None = None) -> list[Instance]:
+def read(
+    *sources: Any,
+    senses: StrPath | Inventory | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> list[Instance]:
     """Read instances, in order, joining the rows that several sources share.
 
     Parameters
@@ -32,6 +42,10 @@ def read(*sources: Any, senses: StrPath | Inventory | None = None) -> list[Insta
         instances. A key that merely lies beside them is never opened.
     senses : path, optional
         A table with the columns ``word`` and ``sense``. A label that it lacks is an error.
+    encoding : str, optional
+        Of the files that are not UTF-8. By default chardet names it.
+    columns : mapping, optional
+        The sources' own names for our columns, as in ``{"word": "lemma", "span": "indexes"}``.
 
     Examples
     --------
@@ -41,14 +55,15 @@ def read(*sources: Any, senses: StrPath | Inventory | None = None) -> list[Insta
     """
     sources = tuple(part for source in sources for part in spread_paths(source))
     keys = [source for source in sources if is_path(source) and is_key(source)]
-    files = [read_source(s) for s in sources if not (is_path(s) and is_key(s))]
+    options = ReadOptions(encoding, columns)
+    files = [read_source(s, options) for s in sources if not (is_path(s) and is_key(s))]
     if not files:
         raise InputError("There is no text to read. Name a table or a lexical sample.")
     instances = merge(files)
     for key in keys:
-        instances = merge([instances, labelled_by_key(instances, key)])
+        instances = labelled_by_key(instances, key, encoding)
     if senses is not None:
-        inventory = senses if isinstance(senses, Inventory) else Inventory(senses)
+        inventory = senses if isinstance(senses, Inventory) else Inventory(senses, options)
         instances = inventory.check(instances)
     return unify_spellings(instances)
 
@@ -62,26 +77,26 @@ def spread_paths(source: Any) -> list[Any]:
     return list(source) if is_list_of_paths else [source]
 
 
-def read_source(source: Any) -> list[Instance]:
+def read_source(source: Any, options: ReadOptions = DEFAULTS) -> list[Instance]:
     if is_path(source):
         if (instances := read_all_words(source)) is not None:
             return instances
-        return read_file(read_bytes(source), os.fspath(source))
+        return read_file(read_bytes(source), Request(os.fspath(source), options=options))
+    request = Request(IN_MEMORY, options=options)
     if hasattr(source, "columns") and hasattr(source, "notna"):  # a pandas frame
         if any(name and name not in source.columns for name in source.index.names):
             source = source.reset_index()  # A named index, such as id, is a column.
         header = list(source.columns)
-        if not is_header(header, REQUIRED_COLUMNS):
-            raise missing_column(IN_MEMORY, [header], REQUIRED_COLUMNS)
+        if not request.is_header(header):
+            raise request.missing_column([header])
         cells = source.astype(object).where(source.notna(), None).to_numpy().tolist()
-        return read_instances(build_sheet(header, 0, enumerate(cells, 1), IN_MEMORY), IN_MEMORY)
+        return read_instances(build_sheet(header, 0, enumerate(cells, 1), request), request)
     if not hasattr(source, "__iter__") or isinstance(source, dict | bytes):
         raise InputError(f"Cannot read {source!r:.60}. Give a path, a frame or a list of rows.")
     records = list(source)
     if all(isinstance(record, Instance) for record in records):
         return records
-    sheet = sheet_of_records(enumerate(records, 1), IN_MEMORY, REQUIRED_COLUMNS)
-    return read_instances(sheet, IN_MEMORY)
+    return read_instances(sheet_of_records(enumerate(records, 1), request), request)
 
 
 def is_markup(data: bytes, file: str) -> bool:
@@ -97,30 +112,40 @@ def read_all_words(source: StrPath) -> list[Instance] | None:
     return [one for sentence in read_sentences(source) for one in sentence.instances()]
 
 
-def read_file(data: bytes, file: str) -> list[Instance]:
-    if is_markup(data, file):
+def read_file(data: bytes, request: Request) -> list[Instance]:
+    if is_markup(data, file := request.file):
         from fastwsd.corpora.lexical_sample import read_lexical_sample
 
-        return read_lexical_sample(data, file)
-    sheet = read_sheet(data, file)
-    if not sheet.rows:
+        return read_lexical_sample(data, file, request.options.encoding)
+    instances = [
+        one for sheet in read_sheets(data, request) for one in read_instances(sheet, request)
+    ]
+    if not instances:
         raise InputError(f"{file} has no rows under its header. Add one for each occurrence.")
-    return read_instances(sheet, file)
+    return instances
 
 
-def labelled_by_key(instances: list[Instance], key: StrPath) -> list[Instance]:
-    """Those of `instances` that the key labels, with its labels."""
+def labelled_by_key(
+    instances: list[Instance], key: StrPath, encoding: str | None
+) -> list[Instance]:
+    """The instances, with the labels that the key gives them."""
     find = finder((instance.word, instance.id) for instance in instances)
-    labelled = []
+    labelled, conflicts, count = list(instances), [], 0
     all_words = {one.id: one.word for one in instances if one.all_words}
-    for line, fields in key_lines(read_text(key)):
+    for line, fields in key_lines(read_text(key, encoding)):
         if all_words and SENSE_KEY.fullmatch(fields[min(1, len(fields) - 1)]):  # It names no item.
             fields = [all_words.get(fields[0], ""), *fields]
         if len(fields) < 3:
             raise InputError(f"{key}, line {line}: expected an item, an id and a sense.")
         if (position := find(*fields[:2])) is not None:
-            senses = drop_proper_name_tag(fields[2:])
-            labelled.append(replace(instances[position], senses=senses, file=str(key), line=line))
-    if not labelled:
+            old, count = labelled[position], count + 1
+            new = replace(old, senses=drop_proper_name_tag(fields[2:]))
+            if not old.senses:
+                labelled[position] = new
+            elif label(old) != label(new):
+                conflicts.append(f"{describe(old)}, but {key}, line {line} has {new.given_sense!r}")
+    if not count:
         raise InputError(f"{key} labels none of the instances. Name the files that it belongs to.")
+    check_agreement(conflicts)
+    logger.info(f"Read {key}. Labels: {count:,}.")
     return labelled

@@ -12,6 +12,7 @@ from fastwsd.corpora.answers import Entry, Rules, pair_up
 from fastwsd.corpora.decoding import read_text
 from fastwsd.corpora.instance import place, split_item
 from fastwsd.corpora.keys import key_lines
+from fastwsd.corpora.options import ReadOptions
 from fastwsd.corpora.reading import is_path
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
@@ -56,6 +57,8 @@ def score(
     grain: Grain | None = None,
     sense_map: StrPath | None = None,
     rules: Rules | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> Score:
     """Score `answers` against `gold`, over all instances, by word and by part of speech.
 
@@ -70,6 +73,8 @@ def score(
         Senseval's map of senses to their ancestors. The default is the one beside `gold`.
     rules : {"senseval", "all-words"}, optional
         By default the layout of the key decides.
+    encoding, columns
+        As for `fastwsd.read`.
 
     Examples
     --------
@@ -83,7 +88,7 @@ def score(
             raise InputError(f"Unknown choice {value!r}. Choose {' or '.join(choices)}.")
     coarse = grain == "coarse" or (grain is None and sense_map is not None)
     top = read_sense_map(sense_map or sense_map_beside(gold)) if coarse else {}
-    pairs, rules = pair_up(gold, answers, rules)
+    pairs, rules = pair_up(gold, answers, rules, ReadOptions(encoding, columns))
     scores = [score_instance(entry, answer, top, rules) for entry, answer in pairs]
     words = [word_of(entry) for entry, _ in pairs]
     parts = parts_of_speech([entry for entry, _ in pairs], words)

@@ -1,33 +1,29 @@
-"""Turns the rows of a table into instances."""
+"""Reads a table of any format, and turns its rows into instances."""
 
 import codecs
-import io
 import logging
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from fastwsd import limits
-from fastwsd.corpora.decoding import decode
+from fastwsd.corpora.decoding import decode_blocks, lines_of
 from fastwsd.corpora.delimited import read_delimited
-from fastwsd.corpora.forms import Span
-from fastwsd.corpora.instance import SENSE_SEPARATOR, Instance, place, split_senses
-from fastwsd.corpora.jsonlines import plain, read_jsonlines
-from fastwsd.corpora.sheets import Row, Sheet, as_text
-from fastwsd.corpora.targets import locate
-from fastwsd.errors import InputError
+from fastwsd.corpora.instance import Instance, place
+from fastwsd.corpora.jsonlines import read_jsonlines
+from fastwsd.corpora.labels import given_senses, is_our_row, with_stated_labels
+from fastwsd.corpora.offsets import offsets, shifted
+from fastwsd.corpora.sheets import Quoted, Request, Row, Sheet, as_text, cell
+from fastwsd.corpora.targets import fit_of, locate
+from fastwsd.errors import InputError, some
 from fastwsd.files import StrPath
 
 logger = logging.getLogger(__name__)
 
-REQUIRED_COLUMNS = ("word", "text")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", *JSON_SUFFIXES)
-OTHER_NAMES_OF_SENSE = {"senses", "label", "labels", "meaning", "sense id", "sense_id", "senseid"}
-SHOWN_IN_A_MESSAGE = 5
 
 
 def suffix_of(path: StrPath) -> str:
@@ -35,64 +31,59 @@ def suffix_of(path: StrPath) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz").removesuffix(".bz2")).suffix
 
 
-def read_sheet(data: bytes, file: str, required: Collection[str] = REQUIRED_COLUMNS) -> Sheet:
-    """The rows of a table in any format."""
-    suffix = suffix_of(file)
+def read_sheets(data: bytes, request: Request) -> list[Sheet]:
+    """The one sheet of a text file, or those of a workbook."""
+    file, suffix = request.file, suffix_of(request.file)
     if suffix in (".xls", ".ods", ".numbers", ".docx", ".pdf", ".parquet"):
         raise InputError(f"{file}: {suffix} files are not read as tables. Save it as XLSX or CSV.")
     if suffix == ".xlsx" or data.startswith(b"PK\x03\x04"):
         from fastwsd.corpora.workbook import read_workbook
 
-        return read_workbook(data, file, required)
-    text = decode(data, file)
-    sheet = next(reader_for(text, suffix)(io.StringIO(text, newline=""), file, required))
+        return read_workbook(data, request)
+    [sheet] = parse_sheets(decode_blocks([data], file, request.options.encoding), request)
     sheet.has_bom = data.startswith(codecs.BOM_UTF8)
-    return sheet
+    return [sheet]
 
 
-def reader_for(head: str, suffix: str) -> Callable[..., Iterator[Sheet]]:
-    """What reads the lines of a table that starts with `head`."""
-    is_json = suffix in JSON_SUFFIXES or head.lstrip().startswith('{"')
-    return read_jsonlines if is_json else read_delimited
+def parse_sheets(blocks: Iterator[str], request: Request) -> Iterator[Sheet]:
+    head = next(blocks, "")
+    is_json = suffix_of(request.file) in JSON_SUFFIXES or head.lstrip().startswith('{"')
+    reader = read_jsonlines if is_json else read_delimited
+    return reader(lines_of(chain([head], blocks), request.file), request)
 
 
-def read_instances(sheet: Sheet, file: str, *, quiet: bool = False) -> list[Instance]:
+def read_instances(sheet: Sheet, request: Request, *, quiet: bool = False) -> list[Instance]:
     """An instance for each row. All faulty rows are reported together."""
+    file, worksheet = request.file, sheet.worksheet
     instances, faults = [], []
     doubts = defaultdict(list)
-    for line, row in sheet.rows.items():
+    for line, row in with_stated_labels(sheet, file, quiet=quiet).items():
         try:
-            word, text, pos = cell(row, "word"), as_text(row.get("text")), cell(row, "pos")
+            word, text, pos = cell(row, "word"), str(as_text(row.get("text"))), cell(row, "pos")
             check_row(word, text, row)
             word = unicodedata.normalize("NFC", word)
-            span = offsets(row)
-            text, start, end, doubt = locate(word, text, pos, span)
-            senses = given_senses(row)
+            if span := offsets(row, text):
+                row = with_true_offsets(row, word, text, span)
+                span = offsets(row, text)
+            text, start, end, doubt = locate(word, text, pos, span, is_trusted=is_our_row(row))
         except InputError as error:
-            faults.append(f"{place(file, line)}: {error}")
+            faults.append(f"{place(file, line, worksheet)}: {error}")
             continue
-        row |= {"start": span[0], "end": span[1]} if span else {}
-        instances.append(
-            Instance(word, text, start, end, cell(row, "id"), senses, pos, row, file, line)
-        )
+        fields = cell(row, "id"), given_senses(row), pos, row, file, line
+        instances.append(Instance(word, text, start, end, *fields, worksheet=worksheet))
         if doubt:
-            doubts[doubt].append(str(line))
+            doubts[doubt].append(line)
     if faults:
         raise InputError(some(faults, "\n"))
     if quiet:
         return instances
     for doubt, lines in doubts.items():
-        logger.warning(
-            f"{place(file, some(lines))}: rows that {doubt}. Put [[…]] around the word to choose."
-        )
-    for name in sheet.columns:
-        if "sense" not in sheet.columns and name.strip().lower() in OTHER_NAMES_OF_SENSE:
-            logger.warning(f"{file}: if the column {name!r} holds the labels, rename it 'sense'.")
+        where = place(file, some(lines), worksheet)
+        logger.warning(f"{where}: rows that {doubt}. Put [[…]] around the word to choose.")
+    for theirs, ours in request.options.our_names.items():
+        if ours not in (*sheet.columns, "definition"):
+            logger.warning(f"{file} has no column {theirs!r} to read as {ours}.")
     return instances
-
-
-def cell(row: Mapping[str, Any], column: str) -> str:
-    return " ".join(as_text(row.get(column)).split())
 
 
 def check_row(word: str, text: str, row: Row) -> None:
@@ -113,46 +104,14 @@ def check_row(word: str, text: str, row: Row) -> None:
         raise InputError("the text holds half of a surrogate pair. Remove it.") from None
 
 
-def offsets(row: Row) -> Span | None:
-    start, end = cell(row, "start"), cell(row, "end")
-    if {start, end} <= {"", "NA", "NaN", "nan"}:  # as R and NumPy write a missing number
-        return None
-    with suppress(ValueError):
-        if float(start).is_integer() and float(end).is_integer():
-            return int(float(start)), int(float(end))
-    raise InputError(
-        f"start and end must both be whole numbers, not {start!r} and {end!r}. "
-        "Rename these columns if they do not give the word's place in the text."
-    )
-
-
-def given_senses(row: Row) -> tuple[str, ...]:
-    """The row's label. A sense that an earlier run filled in is none."""
-    value = plain(row.get("sense"))
-    typed = SENSE_SEPARATOR.join(map(as_text, value if isinstance(value, list) else [value]))
-    senses, source = split_senses(typed), cell(row, "source").lower()
-    if not senses or source == "given":
-        return senses
-    if "predicted" not in row and source in ("propagated", "fallback"):
-        raise InputError(
-            "without the column 'predicted', this sense may be a prediction or a correction. "
-            "Restore that column, or set source to 'given' where the sense is a label."
-        )
-    return () if fold(typed) == fold(cell(row, "predicted")) else senses
-
-
-def fold(name: str) -> str:
-    """Equal for two spellings of a word or sense that differ by case, spaces or Unicode form."""
-    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
-
-
-def uncapitalise(word: str) -> str:
-    """Equal for ``Bank`` and ``bank``, but not for ``US`` and ``us``."""
-    return word[:1].lower() + word[1:]
-
-
-def some(items: Sequence[Any], separator: str = ", ", show: Callable[[Any], str] = str) -> str:
-    """The first few of `items`, and how many more there are."""
-    shown = [show(item) for item in items[:SHOWN_IN_A_MESSAGE]]
-    more = len(items) - len(shown)
-    return separator.join([*shown, f"and {more:,} more"] if more else shown)
+def with_true_offsets(row: Row, word: str, text: str, span: tuple[int, int]) -> Row:
+    """Offsets may count what stood before the cell's text, or its line breaks as one character."""
+    shifts = [0, -1] if isinstance(row["text"], Quoted) else [0]
+    if "\r\n" in text:  # Saving on Windows turns each into two.
+        shifts += [shift + text.replace("\r\n", "\n").count("\n", 0, span[0]) for shift in shifts]
+    if len(shifts) > 1:
+        rows = [shifted(row, shift) if shift else row for shift in shifts if shift >= -span[0]]
+        row = max(rows, key=lambda row: fit_of(word, text, *offsets(row, text) or span))
+        span = offsets(row, text) or span
+    is_pair = cell(row, "end") and "byte_start" not in row
+    return row | {"start": span[0], "end": span[1]} if is_pair else row

@@ -42,7 +42,7 @@ def concordance(
     cells = {
         name: [shorten(printable(show(row.get(name))), MAX_COLUMN_WIDTH) for row in rows]
         for name in columns
-        if name not in ("text", "start", "end", "predicted")
+        if name not in ("text", "start", "end", "predicted", "given_sense")
     }
     widths = {name: max(map(cell_len, [name, *column])) for name, column in cells.items()}
     shown = [name for name in ESSENTIAL_COLUMNS if name in cells]

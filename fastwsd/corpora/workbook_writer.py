@@ -1,81 +1,61 @@
-"""Writes cells straight into a worksheet's XML.
-
-Loading and saving through openpyxl would drop a workbook's pictures and its formulas' results,
-and take seconds for each answer of `fastwsd label`. Here, whatever is not changed is copied.
-"""
+"""Writes a new Excel workbook, or writes rows back into the one that they came from."""
 
 import io
-import posixpath
 import re
+import warnings
 import zipfile
 from collections.abc import Iterable
-from datetime import date
-from itertools import chain, islice
+from datetime import date, time, timedelta
+from itertools import chain, islice, zip_longest
 from typing import Any, BinaryIO
 
 import openpyxl
-from lxml import etree
+from openpyxl.cell import Cell
 from openpyxl.styles import Alignment
-from openpyxl.utils import column_index_from_string, get_column_letter
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.cell_range import CellRange
+from openpyxl.worksheet.table import TableColumn
 
 from fastwsd import limits
 from fastwsd.corpora.jsonlines import plain
-from fastwsd.corpora.sheets import COLUMNS_OF_NO_ROWS, Row, Sheet, all_columns, as_text
+from fastwsd.corpora.options import KNOWN_COLUMNS
+from fastwsd.corpora.sheets import PREDICTION_COLUMNS, Row, Sheet, all_columns, as_text
+from fastwsd.corpora.workbook import blaming
 from fastwsd.errors import InputError
 
-TITLE = "senses"
-SAMPLE_ROWS = 1000  # that decide which columns hold dates
 MAX_CELL_CHARACTERS = 32_767
 MAX_EXACT_NUMBER = 10**15
 NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
-NS = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
-RELATION_ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
-XML_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
+TEXT_COLUMNS = ("id", "sense", "given_sense", "predicted")  # Excel leaves 01 and 1.10 as typed.
+FILLED_COLUMNS = {"sense", "given_sense", *PREDICTION_COLUMNS}
+# openpyxl would drop or redraw any other part of a workbook: charts, pictures, pivot tables…
+KEPT_PART = re.compile(
+    r".*(\.rels|\.vml|/)|\[Content_Types\]\.xml|(docProps|customXml)/.*|xl/(workbook|styles|"
+    r"sharedStrings|calcChain|comments|worksheets/|tables/|theme/|printerSettings/|persons/).*"
+)
 
 
 def write_workbook(file: BinaryIO, rows: Iterable[Row], columns: list[str], name: str) -> None:
     """Write a new workbook, set up for typing senses in, holding few rows at a time."""
-    rows = iter(rows)
-    top = list(islice(rows, SAMPLE_ROWS))
-    editor = WorksheetEditor(
-        empty_workbook(columns, top), Sheet({}, columns, worksheet=TITLE), name
-    )
-    editor.table.text = "ROWS"
-    head, _, tail = etree.tostring(editor.root, encoding="UTF-8").partition(b"ROWS")
-    file.write(editor.other_parts)
-    with (
-        zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        archive.open(editor.part, "w") as part,
-    ):
-        size = part.write(head) + len(tail)
-        for line, row in enumerate(chain([{column: column for column in columns}], top, rows), 1):
-            check_height(line)
-            editor.write_row(line, {n: row[n] for n in columns if as_text(row.get(n))})
-            xml = etree.tostring(element := editor.elements.pop(line), encoding="UTF-8")
-            if (size := size + len(xml)) > zipfile.ZIP64_LIMIT:
-                raise InputError("A worksheet holds 2 GiB. Write .csv or .jsonl.")
-            part.write(xml)
-            editor.table.remove(element)
-        part.write(tail)
-
-
-def empty_workbook(columns: list[str], sample: list[Row]) -> bytes:
-    workbook = openpyxl.Workbook()
-    worksheet = workbook.active
-    worksheet.title = TITLE
+    workbook = openpyxl.Workbook(write_only=True)
+    worksheet = workbook.create_sheet("senses")
     worksheet.freeze_panes = "A2"
-    for number, name in enumerate(columns, 1):
-        column = worksheet.column_dimensions[get_column_letter(number)]
-        column.width = 90 if name == "text" else 14
-        column.alignment = Alignment(wrap_text=name == "text", vertical="top")
-        values = [row[name] for row in sample if row.get(name) not in (None, "")]
-        if name in ("id", "sense", "predicted"):
-            column.number_format = "@"  # Excel then leaves 01 and 1.10 as they are typed.
-        elif values and all(isinstance(value, date) for value in values):
-            column.number_format = "yyyy-mm-dd"
-    empty = io.BytesIO()
-    workbook.save(empty)
-    return empty.getvalue()
+    styles = []
+    for number, column in enumerate(columns, 1):
+        dimension = worksheet.column_dimensions[get_column_letter(number)]
+        dimension.width = 90 if column == "text" else 14
+        dimension.alignment = Alignment(wrap_text=column == "text", vertical="top")
+        dimension.number_format = "@" if column in TEXT_COLUMNS else "General"
+        styles.append(dimension._style)
+    try:
+        for line, row in enumerate(chain([{column: column for column in columns}], rows), 1):
+            check_height(line)
+            cells = [Cell(worksheet, line, n, style_array=s) for n, s in enumerate(styles, 1)]
+            for column, cell in zip(columns, cells, strict=True):
+                put(cell, row.get(column), name)
+            worksheet.append([None if cell.value is None else cell for cell in cells])
+    finally:
+        workbook.save(file)  # Nothing else removes its temporary file.
 
 
 def check_height(lines: int) -> None:
@@ -83,129 +63,125 @@ def check_height(lines: int) -> None:
         raise InputError(f"A worksheet holds {limits.SHEET_ROWS:,} rows. Write .csv or .jsonl.")
 
 
-class WorksheetEditor:
-    """The table `sheet` in the workbook `data`."""
+def put(cell: Any, value: Any, file: str) -> None:
+    value = plain(value)
+    is_number = isinstance(value, int | float) and abs(value) < MAX_EXACT_NUMBER
+    is_moment = isinstance(value, date | time | timedelta) and not getattr(value, "tzinfo", None)
+    if not (text := as_text(value)):
+        cell.value = None
+    elif is_number or is_moment:
+        cell.value = value
+    else:
+        text = NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+        if len(text) > MAX_CELL_CHARACTERS:
+            raise InputError(
+                f"{file}: a cell holds {MAX_CELL_CHARACTERS:,} characters, and "
+                f"{cell.coordinate} needs {len(text):,}. Write .csv or .jsonl."
+            )
+        cell.value = text
+        cell.data_type = "s"  # never a formula or an error
 
-    def __init__(self, data: bytes, sheet: Sheet, file: str) -> None:
-        self.file = file
-        self.header_line = sheet.header_line
-        self.rows = dict(sheet.rows)
-        self.columns = {name: number for number, name in enumerate(sheet.columns, 1)}
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        self.part = worksheet_part(archive, sheet.worksheet)
-        self.other_parts = without_part(archive, self.part)
-        self.root = parse(archive, self.part)
-        etree.strip_elements(self.root, f"{NS}dimension")  # optional, and about to be wrong
-        self.styles: dict[int, str] = {}
-        for column in islice(self.root.iterfind(f"{NS}cols/{NS}col[@style]"), limits.COLUMNS):
-            first, last = (min(abs(int(column.get(n))), limits.COLUMNS) for n in ("min", "max"))
-            self.styles |= dict.fromkeys(range(first, last + 1), column.get("style"))
-        self.table = self.root.find(f"{NS}sheetData")
-        self.elements = {}
-        line = 0
-        for element in self.table:
-            line = int(element.get("r", line + 1))
-            element.set("r", str(line))
-            self.elements[line] = element
+
+class WorkbookEditor:
+    """The tables `sheets` in the workbook `data`. One that could not be kept right is refused."""
+
+    def __init__(self, data: bytes, sheets: list[Sheet], file: str) -> None:
+        self.file, self.sheets = file, sheets
+        for part in zipfile.ZipFile(io.BytesIO(data)).namelist():
+            if not KEPT_PART.fullmatch(part):
+                raise self._cannot_keep(f"its charts, pictures or other objects ({part})")
+        with blaming(file), warnings.catch_warnings(record=True, action="always") as losses:
+            self.workbook = openpyxl.load_workbook(io.BytesIO(data), rich_text=True)
+        for loss in losses:
+            if "removed" in str(loss.message):
+                raise self._cannot_keep(f"one of its features ({loss.message})")
+        self.workbook.calculation.fullCalcOnLoad = True
+        for sheet in sheets:
+            worksheet = self.workbook[sheet.worksheet]
+            for name in FILLED_COLUMNS & {*sheet.merged_columns}:
+                raise self._cannot_keep(f"the merged cells in its column {name!r}")
+            for line in sheet.rows:
+                for number, name in enumerate(sheet.columns, 1):
+                    is_ours = name in KNOWN_COLUMNS or name in FILLED_COLUMNS
+                    if is_ours and (cell := worksheet.cell(line, number)).data_type == "f":
+                        raise self._cannot_keep(f"the formula in {cell.coordinate}")
+            for table in worksheet.tables.values():
+                area = CellRange(table.ref)
+                is_the_rows = area.min_row == sheet.header_line and len(worksheet.tables) == 1
+                if area.max_row > sheet.header_line and (table.totalsRowCount or not is_the_rows):
+                    raise self._cannot_keep(f"its table {table.name!r}")
+
+    def has_more_than_rows(self) -> bool:
+        """Whether a person has added sheets, a title, tables, comments, formulas or highlights."""
+        worksheet = self.workbook[self.sheets[0].worksheet]
+        if len(self.workbook.sheetnames) > 1 or worksheet.tables or self.sheets[0].header_line > 1:
+            return True
+        cells = [cell for row in worksheet.iter_rows() for cell in row]
+        styled = {cell.style_id: cell for cell in cells if cell.row > 1}.values()
+        looks = {repr((cell.fill, cell.font)) for cell in styled}
+        return len(looks) > 1 or any(c.comment or c.hyperlink or c.data_type == "f" for c in cells)
 
     def update(self, rows: list[Row]) -> bytes:
-        """The workbook with `rows` in the place of the table's rows."""
-        added = [
-            name for name in all_columns(rows) or COLUMNS_OF_NO_ROWS if name not in self.columns
+        """The workbook with `rows` in the place of its own. Any more go below the last."""
+        remaining = iter(rows)
+        with blaming(self.file):
+            for sheet in self.sheets:
+                count = None if sheet is self.sheets[-1] else len(sheet.rows)
+                self._update_sheet(sheet, list(islice(remaining, count)))
+            self.workbook.save(content := io.BytesIO())
+        return content.getvalue()
+
+    def _update_sheet(self, sheet: Sheet, rows: list[Row]) -> None:
+        worksheet = self.workbook[sheet.worksheet]
+        self._add_columns(sheet, all_columns(rows))
+        last = max(sheet.rows, default=sheet.header_line)
+        lines = [*sheet.rows, *range(last + 1, last + 1 + len(rows) - len(sheet.rows))]
+        check_height(last := max(lines, default=last))
+        for line, row in zip(lines, rows, strict=True):
+            if row != (old := sheet.rows.get(line, {})):
+                for number, name in enumerate(sheet.columns, 1):
+                    if as_text(row.get(name)) != as_text(old.get(name)):
+                        put(worksheet.cell(line, number), row.get(name), self.file)
+                    if name in TEXT_COLUMNS and name not in old:
+                        worksheet.cell(line, number).number_format = "@"
+                sheet.rows[line] = row
+        # A sort moves only what lies within a table or a filter, so they must cover every column.
+        tables = [
+            t for t in worksheet.tables.values() if CellRange(t.ref).max_row > sheet.header_line
         ]
-        self.columns |= {name: n for n, name in enumerate(added, len(self.columns) + 1)}
-        self.write_row(self.header_line, {name: name for name in added})
-        last = max(self.rows, default=self.header_line)
-        lines = [*self.rows, *range(last + 1, last + 1 + len(rows) - len(self.rows))]
-        check_height(max(lines, default=0))
-        for line, row in zip(lines, rows + [{}] * (len(lines) - len(rows)), strict=True):
-            if row != (old := self.rows.get(line, {})):
-                changed = [n for n in self.columns if as_text(row.get(n)) != as_text(old.get(n))]
-                self.write_row(line, {name: row.get(name) for name in changed})
-                self.rows[line] = row
-        workbook = io.BytesIO(self.other_parts)
-        with zipfile.ZipFile(workbook, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.writestr(self.part, etree.tostring(self.root, encoding="UTF-8"))
-        return workbook.getvalue()
+        for area in filter(None, [worksheet.auto_filter, *tables, *(t.autoFilter for t in tables)]):
+            cells = CellRange(area.ref)
+            cells.max_col, cells.max_row = (
+                max(cells.max_col, len(sheet.columns)),
+                max(cells.max_row, last),
+            )
+            area.ref = cells.coord
+        for table in tables:
+            self._name_table_columns(table, sheet)
 
-    def write_row(self, line: int, values: Row) -> None:
-        if line not in self.elements:
-            self.elements[line] = etree.SubElement(self.table, f"{NS}row", r=str(line))
-            if len(self.elements) > 1 and int(self.table[-2].get("r")) > line:
-                self.table[:] = [self.elements[number] for number in sorted(self.elements)]
-        row = self.elements[line]
-        row.attrib.pop("spans", None)
-        cells = numbered_cells(row, line)
-        had_cells = bool(cells)
-        for name, value in values.items():
-            number = self.columns[name]
-            if number not in cells:
-                cells[number] = etree.SubElement(
-                    row, f"{NS}c", r=f"{get_column_letter(number)}{line}"
-                )
-                if number in self.styles:
-                    cells[number].set("s", self.styles[number])
-            self.write_cell(cells[number], plain(value))
-        if had_cells:
-            row[:] = [cells[number] for number in sorted(cells)]
+    def _add_columns(self, sheet: Sheet, names: list[str]) -> None:
+        """A user's column that is now input_NAME stays where it is, for their formulas' sake."""
+        before = list(sheet.columns)
+        for index, old in enumerate(before):
+            if old.strip().lower() in PREDICTION_COLUMNS and (new := f"input_{old}") in {*names} - {
+                *before
+            }:
+                sheet.columns[index] = new
+                for row in sheet.rows.values():
+                    row[new] = row.pop(old, None)
+        sheet.columns += [name for name in names if name not in sheet.columns]
+        for number, (name, old) in enumerate(zip_longest(sheet.columns, before), 1):
+            if name != old:
+                put(self.workbook[sheet.worksheet].cell(sheet.header_line, number), name, self.file)
 
-    def write_cell(self, cell: Any, value: Any) -> None:
-        if len(cell):
-            if cell.find(f"{NS}f") is not None:
-                raise InputError(
-                    f"{self.file}: the formula in {cell.get('r')} would be lost. "
-                    "Write to another file."
-                )
-            del cell[:]
-        if value is None or value == "":
-            cell.attrib.pop("t", None)
-        elif isinstance(value, date):
-            cell.set("t", "d")
-            etree.SubElement(cell, f"{NS}v").text = value.isoformat()
-        elif isinstance(value, int | float) and abs(value) < MAX_EXACT_NUMBER:
-            cell.set("t", "b" if isinstance(value, bool) else "n")
-            etree.SubElement(cell, f"{NS}v").text = repr(value + 0)
-        else:  # An inline string is never taken for a formula.
-            if len(text := str(value)) > MAX_CELL_CHARACTERS:
-                raise InputError(
-                    f"{self.file}: a cell holds {MAX_CELL_CHARACTERS:,} characters, and "
-                    f"{cell.get('r')} needs {len(text):,}. Write .csv or .jsonl."
-                )
-            cell.set("t", "inlineStr")
-            string = etree.SubElement(etree.SubElement(cell, f"{NS}is"), f"{NS}t")
-            if text != text.strip() or "\n" in text:
-                string.set(XML_SPACE, "preserve")
-            string.text = NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+    def _name_table_columns(self, table: Any, sheet: Sheet) -> None:
+        area, columns = CellRange(table.ref), table.tableColumns
+        for index, number in enumerate(range(area.min_col, area.max_col + 1)):
+            header = self.workbook[sheet.worksheet].cell(sheet.header_line, number)
+            put(header, as_text(header.value) or f"column {number}", self.file)
+            if index == len(columns):
+                columns.append(TableColumn(max(column.id for column in columns) + 1, name=""))
+            columns[index].name = header.value
 
-
-def numbered_cells(row: Any, line: int) -> dict[int, Any]:
-    """A row's cells by column. A cell without an address follows the one before it."""
-    cells, number = {}, 0
-    for cell in row.iterchildren(f"{NS}c"):
-        letters = cell.get("r", "").rstrip("0123456789")
-        number = column_index_from_string(letters) if letters else number + 1
-        cell.set("r", f"{get_column_letter(number)}{line}")
-        cells[number] = cell
-    return cells
-
-
-def parse(archive: zipfile.ZipFile, part: str) -> Any:
-    parser = etree.XMLParser(resolve_entities=False, remove_comments=True)
-    return etree.fromstring(archive.read(part), parser)
-
-
-def worksheet_part(archive: zipfile.ZipFile, title: str) -> str:
-    sheets = parse(archive, "xl/workbook.xml").iter(f"{NS}sheet")
-    relation = next(sheet.get(RELATION_ID) for sheet in sheets if sheet.get("name") == title)
-    links = parse(archive, "xl/_rels/workbook.xml.rels")
-    target = next(link.get("Target") for link in links if link.get("Id") == relation)
-    return posixpath.normpath(posixpath.join("/xl", target)).lstrip("/")
-
-
-def without_part(archive: zipfile.ZipFile, part: str) -> bytes:
-    copy = io.BytesIO()
-    with zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED) as others:
-        for name in archive.namelist():
-            if name != part:
-                others.writestr(name, archive.read(name))
-    return copy.getvalue()
+    def _cannot_keep(self, what: str) -> InputError:
+        return InputError(f"writing into {self.file} cannot keep {what}. Write to a new file.")

@@ -2,25 +2,23 @@
 
 import errno
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from fastwsd.corpora.delimited import delimited_lines, with_header
-from fastwsd.corpora.instance import IN_MEMORY, SENSE_SEPARATOR, Instance, Prediction
+from fastwsd.corpora.destination import Content, Destination
+from fastwsd.corpora.instance import IN_MEMORY, Instance, Prediction, is_output
 from fastwsd.corpora.jsonlines import json_lines
 from fastwsd.corpora.keys import key_field, key_item
-from fastwsd.corpora.overwriting import Original, check_nothing_is_lost
-from fastwsd.corpora.sheets import COLUMNS_OF_NO_ROWS, PREDICTION_COLUMNS, Row, Sheet, all_columns
-from fastwsd.corpora.tables import given_senses, read_instances
+from fastwsd.corpora.labels import given_senses, without_predictions
+from fastwsd.corpora.options import DEFAULTS, ReadOptions
+from fastwsd.corpora.sheets import Request, Row, Sheet, all_columns
+from fastwsd.corpora.tables import read_instances
+from fastwsd.corpora.targets import stands_elsewhere
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath, atomic_write, check_writable
+from fastwsd.files import StrPath
 
-ROWS_AT_ONCE = 1000
-FORMATS = (".csv", ".tsv", ".xlsx", ".jsonl", ".key")
 Columns = Mapping[str, Sequence[Any]]
 
 
@@ -30,11 +28,11 @@ def write(
     predictions: Sequence[Prediction | str] | None = None,
     *,
     columns: Columns | None = None,
+    force: bool = False,
 ) -> None:
     """Write a row for each instance, keeping the other columns that it was read with.
 
-    The file is replaced whole or not at all, and never if it holds labels or notes that the output
-    lacks.
+    The file is replaced whole or not at all, and never if a person's work in it would be lost.
 
     Parameters
     ----------
@@ -42,79 +40,68 @@ def write(
         A ``.csv``, ``.tsv``, ``.xlsx``, ``.jsonl`` or ``.key`` file. Without one, stdout gets a
         table on a terminal and JSON Lines in a pipe.
     predictions : sequence of Prediction or of str, optional
-        One for each instance. They fill ``sense`` and add ``predicted``, ``score`` and ``source``.
-        A key then holds the predicted instances only.
+        One for each instance. They fill ``sense`` and add ``given_sense``, ``predicted``,
+        ``score`` and ``source``. A key then holds the predicted instances only.
     columns : mapping, optional
         More columns by name, each with a value for each instance.
+    force : bool
+        Replace the file whatever it holds.
     """
     instances = list(instances)
     if not all(isinstance(instance, Instance) for instance in instances):
         raise InputError("write takes instances first, as fastwsd.read gives them, then a path.")
-    Destination(path, instances, columns or ()).write(predictions, columns)
+    content: Content = "instances" if predictions is None else "predictions"
+    Output(path, instances, content, columns or (), force=force).write(
+        instances, predictions, columns
+    )
 
 
-class Destination:
-    """Checks a path before slow work, and again when writing only if the file has changed."""
+class Output:
+    """A file for `instances`, checked before any slow work; or else stdout."""
 
     def __init__(
-        self, path: StrPath | None, instances: Sequence[Instance], columns: Iterable[str] = ()
+        self,
+        path: StrPath | None,
+        instances: Sequence[Instance],
+        content: Content,
+        columns: Collection[str] = (),
+        *,
+        options: ReadOptions = DEFAULTS,
+        force: bool = False,
     ) -> None:
-        self.path, self.instances = None if path is None else Path(path), instances
-        self._seen, self._original = version_of(self.path), check_output(path, instances, columns)
+        sources = (Path(name) for name in {instance.file for instance in instances} if name)
+        self.file = (
+            None
+            if path is None
+            else Destination(
+                path,
+                instances,
+                content,
+                is_input=is_among(path, sources),
+                columns=columns,
+                options=options,
+                force=force,
+            )
+        )
 
     def write(
-        self, predictions: Sequence[Prediction | str] | None, columns: Columns | None = None
+        self,
+        instances: Sequence[Instance],
+        predictions: Sequence[Prediction | str] | None = None,
+        columns: Columns | None = None,
     ) -> None:
-        path, instances = self.path, self.instances
-        if path is None:
-            rows = to_rows(instances, predictions, columns)
-            print_lines(shown_rows(rows, instances) if sys.stdout.isatty() else piped(rows))
-            return
-        original = self._original
-        if version_of(path) != self._seen:
-            original = check_output(path, instances, columns or ())
-        has_labels = any(instance.senses for instance in instances)
-        if path.suffix.lower() == ".key":
+        if self.file and self.file.suffix == ".key":
             rows = key_rows(instances, complete(predictions, instances))
-            has_labels &= predictions is None
         else:
             rows = to_rows(instances, predictions, columns)
-        with atomic_write(path, sealed=not has_labels and not original) as file:
-            write_rows(file, path, rows, all_columns(rows), original, has_accents(rows))
+        if self.file:
+            self.file.write(rows, all_columns(rows), has_accents(rows))
+        else:
+            print_lines(shown_rows(rows, instances) if sys.stdout.isatty() else piped(rows))
 
 
-def version_of(path: Path | None) -> tuple[int, ...]:
-    """Changes whenever the file is saved."""
-    if not path or not path.is_file():
-        return ()
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def check_output(
-    path: StrPath | None,
-    instances: Iterable[Instance],
-    columns: Iterable[str] = (),
-    *,
-    is_input: bool | None = None,
-) -> Original | None:
-    """Raise what `write` would, so that a bad path is refused before any slow work.
-
-    With `is_input` given, `instances` may be a stream.
-    """
-    if path is None:
-        return None
-    check_format(path)
-    check_writable(path)
-    if is_input is None:
-        sources = (Path(name) for name in {instance.file for instance in instances} if name)
-        is_input = Path(path).exists() and any(s.exists() and s.samefile(path) for s in sources)
-    return check_nothing_is_lost(Path(path), instances, columns, is_input=is_input)
-
-
-def check_format(path: StrPath, formats: Sequence[str] = FORMATS) -> None:
-    if Path(path).suffix.lower() not in formats:
-        raise InputError(f"Cannot write {path}: end its name with one of {', '.join(formats)}.")
+def is_among(path: StrPath, files: Iterable[Path]) -> bool:
+    return Path(path).exists() and any(file.exists() and file.samefile(path) for file in files)
 
 
 def to_rows(
@@ -127,6 +114,9 @@ def to_rows(
     if (full := complete(predictions, instances)) is not None:
         rows = [with_prediction(*each) for each in zip(rows, instances, full, strict=True)]
         withhold_guesses(rows)
+    elif any("given_sense" in row for row in rows):  # Then that column alone will be read.
+        for row, instance in zip(rows, instances, strict=True):
+            row["given_sense"] = instance.given_sense
     for name, values in (columns or {}).items():
         for row, value in zip(rows, values, strict=True):
             row[name] = value
@@ -149,27 +139,30 @@ def complete(
 
 def current_cells(instance: Instance) -> Row:
     row = instance.cells()
-    if instance.senses or given_senses(row):  # The instance's label overrules its row's.
-        row["sense"] = SENSE_SEPARATOR.join(instance.senses)
-    if instance.senses and "predicted" in row:
-        row["source"] = "given"
+    if instance.senses != given_senses(row):  # The instance's label overrules its row's.
+        row = instance.relabel(instance.given_sense).cells()
+    elif instance.given_sense:
+        row["given_sense" if "given_sense" in row else "sense"] = instance.given_sense
     if isinstance(row.get("id"), float):
         row["id"] = instance.id
+    place = instance.text, instance.start, instance.end
+    if not instance.row and stands_elsewhere(instance.word, *place):  # Marks alone would not do.
+        row |= {"text": instance.marked, "start": instance.start + 2, "end": instance.end + 2}
     return row
 
 
 def with_prediction(row: Row, instance: Instance, prediction: Prediction) -> Row:
-    if "predicted" not in row:  # Then a score or source column is the user's own: keep it.
-        taken = {name for name in row if name.strip().lower() in PREDICTION_COLUMNS}
-        row = {f"input_{name}" if name in taken else name: cell for name, cell in row.items()}
     sense, predicted, score, source = prediction
     if instance.senses:
-        sense, source = row["sense"], "given"
-    score = None if score is None or score != score else round(float(score), 4)
-    return row | {
+        sense = instance.given_sense
+        predicted, source = sense if source == "given" else predicted, "given"
+    kept = without_predictions(row)
+    kept.pop("given_sense", None)
+    return kept | {
         "sense": str(sense),
+        "given_sense": instance.given_sense,
         "predicted": str(predicted),
-        "score": score,
+        "score": None if score is None or score != score else round(float(score), 4),
         "source": source,
     }
 
@@ -177,12 +170,21 @@ def with_prediction(row: Row, instance: Instance, prediction: Prediction) -> Row
 def withhold_guesses(rows: list[Row]) -> None:
     """Move the guess for a row that is left empty from ``predicted`` to ``best_guess``.
 
-    Otherwise someone who types in that same sense would not have made a label.
+    Otherwise it would go unnoticed if someone typed that same guess into ``sense``.
     """
-    if any("best_guess" in row or (row["predicted"] and not row["sense"]) for row in rows):
+    if any(row["predicted"] and not row["sense"] for row in rows):
         for row in rows:
             guess = row["predicted"]
             row["predicted"], row["best_guess"] = (guess, "") if row["sense"] else ("", guess)
+
+
+def for_labelling(instance: Instance) -> Instance:
+    """The instance without an earlier prediction, so that ``sense`` is its only cell to fill."""
+    if not is_output(instance.row):
+        return instance
+    row = without_predictions(instance.row) | {"sense": instance.given_sense}
+    del row["given_sense"]
+    return replace(instance, row=row)
 
 
 def key_rows(
@@ -206,51 +208,13 @@ def has_accents(rows: Iterable[Row]) -> bool:
     return not all("".join(map(str, row.values())).isascii() for row in rows)
 
 
-def write_rows(
-    file: BinaryIO,
-    path: Path,
-    rows: Iterable[Row],
-    columns: list[str],
-    original: Original | None,
-    needs_bom: bool,
-) -> None:
-    """Write rows as they come, laid out like the `original` that they replace."""
-    suffix, columns = path.suffix.lower(), columns or COLUMNS_OF_NO_ROWS
-    with encodable(path):
-        if suffix == ".key":
-            file.writelines(f"{row['line']}\n".encode() for row in rows)
-        elif suffix == ".jsonl":
-            file.writelines(map(str.encode, json_lines(rows)))
-        elif suffix == ".xlsx" and original:
-            file.write(original.workbook_with(list(rows)))
-        elif suffix == ".xlsx":
-            from fastwsd.corpora.workbook_writer import write_workbook
-
-            write_workbook(file, rows, columns, str(path))
-        else:
-            layout = Sheet({}, separator="\t" if suffix == ".tsv" else ",")
-            layout = original.sheet if original and original.sheet.separator else layout
-            layout = replace(layout, has_bom=layout.has_bom or needs_bom)
-            file.write(with_header([], columns, layout))
-            rows = iter(rows)
-            while lines := delimited_lines(islice(rows, ROWS_AT_ONCE), columns, layout):
-                file.writelines(lines)
-
-
-@contextmanager
-def encodable(path: StrPath) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeEncodeError as error:
-        raise InputError(f"Cannot write {path}: a cell is not valid Unicode ({error}).") from None
-
-
 def shown_rows(rows: list[Row], instances: Sequence[Instance] = ()) -> Iterator[str]:
     """A table for a terminal. Without the rows' `instances`, they are read back from the rows."""
     from fastwsd.corpora.terminal import concordance
 
-    instances = instances or read_instances(Sheet(dict(enumerate(rows))), IN_MEMORY, quiet=True)
-    return concordance(instances, rows, all_columns(rows))
+    sheet = Sheet(dict(enumerate(rows)), all_columns(rows))
+    instances = instances or read_instances(sheet, Request(IN_MEMORY), quiet=True)
+    return concordance(instances, rows, sheet.columns)
 
 
 def piped(rows: Iterable[Row]) -> Iterator[str]:

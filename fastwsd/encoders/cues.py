@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd.corpora.instance import Instance, split_item
-from fastwsd.corpora.tables import uncapitalise
+from fastwsd.corpora.instance import Instance, split_item, uncapitalise
 from fastwsd.encoders.contexts import tokenize, unit_rows, windows
 from fastwsd.encoders.vector_files import Vectors, WordVectors
 from fastwsd.errors import InputError

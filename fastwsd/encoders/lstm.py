@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -100,6 +101,12 @@ class LSTMEncoder:
                 sides = state(network.from_left, left[rows]), state(network.from_right, right[rows])
                 vectors[rows] = network.join(torch.cat(sides, dim=1)).numpy()
         return unit_rows(vectors)
+
+
+def is_lstm(path: Path) -> bool:
+    with suppress(safetensors.SafetensorError), safetensors.safe_open(path, "pt") as file:
+        return (file.metadata() or {}).get("format") == FORMAT
+    return False
 
 
 def _load(path: Path) -> ContextNetwork:

@@ -29,7 +29,7 @@ from fastwsd.evaluation.embeddings import (
 from fastwsd.evaluation.grid import Counts, Grid, build_classifier, cells, evaluate_cell
 from fastwsd.evaluation.journal import Journal, Outcome
 from fastwsd.extras import require
-from fastwsd.files import StrPath, atomic_write
+from fastwsd.files import StrPath
 from fastwsd.progress import progress
 
 logger = logging.getLogger(__name__)
@@ -50,6 +50,7 @@ def run_experiment(
     overrides: Sequence[str] = (),
     n_jobs: int | None = None,
     cluster: Workers | None = None,
+    force: bool = False,
 ) -> Path:
     """Run the experiment that a TOML file describes, and return the folder of its results.
 
@@ -63,10 +64,12 @@ def run_experiment(
     n_jobs : int, optional
     cluster : fastwsd.integrations.dask.Cluster, optional
         Its workers encode the corpora and run the grid's cells.
+    force : bool
+        Write the tables again even if they have been edited.
     """
     experiment = Experiment(Path(config), Path(output), overrides, n_jobs, cluster)
     experiment.run()
-    experiment.report()
+    experiment.report(force=force)
     return experiment.folder
 
 
@@ -137,7 +140,7 @@ class Experiment:
                     self.journal.add(setting, Outcome(precision, *counts))  # type: ignore[arg-type]
                     advance(1)
 
-    def report(self) -> None:
+    def report(self, *, force: bool) -> None:
         config, folder = self.config, self.folder
         for corpus, embedding in product(self.grids, self.pictured):
             figure = plots.distance_maps(self._vectors(embedding, corpus), f"{corpus}, {embedding}")
@@ -145,9 +148,9 @@ class Experiment:
         if not self.settings:
             return
         collected = results.collect(self.settings, self.journal.outcomes, self.grids, config)
-        results.write_tables(folder, collected, config)
-        with atomic_write(folder / "tables.md") as file:
-            file.write(tables.markdown(collected, config, self.path.stem).encode())
+        results.write_tables(folder, collected, config, force=force)
+        text = tables.markdown(collected, config, self.path.stem)
+        results.write_text(folder / "tables.md", text, force=force)
         if "ratios" in config["figures"]:
             plots.save(plots.ratio_curves(collected, config), folder / "ratios.png")
         if "ranks" in config["figures"]:

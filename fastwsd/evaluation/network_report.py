@@ -1,5 +1,6 @@
 """Pictures and a table of how the networks trained."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,9 +10,24 @@ import numpy as np
 from fastwsd.corpora import Score
 from fastwsd.evaluation import plots
 from fastwsd.evaluation.results import write_csv
+from fastwsd.files import check_overwrite, unless_it_is
 from fastwsd.training.networks import Trained
 
 PICTURED_WORDS = 4
+
+
+def check_folder(folder: Path, *, force: bool) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in "cost.png", "pca.png":
+        check_overwrite(folder / name, unless_it_is("plot of ours", plots.is_plot), force=force)
+    check_overwrite(folder / "words.csv", unless_it_is("table of scores", is_scores), force=force)
+
+
+def is_scores(path: Path) -> bool:
+    """A name and then numbers in each row, under our header."""
+    header, *rows = path.read_text("utf-8", "replace").splitlines()
+    numbers = re.compile(rf".+(,[\d.]+){{{header.count(',')}}}")
+    return header.startswith("word,tested,") and all(map(numbers.fullmatch, rows))
 
 
 def write_report(trained: Trained, scores: Mapping[str, Score], folder: Path) -> None:
@@ -32,4 +48,5 @@ def write_report(trained: Trained, scores: Mapping[str, Score], folder: Path) ->
             [word, part.total, *(f"{100 * own[word].f1:.1f}" for own in by_word)]
             for word, part in (by_word[0].items() if by_word else ())
         ],
+        force=True,  # See `check_folder`.
     )

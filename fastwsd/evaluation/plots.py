@@ -22,6 +22,7 @@ from fastwsd.graph.vectors import Metric
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+SOFTWARE = "fastwsd"
 MAP_ROWS = 1200  # about a pixel each
 MOST_CURVES = 10  # The colours run out.
 
@@ -30,7 +31,14 @@ def save(figure: "Figure", path: StrPath) -> None:
     for text in figure.findobj(require("matplotlib.text").Text):
         text.set_parse_math(False)  # A name may hold dollar signs.
     with atomic_write(path) as file:
-        figure.savefig(file, format=Path(path).suffix[1:], dpi=130, bbox_inches="tight")
+        figure.savefig(
+            file, format="png", dpi=130, bbox_inches="tight", metadata={"Software": SOFTWARE}
+        )
+
+
+def is_plot(path: Path) -> bool:
+    with path.open("rb") as file:
+        return f"Software\0{SOFTWARE}".encode() in file.read(200)
 
 
 def file_name(*parts: str) -> str:

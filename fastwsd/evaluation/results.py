@@ -16,7 +16,7 @@ from fastwsd.evaluation.config import Config, Setting
 from fastwsd.evaluation.draws import count_rows, trials_and_ratios
 from fastwsd.evaluation.grid import ESTIMATORS, Grid
 from fastwsd.evaluation.journal import Outcome
-from fastwsd.files import atomic_write
+from fastwsd.files import atomic_write, check_overwrite, unless_it_repeats
 
 
 class Scores(NamedTuple):
@@ -91,7 +91,7 @@ def collect(
     return collected
 
 
-def write_tables(folder: Path, collected: Sequence[Scores], config: Config) -> None:
+def write_tables(folder: Path, collected: Sequence[Scores], config: Config, *, force: bool) -> None:
     """``results.csv`` has a row for each trial, and ``summary.csv`` their means."""
     header = [*Setting._fields, "ratio", "pos", "protocol", "seed", "precision"]
     trials, means = [], []
@@ -104,12 +104,20 @@ def write_tables(folder: Path, collected: Sequence[Scores], config: Config) -> N
         means.append(
             (*one.setting, *shared, len(one.f1), f"{one.mean:.3f}", f"{one.deviation:.3f}")
         )
-    write_csv(folder / "results.csv", [*header, "trial", "scored", "f1"], trials)
-    write_csv(folder / "summary.csv", [*header, "trials", "f1_mean", "f1_deviation"], means)
+    write_csv(folder / "results.csv", [*header, "trial", "scored", "f1"], trials, force=force)
+    write_csv(
+        folder / "summary.csv", [*header, "trials", "f1_mean", "f1_deviation"], means, force=force
+    )
 
 
-def write_csv(path: Path, header: list[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(path: Path, header: list[str], rows: Iterable[Sequence[Any]], *, force: bool) -> None:
     text, text_of = io.StringIO(), lru_cache(None, typed=True)(inert)  # Most cells repeat.
     csv.writer(text, lineterminator="\n").writerows(map(text_of, row) for row in [header, *rows])
+    write_text(path, text.getvalue(), force=force)
+
+
+def write_text(path: Path, text: str, *, force: bool) -> None:
+    """A finished experiment always gives the same tables, so any other line is a person's."""
+    check_overwrite(path, unless_it_repeats(text.splitlines()), force=force)
     with atomic_write(path) as file:
-        file.write(text.getvalue().encode())
+        file.write(text.encode())

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 
 from rich.console import Console
@@ -17,7 +18,14 @@ from fastwsd.labelling.session import Session, UnlistedSenseError
 logger = logging.getLogger(__name__)
 
 
-def label(path: StrPath, wsd: Disambiguator | None = None, *, senses: StrPath | None = None) -> int:
+def label(
+    path: StrPath,
+    wsd: Disambiguator | None = None,
+    *,
+    senses: StrPath | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> int:
     """Label the table at `path` in the terminal, and return the number of answers given.
 
     Each answer is saved in the file at once, and the next row is chosen from the answers so far.
@@ -28,13 +36,15 @@ def label(path: StrPath, wsd: Disambiguator | None = None, *, senses: StrPath | 
         Its encoder is used. It need not be fitted.
     senses : path, optional
         A table of each word's senses. They get the keys, and no other sense is accepted.
+    encoding, columns
+        As for `fastwsd.read`.
     """
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError(
             "Labelling needs a terminal. Without one, write rows to label with "
             f"`fastwsd suggest {path} -n 20 -o sheet.xlsx`."
         )
-    session = Session(path, wsd, senses=senses)
+    session = Session(path, wsd, senses=senses, encoding=encoding, columns=columns)
     if not session.words:
         logger.warning(
             f"Every row of {path} has an answer already. Clear a sense to be asked again."

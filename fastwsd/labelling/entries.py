@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastwsd.corpora import Instance, Inventory
-from fastwsd.corpora.instance import SENSE_SEPARATOR, split_senses
-from fastwsd.corpora.tables import cell, fold, some
+from fastwsd.corpora.instance import SENSE_SEPARATOR, fold, is_output, split_senses
+from fastwsd.corpora.labels import FAR_FLAG
+from fastwsd.corpora.sheets import cell
 from fastwsd.disambiguator import Disambiguator
+from fastwsd.errors import some
 from fastwsd.graph.neighbors import kneighbors
 from fastwsd.graph.threads import thread_count
 from fastwsd.labelling.excerpts import excerpt, origin
 from fastwsd.labelling.layout import lay_out
 from fastwsd.methods.examples import Floats
 from fastwsd.methods.selection import Adviser
-from fastwsd.results import FAR_FLAG, FLAG_COLUMN, Results
+from fastwsd.results import FLAG_COLUMN, Results
 from fastwsd.suggesting import make_advisers
 
 REACH = 300  # characters of a passage kept on either side of the target
@@ -81,7 +83,8 @@ def judge(
         sense, guess, score, source = results.predictions[row]
         new = Verdict(split_senses(sense), source, score, guess, bool(results.far[row]))
     cells = instance.row
-    if not (guess := cell(cells, "predicted") or cell(cells, "best_guess")):
+    guess = cell(cells, "predicted") or cell(cells, "best_guess")
+    if not guess or not is_output(cells) or cell(cells, "source") == "given":  # a cleared label
         return new
     return Verdict(
         (guess,) if split_senses(cell(cells, "sense")) else (),

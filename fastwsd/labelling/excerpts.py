@@ -1,7 +1,7 @@
 """How `label` and `report` quote an occurrence."""
 
 from fastwsd.corpora.instance import Instance, place
-from fastwsd.corpora.tables import cell
+from fastwsd.corpora.sheets import cell
 
 
 def excerpt(instance: Instance, reach: int) -> tuple[str, str, str]:

@@ -4,7 +4,7 @@ import logging
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from fastwsd.corpora.documents import read_documents, shown
 from fastwsd.corpora.instance import Instance
+from fastwsd.corpora.options import ReadOptions
 from fastwsd.corpora.sheets import Row
 from fastwsd.corpora.writing import shown_rows
 from fastwsd.errors import InputError
@@ -34,6 +35,8 @@ def find(
     sources: StrPath | Iterable[StrPath],
     *,
     on_error: Callable[[InputError], None] | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> list[Instance]:
     """Find each occurrence of `words`, with the passage around it.
 
@@ -48,6 +51,8 @@ def find(
     on_error : callable, optional
         Called with the error of each unreadable file, after which the search goes on.
         By default the error is raised.
+    encoding, columns
+        As for `fastwsd.read`.
 
     Returns
     -------
@@ -58,10 +63,9 @@ def find(
     """
     found: dict[str, list[Instance]] = {word: [] for word in clean_words(words)}
     paths = list(map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources))
-    stretches = Inputs(paths, on_error).read(partial(read_stretches, tuple(found)))
-    with numbering() as number:
-        for instance in instances_in(tuple(found), stretches):
-            found[instance.word].append(renamed(instance, number))
+    inputs = Inputs(paths, on_error, options=ReadOptions(encoding, columns))
+    for instance in found_in(tuple(found), inputs):
+        found[instance.word].append(instance)
     warn_of_missing([word for word, instances in found.items() if not instances])
     return [instance for instances in found.values() for instance in instances]
 
@@ -84,10 +88,16 @@ def warn_of_missing(words: Sequence[str]) -> None:
         logger.warning(f"No occurrence of {', '.join(map(repr, words))}.")
 
 
-def read_stretches(words: tuple[str, ...], path: Path) -> Iterator[Stretch]:
+def read_stretches(words: tuple[str, ...], path: Path, options: ReadOptions) -> Iterator[Stretch]:
     file = shown(path)
-    for document in read_documents(path):
+    for document in read_documents(path, options):
         yield from scanner_of(words).stretches(document, file)
+
+
+def found_in(words: tuple[str, ...], inputs: Inputs) -> Iterator[Instance]:
+    with numbering() as number:
+        for instance in instances_in(words, inputs.read(partial(read_stretches, words))):
+            yield renamed(instance, number)
 
 
 def instances_in(words: tuple[str, ...], stretches: Iterable[Stretch]) -> Iterator[Instance]:

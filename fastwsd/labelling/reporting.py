@@ -4,19 +4,23 @@ import base64
 import hashlib
 import html
 import json
+import re
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 from typing import Any
 
 from fastwsd.corpora import Inventory, read
-from fastwsd.corpora.writing import check_format
+from fastwsd.corpora.destination import check_format
+from fastwsd.corpora.options import ReadOptions
 from fastwsd.disambiguator import Disambiguator
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath, atomic_write, check_writable
+from fastwsd.files import StrPath, atomic_write, check_overwrite, unless_it_is
 from fastwsd.labelling.entries import describe_words
 
 PAGE = files(__package__) / "page"
+REPORT_POLICY = re.compile(rb"""'unsafe-inline'; script-src 'sha256-[\w+/=]+'">\s*<title>""")
 
 
 def report(
@@ -25,6 +29,9 @@ def report(
     wsd: Disambiguator | None = None,
     *,
     senses: StrPath | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    force: bool = False,
 ) -> None:
     """Write an offline page with each word's map, concordance and rows to check.
 
@@ -39,19 +46,25 @@ def report(
         Its encoder and method are used. It need not be fitted, and is left as it is.
     senses : path, optional
         A table of each word's senses, whose definitions are shown.
+    encoding, columns
+        As for `fastwsd.read`.
+    force : bool
+        Replace the file even if it is no earlier report.
     """
     check_format(path, (".html", ".htm"))
-    check_writable(path)
-    inventory = None if senses is None else Inventory(senses)
-    instances = read(instances, senses=inventory)
+    check_overwrite(path, unless_it_is("report", is_report), force=force)
+    inventory = None if senses is None else Inventory(senses, ReadOptions(encoding, columns))
+    instances = read(instances, senses=inventory, encoding=encoding, columns=columns)
     if not instances:
         raise InputError("There are no rows to report on. Name a table of occurrences.")
-    tables = [Path(file) for file in dict.fromkeys(i.file for i in instances)]
-    if any(table.resolve() == Path(path).resolve() for table in tables):
-        raise InputError(f"{path} is an input. Write the report to another file.")
     words = describe_words(instances, wsd or Disambiguator(), inventory)
     with atomic_write(path) as file:
         file.write(render(words, Path(path).stem).encode(errors="replace"))
+
+
+def is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(REPORT_POLICY.search(file.read(1000)))
 
 
 def render(words: list[dict[str, Any]], title: str) -> str:

@@ -1,6 +1,7 @@
 """Labels a table one row at a time, each chosen from the answers so far."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,8 +9,8 @@ from typing import NamedTuple
 from threadpoolctl import ThreadpoolController
 
 from fastwsd.corpora import Instance, Inventory, TableFile
-from fastwsd.corpora.instance import SENSE_SEPARATOR, UNSURE, split_senses
-from fastwsd.corpora.tables import fold
+from fastwsd.corpora.instance import SENSE_SEPARATOR, UNSURE, fold, split_senses
+from fastwsd.corpora.options import ReadOptions
 from fastwsd.disambiguator import Disambiguator
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
@@ -67,10 +68,17 @@ class Session:
     """
 
     def __init__(
-        self, path: StrPath, wsd: Disambiguator | None = None, *, senses: StrPath | None = None
+        self,
+        path: StrPath,
+        wsd: Disambiguator | None = None,
+        *,
+        senses: StrPath | None = None,
+        encoding: str | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> None:
-        self._inventory = None if senses is None else Inventory(senses)
-        self._table = TableFile(path, self._inventory)
+        options = ReadOptions(encoding, columns)
+        self._inventory = None if senses is None else Inventory(senses, options)
+        self._table = TableFile(path, self._inventory, options)
         self._history: list[Step] = []
         self._position: int | None = None
         self._threads = ThreadpoolController()

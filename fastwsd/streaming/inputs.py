@@ -7,13 +7,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fastwsd.corpora.blocks import NotTextError
+from fastwsd.corpora.decoding import NotTextError
 from fastwsd.corpora.documents import TEXT_SUFFIXES, corpus_format, files_in, looks_like_text, shown
 from fastwsd.corpora.keys import is_key
-from fastwsd.corpora.tables import some, suffix_of
+from fastwsd.corpora.options import DEFAULTS, ReadOptions
+from fastwsd.corpora.tables import suffix_of
 from fastwsd.corpora.unpacking import STANDARD_INPUT
-from fastwsd.errors import InputError
-from fastwsd.files import is_sealed
+from fastwsd.corpora.writing import is_among
+from fastwsd.errors import InputError, some
 from fastwsd.streaming.partitions import Item, partitions
 from fastwsd.streaming.scratch import counting
 
@@ -35,10 +36,11 @@ class Inputs:
     output: Path | None = None
     suffixes: Collection[str] = frozenset(TEXT_SUFFIXES)
     corpora: bool = False
+    options: ReadOptions = DEFAULTS
     successes: int = field(default=0, init=False)
     failures: int = field(default=0, init=False)
 
-    def read(self, reader: Callable[[Path], Iterable[Item]]) -> Iterator[Item]:
+    def read(self, reader: Callable[[Path, ReadOptions], Iterable[Item]]) -> Iterator[Item]:
         """The items of each file in turn. They are held back a while, so that a faulty file gives
         none unless it is large."""
         skipped = defaultdict(list)
@@ -47,7 +49,7 @@ class Inputs:
             try:
                 if not is_named and not self._is_wanted(path):
                     raise NotTextError
-                for held in partitions(reader(path), HELD_CHARACTERS):
+                for held in partitions(reader(path, self.options), HELD_CHARACTERS):
                     is_begun = True
                     yield from held
                 self.successes += 1
@@ -78,16 +80,9 @@ class Inputs:
         return replace(self, paths=paths, on_error=lambda error: None)
 
     def hold_output(self) -> bool:
-        """Whether the output is one of the files, other than an earlier output in a folder."""
-        if not (output := self.output) or not output.is_file():
-            return False
-        paths = [Path("/dev/stdin") if path == STANDARD_INPUT else path for path in self.paths]
-        return any(
-            path.exists()
-            and path.samefile(output)
-            and (is_named or (self._is_wanted(path) and not is_sealed(path)))
-            for path, is_named in Inputs(paths).files()
-        )
+        """Whether the output is named as an input. One that merely lies in a folder is not read."""
+        paths = (Path("/dev/stdin") if path == STANDARD_INPUT else path for path in self.paths)
+        return bool(self.output and is_among(self.output, paths))
 
     def _is_wanted(self, path: Path) -> bool:
         if looks_like_text(path, self.suffixes):

@@ -2,10 +2,9 @@
 
 Each result is stored under a digest of the job and the partition's content. So a run can only
 reuse what it would have computed itself, whatever has changed since. SQLite makes each entry
-whole or absent after a kill, and its lock keeps a second run away from the same output.
+whole or absent after a kill.
 """
 
-import hashlib
 import logging
 import os
 import secrets
@@ -14,26 +13,20 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
-from fastwsd.errors import FastWSDError, InputError
+from fastwsd.errors import FastWSDError, InputError, OverwriteError
+from fastwsd.files import hidden_beside, locked
 
 logger = logging.getLogger(__name__)
 
-VERSION = 1
+VERSION = 2
 SCHEMA = f"""
     BEGIN;
     CREATE TABLE results (digest BLOB PRIMARY KEY, checksum INTEGER, summary TEXT, rows BLOB);
     PRAGMA user_version = {VERSION};
     COMMIT;
 """
-# The lock is then held until the end. Checksums catch what a power cut does without syncing.
-LOCK = """
-    PRAGMA synchronous = OFF;
-    BEGIN EXCLUSIVE;
-    PRAGMA locking_mode = EXCLUSIVE;
-    COMMIT;
-"""
-LOCK_WAIT_SECONDS = 0.2
 
 
 class Journal:
@@ -64,20 +57,21 @@ class Journal:
 @contextmanager
 def open_journal(output: Path) -> Iterator[Journal]:
     """Lock and open the output's journal. It is kept only if running again could finish the job."""
-    target = output.resolve()
-    stem = f".fastwsd-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]}"
-    path = target.with_name(f"{stem}.progress")
-    with _explained(output):
+    path = hidden_beside(output, ".progress")
+    with locked(output), _explained(output):
         database = _connect(path, output)
         is_useful = False
         try:
-            for draft in target.parent.glob(f"{stem}.*.tmp"):  # A run was killed while writing.
+            for draft in path.parent.glob(f"{path.stem}.*.tmp"):  # A run was killed while writing.
                 draft.unlink(missing_ok=True)
-            yield Journal(database, target.with_name(f"{stem}.{secrets.token_hex(4)}.tmp"))
+            yield Journal(database, path.with_suffix(f".{secrets.token_hex(4)}.tmp"))
         except BaseException as error:
             with suppress(sqlite3.Error):
                 has_work = database.execute("SELECT 1 FROM results").fetchone() is not None
-                is_useful = has_work and not isinstance(error, InputError) and not _is_damage(error)
+                would_recur = isinstance(error, InputError) and not isinstance(
+                    error, OverwriteError
+                )
+                is_useful = has_work and not would_recur and not _is_damage(error)
             raise
         finally:
             database.close()
@@ -88,11 +82,13 @@ def open_journal(output: Path) -> Iterator[Journal]:
 
 
 def _connect(path: Path, output: Path) -> sqlite3.Connection:
-    with suppress(FileExistsError):  # Opening and closing it here would drop this process's lock.
+    with suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)  # It holds the user's text.
-    database = sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
+    # The run has its own lock, and many network shares refuse SQLite's.
+    address = f"file:{quote(os.fsencode(path))}?nolock=1"
+    database = sqlite3.connect(address, isolation_level=None, uri=True)
     try:
-        database.executescript(LOCK)
+        database.execute("PRAGMA synchronous = OFF")  # Checksums catch what a power cut does.
         [version] = database.execute("PRAGMA user_version").fetchone()
         if version == 0:
             database.executescript(SCHEMA)
@@ -126,8 +122,6 @@ def _explained(output: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        if _code(error) == sqlite3.SQLITE_BUSY:
-            message = f"Another run is writing {output}. Wait for it, or name another file."
-        else:
-            message = f"Cannot keep the progress on {output}: {error}. Check the disk; run again."
-        raise FastWSDError(message) from None
+        raise FastWSDError(
+            f"Cannot keep the progress on {output}: {error}. Check the disk; run again."
+        ) from None

@@ -57,7 +57,6 @@ class Summary(NamedTuple):
     rows: int
     columns: list[str]
     has_accents: bool
-    has_labels: bool
     counts: dict[str, int]
 
 
@@ -78,17 +77,17 @@ def run(
         return counts
     with open_journal(sink.path) as journal:
         order: list[bytes] = []
-        columns, height, accents, labels = dict.fromkeys(job.columns), 0, False, False
+        columns, height, accents = dict.fromkeys(job.columns), 0, False
         for digest, summary in _complete(job, sink.form, parts, journal, mapper):
             order.append(digest)
             columns |= dict.fromkeys(summary.columns)
-            accents, labels = accents or summary.has_accents, labels or summary.has_labels
+            accents |= summary.has_accents
             counts.update(summary.counts)
             advance(summary.rows)
             sink.check_room(height := height + summary.rows)
         if height or job.columns:
             stored = (row for digest in order for row in job.finish(unpack(journal.rows(digest))))
-            sink.write(stored, list(columns), journal.draft, accents=accents, labels=labels)
+            sink.write(stored, list(columns), accents, journal.draft)
     return counts
 
 
@@ -124,6 +123,5 @@ def _complete(
 
 def _packed(work: Callable[[Any], tuple[list[Row], Counts]], partition: Any) -> tuple[str, str]:
     rows, counts = work(partition)
-    has_labels = any(row.get("source") == "given" for row in rows)
-    summary = Summary(len(rows), all_columns(rows), has_accents(rows), has_labels, counts)
+    summary = Summary(len(rows), all_columns(rows), has_accents(rows), counts)
     return json.dumps(summary), pack(rows)

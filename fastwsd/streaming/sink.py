@@ -4,11 +4,10 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from fastwsd.corpora.destination import Content, Destination
 from fastwsd.corpora.instance import Instance
 from fastwsd.corpora.sheets import Row
-from fastwsd.corpora.writing import check_output, version_of, write_rows
 from fastwsd.errors import FastWSDError
-from fastwsd.files import atomic_write
 from fastwsd.streaming.inputs import Inputs
 
 TERMINAL = "terminal"
@@ -22,15 +21,25 @@ class Sink:
     """
 
     def __init__(
-        self, inputs: Inputs, read: Callable[[Inputs], Iterable[Instance]] = lambda inputs: ()
+        self,
+        inputs: Inputs,
+        content: Content,
+        read: Callable[[Inputs], Iterable[Instance]],
+        *,
+        force: bool = False,
     ) -> None:
         self.path, self._inputs = inputs.output, inputs
+        self.form = TERMINAL if sys.stdout.isatty() else ".jsonl"
         if self.path:
-            self.form = self.path.suffix.lower()
-        else:
-            self.form = TERMINAL if sys.stdout.isatty() else ".jsonl"
-        self._seen, self._is_input = version_of(self.path), inputs.hold_output()
-        self._original = check_output(self.path, read(inputs.preview()), is_input=self._is_input)
+            self._file = Destination(
+                self.path,
+                read(inputs.preview()),
+                content,
+                is_input=inputs.hold_output(),
+                options=inputs.options,
+                force=force,
+            )
+            self.form = self._file.suffix
 
     def check_room(self, rows: int) -> None:
         if self.form == ".xlsx":
@@ -38,15 +47,7 @@ class Sink:
 
             check_height(1 + rows)
 
-    def write(
-        self, rows: Iterable[Row], columns: list[str], draft: Path, *, accents: bool, labels: bool
-    ) -> None:
-        assert self.path
-        if self._inputs.failures and (self._is_input or not self._inputs.successes):
+    def write(self, rows: Iterable[Row], columns: list[str], accents: bool, draft: Path) -> None:
+        if self._inputs.failures and (self._file.is_input or not self._inputs.successes):
             raise FastWSDError(f"{self.path} was not written. Mend what is named above.")
-        with atomic_write(self.path, sealed=not labels and not self._original, draft=draft) as file:
-            write_rows(file, self.path, rows, columns, self._original, accents)
-            if version_of(self.path) not in ((), self._seen):
-                raise FastWSDError(
-                    f"{self.path} was saved during the run, and is left as it is. Move it away."
-                )
+        self._file.write(rows, columns, accents, draft)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fastwsd.corpora.documents import Document, read_contents, shown
 from fastwsd.corpora.instance import Instance
+from fastwsd.corpora.options import ReadOptions
 from fastwsd.tagger.jobs import document_of
 from fastwsd.tagger.results import TaggedWord
 from fastwsd.tagger.tagger import Tagger
@@ -49,9 +50,9 @@ def split_document(name: str, blocks: Iterable[str]) -> Iterator[Part]:
     yield Part(name, text, offset)
 
 
-def read_parts(path: Path) -> Iterator[Part]:
+def read_parts(path: Path, options: ReadOptions) -> Iterator[Part]:
     name = shown(path)
-    for context, run in groupby(read_contents(path), _context_of):
+    for context, run in groupby(read_contents(path, options), _context_of):
         if context is None:
             for document in (one for one in run if isinstance(one, Document)):
                 place = f"{name}:{document.line}" if document.line else name

@@ -2,17 +2,18 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fastwsd.encoders.lstm import FIRST_WORD, UNKNOWN, WINDOW, ContextNetwork
+from fastwsd.corpora.options import ReadOptions
+from fastwsd.encoders.lstm import FIRST_WORD, UNKNOWN, WINDOW, ContextNetwork, is_lstm
 from fastwsd.encoders.threads import torch_threads
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
+from fastwsd.files import StrPath, check_overwrite, unless_it_is
 from fastwsd.graph.threads import thread_count
 from fastwsd.progress import progress
 from fastwsd.training.text import check_counts, token_file
@@ -35,11 +36,15 @@ def train_lstm(
     tokens: int | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    force: bool = False,
 ) -> list[float]:
     """Train on the sources that `train_vectors` takes, save, and return each epoch's mean loss."""
     check_counts(dimensions=dimensions, epochs=epochs, vocabulary=vocabulary, tokens=tokens)
+    check_overwrite(output, unless_it_is("model from `train lstm`", is_lstm), force=force)
     with (
-        token_file(sources, output, tokens) as text,
+        token_file(sources, output, tokens, ReadOptions(encoding, columns)) as text,
         torch_threads(thread_count(n_jobs)),
         torch.random.fork_rng(devices=[]),
     ):

@@ -9,12 +9,13 @@ from tempfile import TemporaryDirectory
 from xml.etree.ElementTree import ParseError
 
 from fastwsd.corpora.documents import files_in, looks_like_text, read_documents
+from fastwsd.corpora.options import DEFAULTS, ReadOptions
+from fastwsd.corpora.tables import suffix_of
 from fastwsd.corpora.unpacking import open_bytes
-from fastwsd.encoders import make_encoder
 from fastwsd.encoders.contexts import tokenize
-from fastwsd.errors import InputError, ModelError
+from fastwsd.errors import InputError
 from fastwsd.extras import require
-from fastwsd.files import StrPath, check_writable
+from fastwsd.files import StrPath
 
 logger = logging.getLogger(__name__)
 
@@ -25,21 +26,20 @@ EMPHASIS = re.compile("'{2,}|={2,}")  # the markup that gensim leaves in
 
 
 @contextmanager
-def token_file(sources: Sequence[StrPath], output: StrPath, limit: int | None) -> Iterator[Path]:
+def token_file(
+    sources: Sequence[StrPath], output: StrPath, limit: int | None, options: ReadOptions = DEFAULTS
+) -> Iterator[Path]:
     """Yield a temporary file of up to `limit` lower-case tokens, with spaces between them.
 
     It lies beside `output`, since Wikipedia's would not fit in many a temporary folder.
     """
-    check_writable(output)
     files = [file for source in sources for file in text_files(Path(source))]
     if Path(output).resolve() in (file.resolve() for file in files):
         raise InputError(f"{output} is one of the texts to train on. Name another output.")
-    if Path(output).exists() and not _is_model(output):
-        raise InputError(f"{output} is no model, and was not overwritten. Name another output.")
     with TemporaryDirectory(prefix=".fastwsd-", dir=Path(output).resolve().parent) as folder:
         path, count = Path(folder, "tokens.txt"), 0
         with path.open("w", encoding="utf-8", errors="replace", newline="\n") as stream:
-            for line in (line for file in files for line in _lines(file)):
+            for line in (line for file in files for line in _lines(file, options)):
                 kept = line if limit is None else line[: limit - count]
                 print(" ".join(kept), file=stream)
                 count += len(kept)
@@ -70,19 +70,17 @@ def text_files(source: Path) -> list[Path]:
     return [source]
 
 
-def _is_model(path: StrPath) -> bool:
-    try:
-        return not Path(path).stat().st_size or bool(make_encoder(path))
-    except ModelError:
-        return False
-
-
 def _is_dump(file: Path) -> bool:
-    return file.suffix.lower() in (".bz2", ".xml")
+    # Wikipedia's parts are named like ….xml-p1p41242.bz2.
+    return suffix_of(file).startswith(".xml") or (
+        file.suffix.lower() == ".bz2" and not suffix_of(file)
+    )
 
 
-def _lines(file: Path) -> Iterator[list[str]]:
-    documents = _articles(file) if _is_dump(file) else (d.blocks for d in read_documents(file))
+def _lines(file: Path, options: ReadOptions) -> Iterator[list[str]]:
+    documents = (
+        _articles(file) if _is_dump(file) else (d.blocks for d in read_documents(file, options))
+    )
     for blocks in documents:
         for text in _whole_words(blocks):
             tokens = tokenize(text.lower())

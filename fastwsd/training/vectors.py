@@ -1,12 +1,13 @@
 """CBOW, Skip-gram and fastText vectors, trained by gensim."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, get_args
 
+from fastwsd.corpora.options import ReadOptions
 from fastwsd.errors import InputError
 from fastwsd.extras import require
-from fastwsd.files import StrPath, atomic_write
+from fastwsd.files import StrPath, atomic_write, check_overwrite
 from fastwsd.graph.threads import thread_count
 from fastwsd.progress import progress
 from fastwsd.training.text import check_counts, token_file
@@ -27,6 +28,9 @@ def train_vectors(
     tokens: int | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    force: bool = False,
 ) -> None:
     """Train word vectors on lower-cased text, and write them to `output`.
 
@@ -45,6 +49,10 @@ def train_vectors(
         Read only this many.
     seed, n_jobs : int
         The same seed gives the same vectors on one thread only.
+    encoding, columns
+        As for `fastwsd.read`.
+    force : bool
+        Replace `output` if it exists.
     """
     suffix = Path(output).suffix.lower()
     if suffix not in (".bin", ".vec", ".txt"):
@@ -52,10 +60,13 @@ def train_vectors(
     if architecture not in (known := get_args(Architecture)):
         raise InputError(f"Unknown architecture {architecture!r}. Use {', '.join(known)}.")
     check_counts(dimensions=dimensions, epochs=epochs, min_count=min_count, tokens=tokens)
+    check_overwrite(
+        output, lambda _: ["Its content. Word vectors do not say who made them."], force=force
+    )
     models = require("gensim.models")
     options = {"vector_size": dimensions, "sg": architecture != "cbow", "min_count": min_count}
     options |= {"epochs": epochs, "seed": seed, "workers": thread_count(n_jobs)}
-    with token_file(sources, output, tokens) as text:
+    with token_file(sources, output, tokens, ReadOptions(encoding, columns)) as text:
         model = models.Word2Vec(**options)
         model.build_vocab(corpus_file=str(text))
         if not len(model.wv):

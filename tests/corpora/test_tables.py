@@ -1,13 +1,16 @@
 import csv
 import io
 import json
+import subprocess
+import sys
+from typing import ClassVar
 
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastwsd import Instance, read
+from fastwsd import Instance, find, read, score
 from fastwsd.corpora.decoding import decode
 from fastwsd.errors import InputError
 
@@ -81,6 +84,54 @@ def test_quotation_marks_in_unquoted_tsv_are_text(table, texts):
     assert [instance.text for instance in read(path)] == texts
 
 
+def test_a_tsv_cell_does_not_depend_on_other_rows(table):
+    cells = ['"A ""bank""."', '"The bank," she said.', '"A\nbank."', '"A bank opens']
+    path = table("word\ttext\n" + "".join(f"bank\t{cell}\n" for cell in cells), "table.tsv")
+    assert [one.text for one in read(path)] == ['A "bank".', cells[1], "A\nbank.", cells[3]]
+
+
+class TestOtherColumns:
+    DWUG = (
+        "lemma\tidentifier\tcontext\tindexes\ttext\n"
+        "plane_nn\tu1\tOne plane left before our plane did.\t26:31\tmine\n"
+        'plane_nn\tu2\t"A plane, no planes."\t13:19\t\n'
+    )
+    NAMES: ClassVar = {"word": "lemma", "id": "Identifier", "text": "context", "span": "indexes"}
+
+    @pytest.mark.parametrize("span", [["span"], ["start"], ["start", "end"]])
+    def test_are_read_with_their_spans(self, table, span):
+        names = {n: self.NAMES[n] for n in ("word", "id", "text")} | dict.fromkeys(span, "indexes")
+        first, second = read(table(self.DWUG, "uses.tsv"), columns=names)
+        assert (first.id, first.start, first.row["input_text"]) == ("u1", 26, "mine")
+        assert second.marked == "A plane, no [[planes]]."
+
+    def test_keep_their_names_in_their_file_and_get_ours_in_a_new_one(self, table, cli, tmp_path):
+        path = table(self.DWUG.replace("text\n", "gold\n"), "uses.tsv")
+        names = self.NAMES | {"sense": "gold"}
+        options = ["--model", "cues", *(f"--column={a}={b}" for a, b in names.items())]
+        before = read(path, columns=names)
+        for output in tmp_path / "new.csv", path:
+            assert cli("propagate", path, "-o", output, *options).code == 0
+        assert read(tmp_path / "new.csv") == read(path, columns=names) == before
+        assert path.read_text().startswith("lemma\tidentifier\tcontext\tindexes\tgold\tgiven_")
+
+    def test_serve_find_and_score(self, table):
+        path = table("body,label,id\nA bank.,a,1\n")
+        assert [i.marked for i in find("bank", path, columns={"text": "body"})] == ["A [[bank]]."]
+        assert score(path, path, columns={"sense": "label"}).f1 == 1
+
+    @pytest.mark.parametrize("option", ["lemma=word", "word", "word=a --column word=b"])
+    def test_a_slip_is_explained(self, table, cli, option):
+        outcome = cli("propagate", table(self.DWUG), "--column", *option.split())
+        assert (outcome.code, "--column text=sentence" in outcome.err) == (1, True)
+
+
+def test_a_long_first_text_is_still_a_table(table):
+    path = table(f"A title\nid,text\nd1,{'word ' * 28_000}bank\n")
+    script = f"import fastwsd; print(fastwsd.find('bank', {str(path)!r})[0].row['document'])"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "d1\n"
+
+
 def test_json_lines_arrays_and_frames(table):
     records = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
     assert read(table("\n\n".join(map(json.dumps, records)), "table.jsonl")) == CLEAN
@@ -109,16 +160,27 @@ def test_valid_utf8_is_never_taken_for_another_encoding(text):
     assert decode(f"bank α→β {text}".encode(), "file") == f"bank α→β {text}"
 
 
-def test_another_code_page_is_refused(table):
-    with pytest.raises(InputError, match="Save it as UTF-8"):
-        read(table("word,text\n" + "ключ,Он открыл дверь ключом.\n" * 5, encoding="cp1251"))
-
-
 @pytest.mark.parametrize(
     ("row", "marked"),
     [
         ({"text": "A bank, a bank.", "start": 10, "end": 14}, "A bank, a [[bank]]."),
-        ({"text": "A bank, a [[shore]]."}, "A bank, a [[shore]]."),
+        ({"text": "A bank, a [[shore]].", "start": 12, "end": 17}, "A bank, a [[shore]]."),
+        ({"text": "A [[shore]]."}, "A [[shore]]."),
+        ({"text": "A shore.", "start": 2, "end": 7}, "A [[shore]]."),
+        ({"text": "A bank, a bank.", "start": "10:14"}, "A bank, a [[bank]]."),
+        ({"text": "A bank, a bank.", "start": "10-14, 2-6"}, "A bank, a [[bank]]."),
+        (
+            {"text": "Café bank, a bank.", "byte_start": 14, "byte_end": 18},
+            "Café bank, a [[bank]].",
+        ),
+        *[
+            ({"word": w, "text": "Its banks."}, "Its [[banks]].")
+            for w in ("bank_nn", "bank-n", "bank#n")
+        ],
+        (
+            {"word": "vitamin_a", "text": "No vitamin but vitamin A."},
+            "No vitamin but [[vitamin A]].",
+        ),
         ({"text": "A [[bank]].", "start": 4, "end": 8}, "A [[bank]]."),
         ({"text": "A [[bank]].", "start": 2, "end": 10}, "A [[bank]]."),
         ({"text": "A[[ bank ]]shut."}, "A [[bank]] shut."),
@@ -183,7 +245,10 @@ def test_spellings_that_differ_by_case_are_one(caplog):
     [
         ("", "it is empty"),
         ("word,text\n", "no rows"),
-        ("word;sentence\nbank;A bank.\n", "no column 'text': its columns are 'word, sentence'"),
+        (
+            "word;sentence\nbank;A bank.\n",
+            "no column 'text': its columns are 'word, sentence'.* --column text=NAME",
+        ),
         ("word,text,Text\nbank,a,b\n", "two columns are named 'text'"),
         ("word,text\nbank,A bank.\nbank,He is bankrupt.\n", "line 3: 'bank' is not in the text"),
         ("word,text\n,A bank.\nbank,\n", "line 2: the word is empty.*\n.*line 3: the text is"),
@@ -192,6 +257,14 @@ def test_spellings_that_differ_by_case_are_one(caplog):
         ("word,text,sense\nbank,A bank.,a\nbank,A bank is", "line 3: .* middle of a row"),
         ("word,text,start,end\nbank,A bank.,2,60\n", "line 2: .* text of 7 characters"),
         ("word,text,start,end\nbank,A bank.,3,6\n", "enclose 'ank', but 'bank' is at 2 to 6"),
+        ("word,text,start,end\nbank,The old bank.,4,8\n", "enclose 'old ', but 'bank' is at 8"),
+        ("word,text,start,end\nbank,Yes the bank.,0,3\n", "enclose 'Yes', but 'bank' is at 8"),
+        ("word,text,start,end\nbow,“Yes”: her bow was low.,15,18\n", "count bytes.*byte_start"),
+        ("word,text\nbank,The [[Thames]] burst its bank.\n", "'bank' stands elsewhere"),
+        (
+            'word\ttext\tsense\nbank\t"A bank.\ta\nbank\tA bank\nbank\tA bank."\tb\n',
+            "line 2: the 3 lines",
+        ),
         ("word,text,start,end\nbank,A bank.,2,\n", "must both be whole numbers"),
         ("word,text,sense,source\nbank,A bank.,a,propagated\n", "without the column 'predicted'"),
         ('{"word": "bank", "text": "A bank."}\n{"word": "ba', "line 2: not valid JSON"),
@@ -222,6 +295,35 @@ class TestSeveralFiles:
         sheet = table("id,word,text,sense\n1,bank,A bank.,river\n", "sheet.csv")
         with pytest.raises(InputError, match=r"line 2 \(id 1\) has 'money', but .*sheet.*'river'"):
             read(table(self.FULL), sheet)
+
+    def test_what_was_read_and_joined_is_said(self, table, caplog):
+        caplog.set_level("INFO")
+        sheet = table("word,text,sense\nbank,Its banks.,river\n", "sheet.csv")
+        assert [i.senses for i in read(table(self.FULL), sheet)] == [("money",), ("river",), ()]
+        assert [m.rpartition("/")[2] for m in caplog.messages] == [
+            "table.csv. Rows: 3. Labels: 1.",
+            "sheet.csv. Rows: 1. Labels: 1.",
+            "Rows joined with the same row of another file: 1.",
+        ]
+
+    @pytest.mark.parametrize("name", ["002", "2.0"])
+    def test_an_id_may_have_become_a_number(self, table, name):
+        sheet = table(f"id,word,text,sense\n{name},bank,Its banks.,river\n", "sheet.csv")
+        assert [i.senses for i in read(table(self.FULL), sheet)] == [("money",), ("river",), ()]
+
+    def test_an_edited_text_is_not_a_second_row(self, table):
+        sheet = table("id,word,text,sense\n1,bank,A bank!,river\n2,bank,Its banks.,\n", "sheet.csv")
+        with pytest.raises(
+            InputError, match=r"(?s)one id .*sheet.csv, line 2 \(id 1\) and .*line 2"
+        ):
+            read(table(self.FULL), sheet)
+
+    @pytest.mark.parametrize(
+        ("row", "cause"), [("1,bank,Some bank.", "texts differ"), ("9,bank,A bank.", "ids differ")]
+    )
+    def test_rows_that_stay_apart_are_named(self, table, caplog, row, cause):
+        assert len(read(table(self.FULL), table(f"id,word,text\n{row}\n", "other.csv"))) == 4
+        assert cause in caplog.text
 
     def test_repeats_and_other_targets_stay_apart(self):
         rows = [{"word": "a", "text": text} for text in ("[[a]] a", "a [[a]]", "a [[a]]")]

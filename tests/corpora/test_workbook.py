@@ -4,10 +4,12 @@ from datetime import datetime
 import openpyxl
 import pytest
 from openpyxl.chart import BarChart, Reference
+from openpyxl.comments import Comment
 from openpyxl.styles import Font
+from openpyxl.worksheet.table import Table
 
-from fastwsd import read, write
-from fastwsd.corpora import Prediction
+from fastwsd import find, read, write
+from fastwsd.corpora import Prediction, TableFile
 from fastwsd.errors import InputError
 
 PREDICTIONS = [Prediction("river", "river", 0.5, "propagated")] * 2
@@ -19,9 +21,7 @@ def path(tmp_path):
     """A workbook as a person would make it."""
     workbook = openpyxl.Workbook()
     workbook.active.append([3, 4])
-    chart = BarChart()
-    chart.add_data(Reference(workbook.active, 1, 1, 2, 1))
-    workbook.active.add_chart(chart)
+    workbook.active.append(['=COUNTIF(Examples!E:E,"river")'])
     sheet = workbook.create_sheet("Examples")
     sheet.append(["My senses"])
     sheet.append([None, "ID", "Word", "Text", "Sense", "Seen"])
@@ -56,22 +56,27 @@ def test_a_formula_gives_its_result(path):
     rewrite_part(
         path, part, b'<c r="D3"><f>A bank.</f><v></v>', b'<c r="D3" t="str"><f>Z1</f><v>Banks</v>'
     )
-    write(read(path), path, PREDICTIONS)
+    with pytest.raises(InputError, match="cannot keep the formula in D3"):
+        write(read(path), path, PREDICTIONS)
     assert read(path)[0].text == "Banks"
     assert openpyxl.load_workbook(path)["Examples"]["D3"].value == "=Z1"
 
 
+def change(path, edit):
+    workbook = openpyxl.load_workbook(path)
+    edit(workbook["Examples"])
+    workbook.save(path)
+
+
 def test_writing_in_place_touches_only_what_changes(path):
-    with zipfile.ZipFile(path) as archive:
-        chart = archive.read("xl/charts/chart1.xml")
+    change(path, lambda sheet: setattr(sheet["D3"], "data_type", "s"))
     write(read(path), path, PREDICTIONS)
-    with zipfile.ZipFile(path) as archive:
-        assert archive.read("xl/charts/chart1.xml") == chart
+    assert openpyxl.load_workbook(path).active["A2"].value == '=COUNTIF(Examples!E:E,"river")'
     sheet = openpyxl.load_workbook(path)["Examples"]
     assert [[value for value in row if value is not None] for row in sheet.values] == [
         ["My senses"],
-        ["ID", "Word", "Text", "Sense", "Seen", "predicted", "score", "source"],
-        [1, "bank", "=A bank.", 1.1, DAY, "river", 0.5, "given"],
+        ["ID", "Word", "Text", "Sense", "Seen", "given_sense", "predicted", "score", "source"],
+        [1, "bank", "=A bank.", 1.1, DAY, "1.10", "river", 0.5, "given"],
         [],
         [2, "bank", "Its banks\nfell.", "river", "river", 0.5, "propagated"],
     ]
@@ -98,3 +103,98 @@ def test_damaged_workbooks(path):
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(InputError, match="damaged"):
         read(path)
+
+
+@pytest.fixture
+def book(tmp_path):
+    """``book(Uses=rows, …)`` is a workbook, and its path to save it to."""
+
+    def make(**sheets):
+        workbook = openpyxl.Workbook()
+        workbook.remove(workbook.active)
+        for title, rows in sheets.items():
+            sheet = workbook.create_sheet(title)
+            for row in rows:
+                sheet.append(row)
+        return workbook, tmp_path / "book.xlsx"
+
+    return make
+
+
+HEADER = ["word", "text", "sense"]
+USES = [HEADER, ["bank", "A bank.", "money"], ["bank", "Its banks."]]
+
+
+def test_every_visible_sheet_counts_and_gets_its_own_rows_back(book, caplog):
+    more = [["Mine"], HEADER[::-1], [None, "No bank.", "bank"]]
+    workbook, path = book(Old=USES, A=USES, Notes=[["hello"]], B=more)
+    workbook["Old"].sheet_state = "hidden"
+    workbook.save(path)
+    assert [i.place.partition(", ")[2] for i in read(path)] == [
+        *("sheet 'A', row 2", "sheet 'A', row 3", "sheet 'B', row 3")
+    ]
+    assert "'Old' (hidden), 'Notes' (no word and text)" in caplog.text
+    assert len(find("bank", path)) == 3
+    write(read(path)[::-1], path, ["b", "a2", "a1"])
+    saved = openpyxl.load_workbook(path)
+    assert [saved["A"]["C3"].value, saved["B"]["A3"].value, saved["Old"].max_column] == [
+        "a2",
+        "b",
+        3,
+    ]
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows(book):
+    workbook, path = book(A=[*USES, [None, "No bank."]])
+    workbook["A"].merge_cells("C2:C3")
+    workbook["A"].merge_cells("A3:A9")
+    workbook.save(path)
+    assert [(i.word, i.senses) for i in read(path)] == [*[("bank", ("money",))] * 2, ("bank", ())]
+    with pytest.raises(InputError, match="merged cells in its column 'sense'"):
+        write(read(path), path, ["a"] * 3)
+
+
+@pytest.mark.parametrize("value", ["#N/A", "#REF!", "=VLOOKUP(A1,B1,2)"])
+def test_an_error_or_a_formula_without_a_result_is_no_label(book, value, caplog):
+    workbook, path = book(A=[*USES, ["bank", "No bank.", value]])
+    workbook.save(path)
+    assert [i.senses for i in read(path)] == [("money",), (), ()]
+    assert "row 4" in caplog.text
+
+
+def test_a_table_and_its_filter_grow_so_that_a_sort_moves_whole_rows(book):
+    workbook, path = book(A=[[*HEADER, "Source"], *([*row[:2], None, "Times"] for row in USES[1:])])
+    workbook["A"].add_table(Table(displayName="Uses", ref="A1:D3"))
+    workbook.save(path)
+    write(read(path, [{"word": "bank", "text": "No bank."}]), path, ["a"] * 3)
+    sheet = openpyxl.load_workbook(path)["A"]
+    table = sheet.tables["Uses"]
+    assert (table.ref, table.autoFilter.ref, sheet["D2"].value) == ("A1:H4", "A1:H4", "Times")
+    assert table.column_names == [cell.value for cell in sheet[1]]
+    assert table.column_names[3:5] == ["input_Source", "given_sense"]
+
+
+@pytest.mark.parametrize("is_input", [True, False])
+def test_a_comment_stays_with_its_row(tmp_path, is_input):
+    rows = read({"word": "bank", "text": f"Bank {n}."} for n in range(3))
+    write(rows, path := tmp_path / "out.xlsx", ["a"] * 3)
+    workbook = openpyxl.load_workbook(path)
+    workbook.active["B2"].comment = Comment("odd", "me")
+    workbook.save(path)
+    write(read(rows[::-1], *[path] * is_input), path, ["c", "b", "a"])
+    _, text, sense, *_ = openpyxl.load_workbook(path).active[2]
+    assert (text.value, text.comment.text, sense.value) == ("Bank 0.", "odd", "a")
+    with pytest.raises(InputError, match="row 2, a row that the new output lacks"):
+        write(rows[1:], path, ["a"] * 2)
+
+
+def test_a_chart_is_not_redrawn(book):
+    workbook, path = book(A=USES, B=[[3, 4]])
+    (chart := BarChart()).add_data(Reference(workbook["B"], 1, 1, 2, 1))
+    workbook["B"].add_chart(chart)
+    workbook.save(path)
+    before = path.read_bytes()
+    for use in lambda: write(read(path), path, PREDICTIONS), lambda: TableFile(path):
+        with pytest.raises(InputError, match=r"cannot keep its charts.*Write to a new file"):
+            use()
+    assert path.read_bytes() == before

@@ -3,12 +3,14 @@ import json
 import os
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fastwsd import Instance, read, write
-from fastwsd.corpora import Destination, Prediction, TableFile, to_rows
+from fastwsd.corpora import Prediction, TableFile, to_rows
+from fastwsd.corpora.writing import Output
 from fastwsd.errors import InputError
 
 TABLES = [".csv", ".tsv", ".xlsx", ".jsonl"]
@@ -30,7 +32,15 @@ def labels(*sources):
 
 def test_rows_and_columns_keep_their_order():
     rows = to_rows(read(ROWS), PREDICTIONS, {"far": [False, False, True]})
-    assert list(rows[0]) == [*ROWS[0], "predicted", "score", "source", "best_guess", "far"]
+    assert list(rows[0]) == [
+        *ROWS[0],
+        "given_sense",
+        "predicted",
+        "score",
+        "source",
+        "best_guess",
+        "far",
+    ]
     assert [(row["text"], row["sense"], row["source"]) for row in rows] == [
         ("A [[bank]].", "1.10", "given"),
         ("<script>bank", "river side", "propagated"),
@@ -40,7 +50,9 @@ def test_rows_and_columns_keep_their_order():
 
 def test_filling_an_empty_row_with_its_best_guess_makes_a_label():
     row = to_rows(read(ROWS), PREDICTIONS)[2]
-    assert labels([row], [row | {"sense": row["best_guess"]}]) == [("1.10",)]
+    assert labels([row], [row | {"given_sense": row["best_guess"]}]) == [("1.10",)]
+    with pytest.raises(InputError, match="Type your label there"):
+        read([row | {"sense": row["best_guess"]}])
 
 
 def test_a_users_own_source_column_is_kept():
@@ -95,6 +107,25 @@ def test_csv_holds_no_formulas(tmp_path):
         rows = list(csv.DictReader(file))
     assert [row["note"] for row in rows] == ["'=1+1", "-2", ""]
     assert rows[2]["text"] == "'@Its banks\nfell."
+
+
+@pytest.mark.parametrize("text", ["@ann my bank, a bank", "-a-a a", "'=a bank"])
+@pytest.mark.parametrize("suffix", [".csv", ".tsv"])
+def test_offsets_hold_for_any_reader_of_an_escaped_text(tmp_path, text, suffix):
+    word = text.split()[-1]
+    rows = read([{"word": word, "text": text, "start": len(text) - len(word), "end": len(text)}])
+    for _ in range(2):
+        write(rows, path := tmp_path / f"out{suffix}", ["x"])
+        [row] = pd.read_csv(path, sep="," if suffix == ".csv" else "\t").to_dict("records")
+        assert (row["text"], row["text"][row["start"] :]) == (f"'{text}", word)
+        assert read(path) == rows
+        rows = read(path)
+
+
+def test_a_corpus_target_that_is_not_its_word_can_be_read_back(tmp_path):
+    instance = Instance("bank", "A bank or shore.", 10, 15)
+    write([instance], tmp_path / "out.csv")
+    assert read(tmp_path / "out.csv") == [instance]
 
 
 def test_a_key_holds_the_predicted_instances(tmp_path):
@@ -177,7 +208,7 @@ class TestNothingIsLost:
 
     def test_the_rows_of_an_input(self, tmp_path):
         write(read(ROWS), tmp_path / "table.csv")
-        with pytest.raises(InputError, match="would lose rows"):
+        with pytest.raises(InputError, match=r"line 3 .* a row that the new output lacks"):
             write(read(tmp_path / "table.csv")[:1], tmp_path / "table.csv")
 
     def test_the_layout_of_an_input(self, tmp_path):
@@ -185,8 +216,8 @@ class TestNothingIsLost:
         path.write_bytes(b"My table\r\nword;text;sense\r\nbank;A bank.;\r\n")
         write(read(path), path, PREDICTIONS[:1])
         assert path.read_bytes() == (
-            b"My table\r\nword;text;sense;predicted;score;source\r\n"
-            b"bank;A bank.;river side;river side;0.25;propagated\r\n"
+            b"My table\r\nword;text;sense;given_sense;predicted;score;source\r\n"
+            b"bank;A bank.;river side;;river side;0.25;propagated\r\n"
         )
 
     def test_another_programs_change_while_labelling(self, tmp_path):
@@ -213,7 +244,7 @@ def test_an_answer_can_be_undone(tmp_path, suffix):
 
 def test_labels_typed_after_a_destination_was_checked_are_not_lost(tmp_path):
     [row] = read([{"word": "bank", "text": "The bank closed."}])
-    destination = Destination(tmp_path / "out.csv", [row])
+    destination = Output(tmp_path / "out.csv", [row], "predictions")
     write([row.relabel("money")], tmp_path / "out.csv")
     with pytest.raises(InputError, match="not overwritten"):
-        destination.write(["river"])
+        destination.write([row], ["river"])

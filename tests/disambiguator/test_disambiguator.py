@@ -154,7 +154,7 @@ def test_an_output_fed_back_in_has_the_same_labels_but_for_corrections(wsd, corp
     frame = pd.DataFrame(wsd.fit(corpus).results_.to_rows())
     given, row = wsd.results_.given.copy(), int(np.argmin(wsd.results_.given))
     assert pd.DataFrame(wsd.fit(frame).results_.to_rows()).equals(frame)
-    frame.loc[row, "sense"], given[row] = "other", True
+    frame.loc[row, "given_sense"], given[row] = "other", True
     assert (wsd.fit(frame).results_.given == given).all()
     assert wsd.transduction_[row] == "other"
 

@@ -68,7 +68,7 @@ def test_encodings_and_line_ends_give_the_same_rows(save, encoding, newline):
 def test_the_size_of_a_block_changes_nothing(save, monkeypatch, encoding):
     path = save("a.txt", ((TEXT + "銀行 — ok\n").replace("\n", "\r\n") * 40).encode(encoding))
     whole = [instance.row for instance in fastwsd.find(["bank", "銀行"], path)]
-    monkeypatch.setattr("fastwsd.corpora.blocks.BLOCK_BYTES", 62)
+    monkeypatch.setattr("fastwsd.corpora.decoding.BLOCK_BYTES", 62)
     assert len(whole) == 160
     assert [instance.row for instance in fastwsd.find(["bank", "銀行"], path)] == whole
 

@@ -167,6 +167,7 @@ def in_a_browser(page):
 
 def test_in_a_browser_users_text_stays_text(entries, page):
     row = {"id": HOSTILE, "word": HOSTILE, "text": f"{HOSTILE} [[bank]]", "sense": HOSTILE}
+    row |= {"start": len(HOSTILE) + 3, "end": len(HOSTILE) + 7}
     entries([row, row | {"id": "2", "sense": ""}])
     document = in_a_browser(page)
     assert document.findtext(".//h1") == HOSTILE.strip()

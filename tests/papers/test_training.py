@@ -45,7 +45,7 @@ def test_a_wikipedia_dump_gives_its_articles_prose(tmp_path):
 
 
 def test_no_word_is_cut_between_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastwsd.corpora.blocks.BLOCK_BYTES", 64)
+    monkeypatch.setattr("fastwsd.corpora.decoding.BLOCK_BYTES", 64)
     (text := tmp_path / "a.txt").write_text("Riverside\n" * 30 + "riverside " * 30)
     assert tokens_of(text) == ["riverside"] * 60
 
@@ -67,7 +67,8 @@ def test_trained_vectors_know_topics(cli, plain_text, tmp_path, architecture, na
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["vectors", "a.txt", "-o", "a.txt"], "one of the texts"),
+        (["vectors", "a.txt", "-o", "a.txt"], "was not overwritten"),
+        (["vectors", "a.txt", "-o", "a.txt", "--force"], "one of the texts"),
         (["vectors", "a.txt", "-o", "notes.txt"], "was not overwritten"),
         (["lstm", "a.txt", "-o", "notes.txt"], "was not overwritten"),
         (["vectors", "a.txt", "-o", "v.model"], "End its name"),

@@ -9,7 +9,7 @@ import fastwsd
 TOPICS = {"river": "reeds mud water fish flood", "money": "loan cash debt fee vault"}
 # Small enough that a few hundred lines make many blocks, sheets and partitions.
 SIZES = {
-    "fastwsd.corpora.blocks.BLOCK_BYTES": 2000,
+    "fastwsd.corpora.decoding.BLOCK_BYTES": 2000,
     "fastwsd.corpora.documents.SHEET_CHARACTERS": 1500,
     "fastwsd.streaming.inputs.HELD_CHARACTERS": 3000,
     "fastwsd.labelling.finding.PARTITION_CHARACTERS": 2000,

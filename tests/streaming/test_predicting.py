@@ -89,6 +89,14 @@ def test_rows_that_files_share_are_one_row(cli, model, rows, as_lines):
     assert len(list(Path().iterdir())) == 2
 
 
+def test_rows_with_one_id_and_two_texts_are_refused(cli, model, rows, as_lines):
+    Path("a.jsonl").write_text(as_lines(rows))
+    Path("b.jsonl").write_text(as_lines([rows[3], rows[4] | {"text": "A bank!"}]))
+    outcome = cli("predict", model, "a.jsonl", "b.jsonl")
+    assert (outcome.code, outcome.out) == (1, "")
+    assert "b.jsonl, line 2 (id d4) and a.jsonl, line 5" in outcome.err
+
+
 def test_late_columns_dates_and_typed_numbers_are_kept(cli, model, rows, as_lines):
     last = '{"word": "bank", "text": "A bank.", "edition": 1.10}'
     Path("a.jsonl").write_text(as_lines(rows) + last)
@@ -98,7 +106,7 @@ def test_late_columns_dates_and_typed_numbers_are_kept(cli, model, rows, as_line
         assert cli("predict", model, "a.jsonl", "b.xlsx", "-o", output).code == 0
     with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
         assert [row["edition"] for row in csv.DictReader(file)] == [""] * 300 + ["1.10", ""]
-    assert list(openpyxl.load_workbook("out.xlsx").active.values)[-1][-1] == day
+    assert list(openpyxl.load_workbook("out.xlsx").active.values)[-1][-2] == day
 
 
 def test_a_faulty_file_is_named_with_its_line_and_the_rest_finish(cli, model, rows, as_lines):
@@ -128,13 +136,13 @@ def test_a_table_is_filled_in_place_unless_a_file_fails(cli, model):
     assert cli("predict", model, "t.csv", "absent.csv", "-o", "t.csv").code == 1
     assert Path("t.csv").read_bytes() == before
     assert cli("predict", model, "t.csv", "-o", "t.csv").code == 0
-    assert Path("t.csv").read_bytes().startswith(b"Mine\r\nword;text;sense;predicted;")
+    assert Path("t.csv").read_bytes().startswith(b"Mine\r\nword;text;sense;given_sense;")
 
 
 def test_a_correction_in_the_output_is_not_lost(cli, model, texts):
     for _ in range(2):  # The second run must not read the first one's output.
         assert cli("predict", model, ".", "-o", "out.csv").code == 0
-    edited = Path("out.csv").read_text().replace(".,river,", ".,shore,", 1)
+    edited = Path("out.csv").read_text().replace(",,river,0", ",shore,river,0", 1)
     Path("out.csv").write_text(edited)
     assert "has 'shore'" in cli("predict", model, ".", "-o", "out.csv").err
     assert (Path("out.csv").read_text(), len(cells("out.csv"))) == (edited, 300)

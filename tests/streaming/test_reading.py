@@ -5,8 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fastwsd.corpora.documents import read_sheets
+from fastwsd.corpora.documents import stream_sheets
 from fastwsd.corpora.markup import mask_markdown
+from fastwsd.corpora.sheets import Request
 from fastwsd.streaming.inputs import Inputs
 from fastwsd.streaming.partitions import partitions
 from fastwsd.tagger.sources import read_parts
@@ -21,14 +22,14 @@ cell = st.text(st.sampled_from('a é",;\t\r\n'), max_size=6).map("x{}".format)
     separator=st.sampled_from(",;"),
 )
 def test_a_table_may_be_cut_anywhere(monkeypatch, rows, size, separator):
-    monkeypatch.setattr("fastwsd.corpora.blocks.BLOCK_BYTES", size + 4)
+    monkeypatch.setattr("fastwsd.corpora.decoding.BLOCK_BYTES", size + 4)
     monkeypatch.setattr("fastwsd.corpora.documents.SHEET_CHARACTERS", size)
     with Path("t.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([["A title"], ["id", "text"], *rows])
     with Path("t.csv").open(encoding="utf-8", newline="") as file:
         reader = csv.reader(file, delimiter=separator)
         lines = [reader.line_num + 1 for _ in reader][1:-1]
-    sheets = read_sheets(Path("t.csv"), ("text",))
+    sheets = stream_sheets(Path("t.csv"), Request("t.csv", ("text",)))
     found = [(line, (*row.values(),)) for sheet in sheets for line, row in sheet.rows.items()]
     assert found == list(zip(lines, rows, strict=True))
 

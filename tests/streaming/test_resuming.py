@@ -113,7 +113,7 @@ def test_another_option_or_model_starts_afresh(texts, model, kill, work):
 
 
 @pytest.mark.parametrize(
-    "damage", ["PRAGMA user_version = 2", "UPDATE results SET rows = x'00'", "noise", "cut"]
+    "damage", ["PRAGMA user_version = 3", "UPDATE results SET rows = x'00'", "noise", "cut"]
 )
 def test_a_damaged_or_newer_journal_is_not_trusted(damage, texts, kill, work):
     whole = work(FIND)

@@ -120,7 +120,7 @@ def test_failures_lose_nothing(tag, tmp_path, monkeypatch):
     for name, content in contents.items():
         (tmp_path / name).write_text(content)
     for arguments, cause in [
-        ((RIVER, "-o", "labels.csv"), "holds labels"),
+        ((RIVER, "-o", "labels.csv"), "no output of `tag`"),
         (("-i", "texts.jsonl", "-o", "texts.jsonl"), "one of the inputs"),
         (("-i", "cut.jsonl", "-o", "out.jsonl"), "line 2"),
         (("-i", "absent.txt"), "absent.txt"),

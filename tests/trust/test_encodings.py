@@ -1,12 +1,13 @@
 import codecs
 import json
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastwsd import limits, read
-from fastwsd.corpora.decoding import decode, parse_json
+from fastwsd import find, limits, read
+from fastwsd.corpora.decoding import decode, parse_json, read_blocks, read_text
 from fastwsd.errors import InputError
 
 POLISH = "Zamek stał na wzgórzu, a mieszkańcy często go odwiedzali."
@@ -26,6 +27,8 @@ def table(path, text, encoding):
         "La banque était fermée, et nous sommes allés au café.",
         "Die Bank am Fluß war für Spaziergänger gedacht.",
         "El banco cerró ayer por la mañana, ¿no lo sabías?",
+        "pesca La pesca è matura, in città è più dolce.",
+        "The bank hired Müller and Señor Peña.",
         "Banken på hörnet är stängd över söndagen.",
     ],
 )
@@ -52,16 +55,33 @@ def test_windows_1252_is_read_and_reported(text, tmp_path, caplog):
         ("gbk", "银行 在星期五下午很早就关门了，我们只好回家。"),
     ],
 )
-def test_another_code_page_is_named_and_refused(encoding, text, tmp_path):
-    with pytest.raises(InputError, match=r"seems to be in (\S+)\. Save it as UTF-8") as refusal:
-        read(table(tmp_path / "a.csv", text, encoding))
-    named = refusal.value.args[0].partition("seems to be in ")[2].partition(". ")[0]
-    assert text.encode(encoding).decode(named) == text
+def test_another_code_page_is_read_and_named(encoding, text, tmp_path, caplog):
+    assert read(table(tmp_path / "a.csv", text, encoding))[0].text == text
+    assert text.encode(encoding).decode(re.search(r" as (\S+)\. If", caplog.text)[1]) == text
 
 
-def test_a_code_page_is_noticed_after_much_ascii():
-    with pytest.raises(InputError, match="1250"):
-        decode(b"12345,678\n" * 50_000 + POLISH.encode("cp1250") * 20, "file")
+def test_a_code_page_is_noticed_after_much_ascii(tmp_path):
+    text = "12345,678\n" * 50_000 + POLISH * 20
+    (path := tmp_path / "a.txt").write_bytes(text.encode("cp1250"))
+    assert read_text(path) == "".join(read_blocks(path)) == text
+
+
+@pytest.mark.parametrize("encoding", ["cp850", "iso8859-14", "utf-16-le", "utf-32"])
+def test_a_named_encoding_is_for_the_files_that_are_not_utf8(encoding, tmp_path, caplog):
+    paths = (
+        table(tmp_path / "a.csv", "bank é", encoding),
+        table(tmp_path / "b.csv", "bank ü", "utf-8"),
+    )
+    assert [one.text for one in read(*paths, encoding=encoding)] == ["bank é", "bank ü"]
+    assert [one.text for one in find("bank", paths, encoding=encoding)] == ["bank é", "bank ü"]
+    assert not caplog.text
+
+
+def test_a_wrong_encoding_is_named_with_its_line(tmp_path):
+    path = table(tmp_path / "a.csv", "bank é", "cp1252")
+    for encoding, cause in ("ascii", "a.csv, line 2: not ascii"), ("ansi-9", "Unknown encoding"):
+        with pytest.raises(InputError, match=cause):
+            read(path, encoding=encoding)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +91,7 @@ def test_a_code_page_is_noticed_after_much_ascii():
         "café é".encode()[:-1],
         codecs.BOM_UTF8 + b"caf\xe9",
         "café".encode("utf-16")[:-1],
-        "word,text,sense,note".encode("utf-32"),
+        "word,text,sense,note".encode("utf-32-le"),
     ],
 )
 def test_damaged_unicode_is_not_taken_for_a_code_page(data):

@@ -46,15 +46,13 @@ def test_a_damaged_line_of_wordnet(tmp_path):
             use()
 
 
-def test_a_workbook_that_can_be_read_but_not_edited(tmp_path):
+def test_a_workbook_that_is_in_another_namespace(tmp_path):
     write(read([{"word": "a", "text": "a"}]), path := tmp_path / "a.xlsx")
     with zipfile.ZipFile(path) as file:
         parts = {name: file.read(name) for name in file.namelist()}
     parts["xl/workbook.xml"] = parts["xl/workbook.xml"].replace(b"/spreadsheetml/", b"/other/")
-    before = archive(path, parts).read_bytes()
-    with pytest.raises(InputError, match="Save it again"):
-        write([read(path)[0].relabel("x")], path)
-    assert path.read_bytes() == before
+    write([read(archive(path, parts))[0].relabel("x")], path)
+    assert read(path)[0].senses == ("x",)
 
 
 def test_an_array_formula_without_a_result_gives_its_text(tmp_path):

@@ -17,7 +17,8 @@ from fastwsd.corpora.sentences import Sentence, join_sentences
 from fastwsd.corpora.wordnet import WordNet
 from fastwsd.encoders.transformer import TransformerEncoder
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath, check_writable
+from fastwsd.files import StrPath
+from fastwsd.saving import TAGGER, check_model_path
 from fastwsd.tagger.batch import Speller
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.model_file import (
@@ -52,12 +53,13 @@ def train_tagger(
     *,
     wordnet: StrPath | None = None,
     device: str = "auto",
+    force: bool = False,
 ) -> None:
     """Train on `corpora` and on WordNet's own examples and definitions, and save to `path`.
 
     A corpus is anything that `read_sentences` takes; a file's key must lie beside it.
     """
-    check_writable(path)
+    check_model_path(path, TAGGER, force=force)
     sources = [locate_corpus(corpus) for corpus in corpora]
     database = WordNet(wordnet)
     options: dict[str, Any] = {"device": device, "revision": recipe.revision}
@@ -111,9 +113,10 @@ def train_reader(
     *,
     tagger: StrPath,
     device: str = "auto",
+    force: bool = False,
 ) -> None:
     """The last stage alone: save `tagger` with a reader fitted to `corpora`. A CPU will do."""
-    check_writable(path)
+    check_model_path(path, TAGGER, force=force)
     sources = [locate_corpus(corpus) for corpus in corpora]
     model = _with_reader(load_model(tagger), sources, recipe, device)
     if not model.reader():

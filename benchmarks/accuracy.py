@@ -21,7 +21,6 @@ from threadpoolctl import threadpool_limits
 
 import fastwsd
 from fastwsd.corpora import Instance
-from fastwsd.encoders import DEFAULT_MODEL
 from fastwsd.methods.examples import label_matrix, rows_by_group
 from fastwsd.methods.features import unit
 
@@ -88,15 +87,23 @@ class Task:
         pairs = zip(answers, self.gold[self.n_training :], strict=True)
         return np.array([answer in instance.senses for answer, instance in pairs])
 
-    def run(self, rows: Rows, method: str = "auto") -> tuple[float, float, float]:
-        """F1, calibration error and the run's own estimate of F1, with these rows labelled."""
+    def run(self, rows: Rows, method: str = "auto") -> tuple[float, float, float, float]:
+        """With these rows labelled: F1, the calibration error, and how good the estimates are.
+
+        Those are the mean error of a word's estimate, and the share of intervals that hold the
+        true accuracy on its unlabelled rows.
+        """
         results = fastwsd.Disambiguator(self, method).fit(self.labelled(rows)).results_
         predictions = results.predictions[self.n_training :]
         hits = self.hits([prediction.sense for prediction in predictions])
-        estimated = [word for word in results.words.values() if word.accuracy is not None]
-        estimate = np.average([w.accuracy for w in estimated], weights=[w.rows for w in estimated])
         error = calibration_error([prediction.score for prediction in predictions], hits)
-        return 100 * hits.mean(), error, 100 * estimate
+        gaps, covered = [], []
+        for own in self.words:
+            word, unlabelled = results.words[self.gold[own[0]].word], own[~results.given[own]]
+            truth = np.mean([results.guesses[row] in self.gold[row].senses for row in unlabelled])
+            gaps.append(word.accuracy - truth)
+            covered.append(word.low <= truth <= word.high)
+        return 100 * hits.mean(), error, 100 * np.mean(gaps), np.mean(covered)
 
     def run_without_a_sense(self, rows: Rows) -> tuple[float, float]:
         """Withhold each word's second sense: how much of it is flagged, and of the others?"""
@@ -207,8 +214,9 @@ def measure(task: Task, n_draws: int) -> Iterator[tuple[str, str, str]]:
         ("10% at random", [task.random_tenth(random) for _ in range(n_draws)], BASELINES),
         ("3 a sense", [task.three_a_sense(random) for _ in range(n_draws)], BASELINES),
     ):
-        f1, error, estimate = np.mean([task.run(rows) for rows in draws], axis=0)
-        yield labels, "auto", f"{f1:.1f} (calibration error {error:.3f}, estimate {estimate:.1f})"
+        f1, error, bias, covered = np.mean([task.run(rows) for rows in draws], axis=0)
+        notes = f"calibration error {error:.3f}, estimate {bias:+.1f}, holds {covered:.0%}"
+        yield labels, "auto", f"{f1:.1f} ({notes})"
         for name, classify in baselines.items():
             f1 = max(
                 np.mean([task.run_baseline(rows, classify, centre) for rows in draws])
@@ -222,7 +230,7 @@ def measure(task: Task, n_draws: int) -> Iterator[tuple[str, str, str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpora", nargs="*", default=CORPORA[:2], help=", ".join(CORPORA))
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--model", default="auto")
     parser.add_argument("--draws", type=int, default=30)
     parser.add_argument("--words", type=int, help="only the first so many, alphabetically")
     arguments = parser.parse_args()

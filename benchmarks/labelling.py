@@ -1,21 +1,16 @@
-"""How long `find`, `label` and `report` take, encoding apart. To print the figures:
+"""How long `label` and `report` take, encoding apart. To print the figures:
 
-python -m benchmarks.labelling TEXT_FILE...
+python -m benchmarks.labelling
 """
 
-import re
-import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 import fastwsd
-from fastwsd.corpora.decoding import read_text
-from fastwsd.corpora.forms import WordMatcher
 from fastwsd.labelling.session import Session
 
 SENSES = 6
@@ -53,21 +48,6 @@ def seconds(function: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def search_word_by_word(words: list[str], files: list[str]) -> int:
-    """The baseline: one regular expression for each word. It only counts."""
-    texts = map(read_text, files)
-    return sum(1 for text in texts for word in words for _ in WordMatcher(word).spans(text))
-
-
-def measure_find(files: list[str]) -> None:
-    counts = Counter(re.findall(r"\b[a-z]{4,}\b", " ".join(map(read_text, files))))
-    middling = [word for word, _ in counts.most_common()[2000:]]
-    size = sum(Path(file).stat().st_size for file in files) / 1e6
-    for words in (middling[:1], middling[:20]):
-        ours, theirs = (seconds(way, words, files) for way in (fastwsd.find, search_word_by_word))
-        print(f"find {len(words)} words in {size:.0f} MB: {ours:.2f} s; one by one {theirs:.2f} s")
-
-
 def measure_label(folder: Path) -> None:
     cases = [(1000, 0, "csv"), (10_000, 0, "csv"), (10_000, 0, "xlsx"), (10_000, 1000, "csv")]
     for size, labels, suffix in cases:
@@ -91,7 +71,5 @@ def measure_report(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        if sys.argv[1:]:
-            measure_find(sys.argv[1:])
         measure_label(Path(name))
         measure_report(Path(name))

@@ -2,15 +2,21 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from difflib import get_close_matches
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from fastwsd.corpora import Instance, read
-from fastwsd.encoders import DEFAULT_MODEL, Encoder, make_encoder
+from fastwsd.corpora.languages import joined, language_code, language_of, script_of
+from fastwsd.corpora.scanning import Search
+from fastwsd.corpora.targets import locator
+from fastwsd.encoders import Encoder, make_encoder
+from fastwsd.encoders.choice import AUTO, check_vocabulary
+from fastwsd.encoders.default import name_of
 from fastwsd.encoders.saved import saved_encoder
 from fastwsd.errors import InputError, ModelError, some
 from fastwsd.files import StrPath
@@ -20,15 +26,19 @@ from fastwsd.lexicon import Lexicon
 from fastwsd.methods.adapters import ESTIMATORS, CrossValidated, make_estimator
 from fastwsd.methods.auto import SmoothedRidge
 from fastwsd.methods.batches import one_blas_thread
+from fastwsd.methods.by_word import ByWord
 from fastwsd.methods.examples import Examples, Floats, Verdicts
-from fastwsd.methods.novelty import Novelty, nearest
+from fastwsd.methods.novelty import Novelty
 from fastwsd.methods.selection import Adviser
 from fastwsd.model_checks import check_disambiguator, method_arrays
 from fastwsd.results import Results
 from fastwsd.saving import DISAMBIGUATOR, check_model_path, checking, read_model, write_model
 from fastwsd.suggesting import choose, make_advisers, with_fitted_labels
+from fastwsd.uses import Use, uses_in
 
 logger = logging.getLogger(__name__)
+
+Learner = SmoothedRidge | CrossValidated
 
 NUMBER = (int, float, np.number)
 
@@ -42,13 +52,16 @@ class Disambiguator:
     Parameters
     ----------
     encoder : str, path or object
-        A model for `fastwsd.encode`, or any object with ``encode(instances)``.
+        A model for `fastwsd.encode`, or any object with ``encode(instances)``. "auto" is the one
+        that an output's rows were given senses with, or else one for the rows' language.
     method : {"auto", "lp", "lgc", "grf", "omni", "network"} or estimator
         An estimator such as ``fastwsd.LGC(alpha=0.9)``, or any scikit-learn classifier.
     min_score : float
         A row with a lower score gets no sense.
     n_jobs : int, optional
         Threads; by default one for each core that the process may use.
+    language : str, optional
+        Of the text, such as ``"de"``. By default it is identified from the rows.
     **options
         For the encoder, such as `precision`, `device` and `cache`.
 
@@ -64,22 +77,27 @@ class Disambiguator:
     >>> wsd = Disambiguator().fit("examples/senses.csv")  # doctest: +SKIP
     >>> wsd.predict([{"word": "bank", "text": "Reeds lined the bank."}])  # doctest: +SKIP
     ['river']
+    >>> [(use.text, use.sense) for use in wsd("Reeds lined both banks.")]  # doctest: +SKIP
+    [('banks', 'river')]
     """
 
     def __init__(
         self,
-        encoder: StrPath | Encoder = DEFAULT_MODEL,
+        encoder: StrPath | Encoder = "auto",
         method: Any = "auto",
         *,
         min_score: float = 0,
         n_jobs: int | None = None,
+        language: str | None = None,
         **options: Any,
     ) -> None:
         if not isinstance(min_score, NUMBER) or not 0 <= min_score <= 1:
             raise InputError(f"The lowest score must be from 0 to 1, not {min_score!r}.")
         self.method, self.min_score, self.n_jobs = method, min_score, n_jobs
+        self.language = language_code(language) if language else None
         self._make_learner()  # A wrong name is reported before any slow work.
         if isinstance(encoder, str | os.PathLike):
+            options |= {"language": language} if encoder == AUTO else {}
             encoder = make_encoder(encoder, n_jobs=n_jobs, **options)
         elif options or not hasattr(encoder, "encode"):
             raise InputError("Give a model's name with options, or a ready encoder without them.")
@@ -96,7 +114,7 @@ class Disambiguator:
 
     def fit(self, *sources: Any) -> Self:
         """Learn from the labelled instances, and give a sense to the others."""
-        instances = read(*sources)
+        instances = read(*sources, language=self.language)
         words = {instance.word for instance in instances if instance.senses}
         if not words:
             raise InputError(
@@ -112,7 +130,13 @@ class Disambiguator:
         with one_blas_thread():
             verdicts = learner.fit(examples)
             self._novelty, remoteness = Novelty.fit(examples, self._threads)
-        self.encoder, self._lexicon, self._learner = encoder, lexicon, learner
+        self.encoder = encoder
+        self._keep(
+            lexicon,
+            learner,
+            self.language or language_of_rows(used),
+            name_of(getattr(encoder, "settings", {})),
+        )
         given = np.array([bool(instance.senses) for instance in instances])
         self.results_ = self._results(instances, rows, examples, verdicts, remoteness, given)
         self.transduction_ = [prediction.sense for prediction in self.results_.predictions]
@@ -123,11 +147,48 @@ class Disambiguator:
             )
         return self
 
+    def _keep(self, lexicon: Lexicon, learner: Learner, language: str | None, name: str) -> None:
+        self._lexicon, self._learner = lexicon, learner
+        self._fitted_language, self._encoder_name = language, name
+        self._labels = ByWord(learner.examples, learner.examples.labelled)
+        vars(self).pop("_search", None)
+
     @property
     def senses(self) -> dict[str, tuple[str, ...]]:
         """Each word that was learnt, with its labelled senses."""
         self._check_fitted()
         return self._lexicon.senses
+
+    def __call__(self, text: str) -> list[Use]:
+        """Each use of the fitted words in a text, in order, with its offsets, sense and score."""
+        return next(self.pipe([text]))
+
+    def pipe(self, texts: Iterable[str]) -> Iterator[list[Use]]:
+        """The uses in each of many texts, which are encoded in shared batches."""
+        if isinstance(texts, str):
+            raise InputError("pipe takes many texts. For one, call wsd(text).")
+        return uses_in(texts, self._search, lambda found: self._apply(found).predictions)
+
+    @cached_property
+    def _search(self) -> Search:
+        return self.search()
+
+    def search(
+        self,
+        language: str | None = None,
+        forms: Mapping[str, Sequence[str]] | None = None,
+        exclude: Sequence[str] = (),
+    ) -> Search:
+        """How the fitted words are found in text. The arguments are those of `fastwsd.find`.
+
+        A form that the fitted rows had counts too, if it begins like its word.
+        """
+        known = {word: list(own) for word, own in (forms or {}).items()}
+        for word, form in self._lexicon.forms if self.senses else ():
+            if (finder := locator(word)).is_like(form) and form != finder.lemma.casefold():
+                known.setdefault(word, []).append(form)
+        language = language or self.language or self._fitted_language
+        return Search.of(self.senses, language, known, exclude)
 
     def predict(self, *sources: Any) -> list[str]:
         """A sense for each instance, whatever its own label; an empty string if there is none."""
@@ -136,18 +197,19 @@ class Disambiguator:
     def apply(self, *sources: Any) -> Results:
         """`predict`, with scores and flags."""
         self._check_fitted()
-        instances = read(*sources)
+        return self._apply(read(*sources, language=self.language))
+
+    def _apply(self, instances: list[Instance]) -> Results:
         rows = [row for row, instance in enumerate(instances) if self._lexicon.find(instance.word)]
-        used, fitted = [instances[row] for row in rows], self._learner.examples
-        new = fitted.take(np.arange(0))
-        verdicts, remoteness = Verdicts.of(new.labels), np.zeros(0, np.float32)
-        if used:
+        if used := [instances[row] for row in rows]:
             new = self._lexicon.queries(used, self.encode(used))
             with one_blas_thread():
                 verdicts = self._learner.predict(new)
-            labels = fitted.take(fitted.labelled & np.isin(fitted.groups, new.groups))
-            distances, _ = nearest(labels, new, 1, self._threads)
+            distances, _ = self._labels.nearest(new, 1, self._threads)
             remoteness = self._novelty.remoteness(distances[:, 0], new.groups)
+        else:
+            new = self._learner.examples.take(np.arange(0))
+            verdicts, remoteness = Verdicts.of(new.labels), np.zeros(0, np.float32)
         given = np.zeros(len(instances), bool)
         return self._results(instances, rows, new, verdicts, remoteness, given)
 
@@ -159,7 +221,7 @@ class Disambiguator:
         """
         if not isinstance(n, NUMBER) or not (0 < n < 1 or (n >= 1 and n % 1 == 0)):
             raise InputError(f"Ask for a whole number of rows, or a share below 1, not {n!r}.")
-        instances = read(instances)
+        instances = read(instances, language=self.language)
         words = {i.word for i in instances if not i.senses and not i.unsure}
         if not (instances := [instance for instance in instances if instance.word in words]):
             return []
@@ -202,6 +264,7 @@ class Disambiguator:
             "min_score": self.min_score,
             "senses": self._lexicon.senses,
             "forms": self._lexicon.forms,
+            "language": self._fitted_language,
         }
         arrays = self._learner.examples._asdict() | self._novelty._asdict()
         write_model(path, header, arrays | {f"method.{key}": fitted[key] for key in fitted})
@@ -217,15 +280,18 @@ class Disambiguator:
             if method not in ("auto", "network"):
                 method = make_estimator(method, **header["method"]["parameters"], n_jobs=n_jobs)
         min_score = options.pop("min_score", header["min_score"])
+        language = options.pop("language", None)
         encoder = saved_encoder(path, header["encoder"], **options)
-        wsd = cls(encoder, method, min_score=min_score, n_jobs=n_jobs)
-        wsd._lexicon, wsd._learner = lexicon, wsd._make_learner()
+        wsd = cls(encoder, method, min_score=min_score, n_jobs=n_jobs, language=language)
         wsd._novelty = Novelty._make(arrays[key] for key in Novelty._fields)
         examples = Examples._make(arrays[key] for key in Examples._fields)
-        wsd._learner.restore(examples, method_arrays(arrays))
+        (learner := wsd._make_learner()).restore(examples, method_arrays(arrays))
+        if isinstance(learner, SmoothedRidge):
+            learner.most_searched = header["method"].get("most_searched")
+        wsd._keep(lexicon, learner, header.get("language"), name_of(header["encoder"]))
         return wsd
 
-    def _make_learner(self) -> SmoothedRidge | CrossValidated:
+    def _make_learner(self) -> Learner:
         name = self.method.lower() if isinstance(self.method, str) else None
         if name == "auto":
             return SmoothedRidge(self._threads)
@@ -245,6 +311,7 @@ class Disambiguator:
     def _adapted(self, instances: Sequence[Instance]) -> Any:
         """The encoder; or if it learns from the text, a copy that has."""
         encoder: Any = self.encoder
+        check_vocabulary(encoder, instances)
         if hasattr(encoder, "fit"):
             (encoder := copy(encoder)).fit(instances)
         return encoder
@@ -276,6 +343,10 @@ class Disambiguator:
                 + (f" If {unknown[0]!r} is {close[0]!r}, spell them alike." if close else "")
             )
         probabilities = self._novelty.discount(verdicts.probabilities, remoteness, examples.groups)
+        calibrated = None
+        if given.any() and not isinstance(self._learner, SmoothedRidge):
+            fitted = examples, self._novelty, remoteness, self._threads
+            calibrated = partial(_calibrated, *fitted, rows, len(instances))
         return Results(
             instances,
             senses,
@@ -286,7 +357,31 @@ class Disambiguator:
             spread(remoteness),
             given,
             float(self.min_score),
+            self._encoder_name,
+            calibrated,
         )
+
+
+def language_of_rows(instances: Sequence[Instance]) -> str | None:
+    """None if their words are in several scripts."""
+    script, *others = {script_of(word) for word in {instance.word for instance in instances}}
+    return None if others else language_of(joined(one.text for one in instances), script)
+
+
+def _calibrated(
+    examples: Examples,
+    novelty: Novelty,
+    remoteness: Floats,
+    threads: int,
+    rows: list[int],
+    size: int,
+) -> Floats:
+    """The default method's probabilities for some `rows` of `size`. They judge any method."""
+    probabilities = np.zeros((size, examples.labels.shape[1]), np.float32)
+    with one_blas_thread():
+        found = SmoothedRidge(threads).fit(examples).probabilities
+    probabilities[rows] = novelty.discount(found, remoteness, examples.groups)
+    return probabilities
 
 
 def _encode(encoder: Encoder, instances: Sequence[Instance]) -> Floats:

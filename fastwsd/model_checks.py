@@ -48,7 +48,7 @@ def method_arrays(arrays: Arrays) -> dict[str, np.ndarray]:
 
 def check_disambiguator(header: Mapping[str, Any], arrays: Arrays) -> None:
     counts = _check_header(header)
-    check_types(header, min_score=int | float, forms=list[list[str]])
+    check_types(header, min_score=int | float, forms=list[list[str]], language=str | None)
     ensure(0 <= header["min_score"] <= 1, "min_score")
     sizes = check_shapes(
         arrays, EXAMPLES, words=len(counts), senses=counts.sum(), forms=len(header["forms"])
@@ -71,6 +71,8 @@ def check_disambiguator(header: Mapping[str, Any], arrays: Arrays) -> None:
 
     name, fitted = header["method"]["name"], method_arrays(arrays)
     if name == "auto":
+        most = header["method"].get("most_searched")
+        ensure(most is None or (type(most) is int and most > 0), "most_searched")
         ensure(check_shapes(fitted, RIDGE, **sizes)["halves"] in (0, 2), "whitening")
         check_range(fitted, *RIDGE)
     elif name == "network":

@@ -1,10 +1,10 @@
 """Applies a saved model to a stream: the rows of tables, and its words' occurrences in text."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,17 @@ from fastwsd.corpora import Instance, read, to_rows
 from fastwsd.corpora.documents import TEXT_SUFFIXES, read_contents, shown
 from fastwsd.corpora.keys import is_key
 from fastwsd.corpora.options import ReadOptions
+from fastwsd.corpora.scanning import Search
 from fastwsd.corpora.sheets import Row
 from fastwsd.corpora.tables import TABLE_SUFFIXES
 from fastwsd.corpora.writing import key_rows, shown_rows
 from fastwsd.disambiguator import Disambiguator
 from fastwsd.errors import some
 from fastwsd.files import digest_of
-from fastwsd.labelling.finding import instances_in, numbering, renamed, scanner_of
+from fastwsd.labelling.finding import instances_in, numbering, renamed
 from fastwsd.streaming.inputs import Inputs
 from fastwsd.streaming.merging import merged
-from fastwsd.streaming.running import Job
+from fastwsd.streaming.running import Counts, Job
 from fastwsd.word_networks import WordNetworks, holds_networks
 
 PARTITION_CHARACTERS = 1 << 16
@@ -43,23 +44,37 @@ def nothing_for(model: Model) -> str:
     )
 
 
-def read_for(model: Model, inputs: Inputs) -> Iterator[Instance]:
+def search_for(
+    model: Model, language: str | None, forms: Mapping[str, list[str]], exclude: Sequence[str]
+) -> Search:
+    """How the model's words are found in text."""
+    if isinstance(model, Disambiguator):
+        return model.search(language, forms, exclude)
+    return Search.of((word.replace("_", " ") for word in model.senses), language, forms, exclude)
+
+
+def read_for(search: Search, inputs: Inputs, counts: Counts | None = None) -> Iterator[Instance]:
     """The instances, in order. As in `fastwsd.read`, a row that files share comes once."""
     if any(map(is_key, inputs.paths)):  # A key may label any row, so all are read at once.
+        stated = inputs.options
         yield from read(
-            *inputs.paths, encoding=inputs.options.encoding, columns=inputs.options.columns
+            *inputs.paths,
+            encoding=stated.encoding,
+            columns=stated.columns,
+            language=stated.language,
         )
         return
-    words = tuple(word.replace("_", " ") for word in model.senses)
     with numbering() as number:
 
         def read_file(path: Path, options: ReadOptions) -> Iterator[Instance]:
-            for content in read_contents(path, options):
-                if isinstance(content, Instance):
-                    yield content
+            for kind, contents in groupby(read_contents(path, options), type):
+                run: Iterator[Any] = contents
+                if kind is Instance:
+                    yield from run
                 else:
-                    stretches = scanner_of(words).stretches(content, shown(path))
-                    yield from (renamed(one, number) for one in instances_in(words, stretches))
+                    stretches = search.stretches(run, shown(path))
+                    found = instances_in(search, stretches, Counts() if counts is None else counts)
+                    yield from (renamed(one, number) for one in found)
 
         are_several = len(list(islice(inputs.files(), 2))) > 1
         instances = inputs.read(read_file)

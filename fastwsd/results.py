@@ -1,7 +1,7 @@
 """The answers for a list of instances, and what they say about each word."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
@@ -12,8 +12,10 @@ import numpy as np
 from fastwsd import corpora
 from fastwsd.corpora import Instance, Prediction
 from fastwsd.corpora.labels import DOUBTED_FLAG, FAR_FLAG, ONE_SENSE_FLAG
+from fastwsd.corpora.sheets import ENCODER_COLUMN
 from fastwsd.files import StrPath
 from fastwsd.graph.groups import Indices
+from fastwsd.methods.accuracy import Estimate, estimate
 from fastwsd.methods.examples import Flags, Floats
 from fastwsd.methods.novelty import FAR
 
@@ -24,10 +26,18 @@ DOUBTED_LABELS = 3  # Of a sense with fewer, a held-out label says little.
 
 
 class WordSummary(NamedTuple):
-    """Two estimates of a word's accuracy, each None where there is nothing to base it on.
+    """What is known of one word's answers. A figure is None where nothing supports it.
 
-    `accuracy` is cross-validated on the labels, and is too low if hard rows were chosen for
-    labelling. `mean_score` is over the predicted rows.
+    Attributes
+    ----------
+    accuracy, low, high : float or None
+        The estimated share of its unlabelled rows whose guess is right, and a 90% interval.
+    far : int
+        The rows far from every label.
+    mean_score : float or None
+        Of the predicted rows.
+    cross_validated : float or None
+        The accuracy on the labels. It is far too low for the other rows if the labels were chosen.
     """
 
     rows: int
@@ -36,6 +46,16 @@ class WordSummary(NamedTuple):
     accuracy: float | None
     far: int
     mean_score: float | None
+    low: float | None
+    high: float | None
+    cross_validated: float | None
+
+    def describe_accuracy(self) -> str:
+        if self.accuracy is not None and self.low is not None and self.high is not None:
+            return str(Estimate(self.accuracy, self.low, self.high))
+        if self.cross_validated is not None:
+            return f"all labelled; {self.cross_validated:.0%} cross-validated"
+        return "all labelled" if self.labels == self.rows else "no labels"
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +80,10 @@ class Results:
         The distance to the nearest other labelled row, over the word's usual distance.
     given : bool array of shape (n,)
         The rows whose labels were learnt from.
+    encoder : str
+        The name that the output records, if the encoder has one.
+    calibrated : callable or None
+        Gives the default method's `probabilities`, if these are another method's.
     """
 
     instances: Sequence[Instance] = field(repr=False)
@@ -71,6 +95,8 @@ class Results:
     remoteness: Floats
     given: Flags
     min_score: float
+    encoder: str
+    calibrated: Callable[[], Floats] | None = field(default=None, repr=False)
 
     @property
     def vectors(self) -> Floats:
@@ -146,21 +172,44 @@ class Results:
             rows.setdefault(instance.word, []).append(row)
         return {word: self._summarise(word, np.array(own)) for word, own in rows.items()}
 
+    @cached_property
+    def _chances(self) -> Floats:
+        if self.calibrated is None:
+            return self.scores
+        return self.calibrated()[np.arange(len(self.best)), self.best]
+
     def _summarise(self, word: str, rows: Indices) -> WordSummary:
         senses, given = self.senses.get(word, ()), rows[self.given[rows]]
-        accuracy = None
-        if 1 < len(senses) < len(given) - 1 and (self.best[given] >= 0).all():
-            right = sum(self.guesses[row] in self.instances[row].senses for row in given)
-            accuracy = right / len(given)
+        hits = np.array([self.guesses[row] in self.instances[row].senses for row in given], bool)
+        is_telling = 1 < len(senses) < len(given) - 1 and (self.best[given] >= 0).all()
         predicted = rows[~self.given[rows] & (self.best[rows] >= 0)]
-        mean_score = float(self.scores[predicted].mean()) if len(predicted) else None
-        far = int(self.far[rows].sum())
-        return WordSummary(len(rows), len(given), senses, accuracy, far, mean_score)
+        accuracy = low = high = None
+        if len(given) and len(predicted):
+            accuracy, low, high = estimate(
+                self._chances[predicted],
+                self.remoteness[predicted],
+                hits,
+                self.remoteness[given],
+                len(senses),
+                len(predicted),
+            )
+        return WordSummary(
+            len(rows),
+            len(given),
+            senses,
+            accuracy,
+            far=int(self.far[rows].sum()),
+            mean_score=float(self.scores[predicted].mean()) if len(predicted) else None,
+            low=low,
+            high=high,
+            cross_validated=float(hits.mean()) if is_telling else None,
+        )
 
     @property
     def columns(self) -> dict[str, list[str]]:
         """What the output table has beside the predictions."""
-        return {FLAG_COLUMN: self.flags}
+        recorded = {ENCODER_COLUMN: [self.encoder] * len(self.instances)} if self.encoder else {}
+        return {FLAG_COLUMN: self.flags} | recorded
 
     def to_rows(self) -> list[dict[str, Any]]:
         """The output table. ``pandas.DataFrame`` takes it as it is."""

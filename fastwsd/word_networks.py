@@ -1,6 +1,5 @@
 """Bhadane et al.'s system: a network for each highly ambiguous word, else the first sense."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,11 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from fastwsd.corpora import Instance, Prediction, read
-from fastwsd.corpora.forms import WordMatcher, inflections
+from fastwsd.corpora.forms import Matcher
 from fastwsd.corpora.instance import split_item
 from fastwsd.corpora.wordnet import SENSE_KEY, WordNet, split_key
 from fastwsd.encoders import Encoder
-from fastwsd.encoders.contexts import tokenize
 from fastwsd.encoders.saved import saved_encoder
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
@@ -83,14 +81,10 @@ class WordNetworks:
 
     def answer(self, sentence: str) -> list[tuple[Instance, Prediction]]:
         """The senses of the words in a sentence that have a network, in their order."""
-        lemmas = {
-            lemma for token in tokenize(sentence.lower()) for lemma in self._forms.get(token, ())
-        }
-        spans = {
-            span: lemma
-            for lemma in sorted(lemmas, key=lambda lemma: (len(lemma), lemma))
-            for span in WordMatcher(lemma).spans(sentence)
-        }
+        longest_last = sorted(
+            self._matcher.find(sentence), key=lambda one: (len(one.word), one.word)
+        )
+        spans = {(start, end): lemma for lemma, start, end in longest_last}
         found = [Instance(spans[span], sentence, *span) for span in sorted(spans)]
         return list(zip(found, self.predict(found), strict=True)) if found else []
 
@@ -132,13 +126,8 @@ class WordNetworks:
         return WordNet().keys_by_lemma() if uses_wordnet else {}
 
     @cached_property
-    def _forms(self) -> dict[str, list[str]]:
-        """The lemmas whose first word a token may be."""
-        forms = defaultdict(list)
-        for lemma in self.senses:
-            for form in inflections(tokenize(lemma)[0]):
-                forms[form].append(lemma)
-        return forms
+    def _matcher(self) -> Matcher:
+        return Matcher(list(self.senses))
 
 
 def _has_pos(sense: str, pos: str) -> bool:

@@ -10,7 +10,7 @@ def download(
         str,
         typer.Argument(
             help="A corpus (wordnet, semcor, line-hard-serve), a tagger (base, fast or a file), "
-            "or a Hugging Face encoder."
+            "or an encoder (multilingual, or a Hugging Face name)."
         ),
     ],
     base_url: Annotated[
@@ -26,6 +26,7 @@ def download(
 
     from fastwsd.corpora import downloads
     from fastwsd.encoders import TransformerEncoder
+    from fastwsd.encoders.choice import MODELS
     from fastwsd.errors import InputError
     from fastwsd.tagger import Tagger
     from fastwsd.tagger.model_file import BUNDLED
@@ -38,6 +39,6 @@ def download(
     ready = (
         Tagger.load(name)
         if name in BUNDLED or Path(name).is_file()
-        else TransformerEncoder(name, revision=revision).runtime()
+        else TransformerEncoder(MODELS.get(name, name), revision=revision).runtime()
     )
     print(f"{name} is ready to run offline, in {ready.precision} on {ready.device}.")

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections import Counter
 from functools import partial
 from typing import Annotated
 
@@ -20,6 +21,13 @@ def find(
     ],
     inputs: options.Inputs = None,
     output: options.Output = None,
+    language: options.Language = None,
+    form: options.Form = None,
+    exclude: options.Exclude = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="At most N rows a word, from all over the input."),
+    ] = None,
     scheduler: options.Scheduler = None,
     encoding: options.Encoding = None,
     column: options.Column = None,
@@ -28,10 +36,11 @@ def find(
     """Collect the occurrences of words in your texts into a table.
 
     Inflected forms match too (bank: banks, banked; bank.n: the noun's only). An abbreviation
-    matches in its own case. Reads text, Markdown, DOCX and tables of texts, gzipped or not.
+    matches in its own case. Reads text, Markdown, HTML, DOCX, PDF and tables of texts.
     """
     from fastwsd.corpora.destination import FORMATS, check_format
     from fastwsd.corpora.options import ReadOptions
+    from fastwsd.corpora.scanning import Search
     from fastwsd.corpora.unpacking import STANDARD_INPUT
     from fastwsd.labelling import finding
     from fastwsd.streaming.inputs import Inputs
@@ -41,16 +50,22 @@ def find(
         raise InputError("There is no text to search. Name files or folders after -i.")
     if output:
         check_format(output, [suffix for suffix in FORMATS if suffix != ".key"])
-    wanted = finding.clean_words(words)
+    search = Search.of(words, language, options.forms(form), options.excluded(exclude))
     stated = ReadOptions(**options.reading(encoding, column))
     files = Inputs(inputs or [STANDARD_INPUT], streaming.report, output, options=stated)
-    sink = Sink(files, "instances", partial(finding.found_in, wanted), force=force)
-    stretches = streaming.begin(files.read(partial(finding.read_stretches, wanted)), files)
-    with learning.connect(scheduler) as cluster, finding.searching(wanted) as job:
-        counts = streaming.stream(job, stretches, sink, cluster)
-    finding.warn_of_missing([word for word in wanted if not counts[word]])
+    sink = Sink(files, "instances", partial(finding.found_in, search, sample), force=force)
+    counts: Counter[str] = Counter()
+    if sample:
+        drawn = streaming.begin(finding.found_in(search, sample, files, counts), files)
+        streaming.stream(finding.COPYING, drawn, sink, None)
+    else:
+        stretches = streaming.begin(finding.read_stretches(search, files), files)
+        with learning.connect(scheduler) as cluster, finding.searching(search) as job:
+            counts = streaming.stream(job, stretches, sink, cluster)
+    finding.describe_forms(counts, search.words)
     if not counts:
         hint = "" if inputs else " To search files, name them after -i."
         raise InputError(f"Nothing was found, so nothing was written.{hint}")
-    logger.info(f"Found {', '.join(f'{w} ({counts[w]:,})' for w in wanted if counts[w])}.")
+    if sample:
+        logger.info(f"Drew at most {sample:,} rows of each word from these.")
     streaming.end(files)

@@ -20,7 +20,9 @@ Model = Annotated[
     str | None,
     typer.Option(
         metavar="NAME_OR_PATH",
-        help="A Hugging Face encoder, a file of word vectors, or 'cues'. Default: BERT-base.",
+        help="base (English), multilingual, a Hugging Face encoder, a file of word vectors, or "
+        "cues. Default: auto, which is the one that the table was made with, or else one for its "
+        "language.",
     ),
 ]
 Pos = Annotated[bool, typer.Option("--pos", help="Add the part-of-speech tags around the word.")]
@@ -79,10 +81,7 @@ def describe_words(results: "Results") -> None:
             "labels": summary.labels,
             "senses": len(summary.senses),
             "far from labels": summary.far,
-            "mean score": "" if summary.mean_score is None else f"{summary.mean_score:.2f}",
-            "cross-validated accuracy": (
-                "too few labels" if summary.accuracy is None else f"{summary.accuracy:.0%}"
-            ),
+            "estimated accuracy (90% interval)": summary.describe_accuracy(),
         }
         for word, summary in words[:MOST_WORDS_LISTED]
     ]

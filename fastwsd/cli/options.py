@@ -61,6 +61,34 @@ Column = Annotated[
         "byte_end. Repeat it for each.",
     ),
 ]
+Language = Annotated[
+    str | None,
+    typer.Option(metavar="CODE", help="Of the text, such as de. By default it is identified."),
+]
+Form = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="WORD=FORM,...", help="Also find these forms of the word; a final * is any ending."
+    ),
+]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FORM,...", help="Find nothing within these forms or phrases."),
+]
+
+
+def forms(form: list[str] | None) -> dict[str, list[str]]:
+    added: dict[str, list[str]] = {}
+    for pair in form or ():
+        word, _, listed = pair.partition("=")
+        if not listed:
+            raise InputError(f"Cannot follow --form {pair}. Write --form flor=flores.")
+        added.setdefault(word, []).extend(listed.split(","))
+    return added
+
+
+def excluded(exclude: list[str] | None) -> list[str]:
+    return [form for listed in exclude or () for form in listed.split(",")]
 
 
 def reading(encoding: str | None, column: list[str] | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """``fastwsd predict``"""
 
 import sys
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -26,6 +27,9 @@ def predict(
     ] = None,
     output: Output = None,
     min_score: learning.MinScore = None,
+    language: options.Language = None,
+    form: options.Form = None,
+    exclude: options.Exclude = None,
     precision: learning.Precision = None,
     device: learning.Device = None,
     no_cache: learning.NoCache = False,
@@ -38,6 +42,7 @@ def predict(
     from fastwsd import predicting
     from fastwsd.corpora.options import ReadOptions
     from fastwsd.corpora.unpacking import STANDARD_INPUT
+    from fastwsd.labelling.finding import describe_forms
     from fastwsd.streaming.inputs import Inputs
     from fastwsd.streaming.sink import Sink
 
@@ -47,21 +52,24 @@ def predict(
         min_score=min_score, precision=precision, device=device, no_cache=no_cache
     )
     model, identity = predicting.load(saved, running)
+    search = predicting.search_for(model, language, options.forms(form), options.excluded(exclude))
     inputs = Inputs(
         files or [STANDARD_INPUT],
         streaming.report,
         output,
         predicting.SUFFIXES,
         corpora=True,
-        options=ReadOptions(**options.reading(encoding, column)),
+        options=ReadOptions(**options.reading(encoding, column), language=language),
     )
-    sink = Sink(inputs, "predictions", partial(predicting.read_for, model), force=force)
-    instances = predicting.read_for(model, inputs)
+    sink = Sink(inputs, "predictions", partial(predicting.read_for, search), force=force)
+    found: Counter[str] = Counter()
+    instances = predicting.read_for(search, inputs, found)
     if sink.form == ".key":
         instances = predicting.numbered(instances)
     instances = streaming.begin(instances, inputs, predicting.nothing_for(model))
     job = predicting.predicting(model, identity, sink.form)
     with learning.connect(scheduler) as cluster:
         doubts = streaming.stream(job, instances, sink, cluster)
+    describe_forms(found)
     learning.describe_doubts(doubts, model.min_score)
     streaming.end(inputs)

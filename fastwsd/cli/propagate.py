@@ -24,6 +24,7 @@ def propagate(
     min_score: learning.MinScore = None,
     senses: SensesTable = None,
     pos: learning.Pos = False,
+    language: options.Language = None,
     precision: learning.Precision = None,
     device: learning.Device = None,
     no_cache: learning.NoCache = False,
@@ -38,8 +39,11 @@ def propagate(
     from fastwsd.saving import DISAMBIGUATOR, check_model_path
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
-    wsd = learning.make_disambiguator(model, method=method, min_score=min_score, pos=pos, **running)
+    wsd = learning.make_disambiguator(
+        model, method=method, min_score=min_score, pos=pos, language=language, **running
+    )
     reading = options.reading(encoding, column)
+    reading["language"] = language
     stated = ReadOptions(**reading)
     inventory = Inventory(senses, stated) if senses else None
     instances = read(*files, senses=inventory, **reading)

@@ -21,6 +21,7 @@ def report(
     method: learning.Method = "auto",
     senses: SensesTable = None,
     pos: learning.Pos = False,
+    language: options.Language = None,
     precision: learning.Precision = None,
     device: learning.Device = None,
     no_cache: learning.NoCache = False,
@@ -30,11 +31,11 @@ def report(
 ) -> None:
     """Write an offline page: a map, a concordance, rows to check.
 
-    Give it the --model and --method that propagate had.
+    Give it the --method that propagate had.
     """
     from fastwsd.labelling.reporting import report
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
-    wsd = learning.make_disambiguator(model, method=method, pos=pos, **running)
+    wsd = learning.make_disambiguator(model, method=method, pos=pos, language=language, **running)
     report(files, output, wsd, senses=senses, force=force, **options.reading(encoding, column))
     logger.info(f"Wrote {output}. Open it in a browser.")

@@ -24,6 +24,7 @@ def suggest(
     model: learning.Model = None,
     senses: SensesTable = None,
     pos: learning.Pos = False,
+    language: options.Language = None,
     precision: learning.Precision = None,
     device: learning.Device = None,
     no_cache: learning.NoCache = False,
@@ -36,8 +37,9 @@ def suggest(
     from fastwsd.corpora.options import ReadOptions
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
-    wsd = learning.make_disambiguator(model, pos=pos, **running)
+    wsd = learning.make_disambiguator(model, pos=pos, language=language, **running)
     reading = options.reading(encoding, column)
+    reading["language"] = language
     instances = read(*files, senses=senses, **reading)
     unanswered = [i for i in instances if not i.senses and not i.unsure]
     if not unanswered:

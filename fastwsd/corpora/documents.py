@@ -16,6 +16,7 @@ from fastwsd.corpora.delimited import find_header
 from fastwsd.corpora.instance import Instance, place
 from fastwsd.corpora.markup import docx_text, mask_markdown
 from fastwsd.corpora.options import DEFAULTS, ReadOptions
+from fastwsd.corpora.pages import HTML_SUFFIXES, html_text, pdf_pages
 from fastwsd.corpora.reading import read_source
 from fastwsd.corpora.sheets import (
     MAX_TITLE_ROWS,
@@ -43,12 +44,13 @@ LONE_RETURN = re.compile(r"\r(?!\n)")
 MARKDOWN = (".md", ".markdown")
 # What is read in a folder, beside numbered files (wsj.0001). A file that is named is always read.
 TEXT_SUFFIXES = {"", ".txt", ".text", ".log", ".rst", ".docx", ".jsonl", ".ndjson", *MARKDOWN}
-OTHER_DOCUMENTS = {".doc", ".epub", ".odt", ".pages", ".pdf", ".rtf", ".xls", ".ods", ".parquet"}
+TEXT_SUFFIXES |= {".pdf", *HTML_SUFFIXES}
+OTHER_DOCUMENTS = {".doc", ".epub", ".odt", ".pages", ".rtf", ".xls", ".ods", ".parquet"}
 COLUMNS_OF_TAG, COLUMNS_OF_FIND = {"document", "synset", "hypernym"}, {"word", "file_start"}
 
 
 class Document(NamedTuple):
-    """A text in consecutive blocks: a whole file, or the record on one `line` of it."""
+    """A text in consecutive blocks: a whole file, the record on one `line`, or that page."""
 
     blocks: Iterable[str]
     line: int | None = None
@@ -136,6 +138,11 @@ def _read(
         raise NotTextError(f"{path}: {suffix} files are not read. Save it as text, DOCX or CSV.")
     if suffix == ".docx":
         yield Document([docx_text(read_bytes(path), path)])
+    elif suffix in HTML_SUFFIXES:
+        yield Document([html_text(read_bytes(path), path, options.encoding)])
+    elif suffix == ".pdf":
+        pages = enumerate(pdf_pages(read_bytes(path), path), 1)
+        yield from (Document([_without_lone_returns(text)], number) for number, text in pages)
     elif suffix == ".xlsx":
         yield from _checked(stream_sheets(path, request), path)
     else:

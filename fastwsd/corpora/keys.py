@@ -19,8 +19,8 @@ class KeyLine(NamedTuple):
 
 def is_key(path: StrPath) -> bool:
     """Whether the name is a key's: ``key``, ``train.key``, ``ALL.gold.key.txt``, ``a.key.gz``."""
-    name = Path(path).name.lower().removesuffix(".gz").removesuffix(".txt")
-    return name.rpartition(".")[2] == "key"
+    name = Path(path).name.lower().removesuffix(".gz")
+    return name == "key" or name.endswith((".key", ".key.txt"))
 
 
 def key_lines(text: str) -> Iterator[KeyLine]:

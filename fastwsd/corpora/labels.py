@@ -25,7 +25,11 @@ from fastwsd.errors import InputError, some
 logger = logging.getLogger(__name__)
 
 FAR_FLAG, ONE_SENSE_FLAG, DOUBTED_FLAG = "far from labels", "one sense labelled", "check label"
-OUR_VALUES = {"source": SOURCES, "sense_flag": (FAR_FLAG, ONE_SENSE_FLAG, DOUBTED_FLAG)}
+OUR_VALUES = {
+    "source": re.compile("|".join(SOURCES)),
+    "sense_flag": re.compile(f"{FAR_FLAG}|{ONE_SENSE_FLAG}|{DOUBTED_FLAG}"),
+    "checksum": re.compile("c[0-9a-f]{12}"),
+}
 PLACE_COLUMNS = ("file", "line", "file_start", "file_end", "document")  # of `find`
 OTHER_NAMES_OF_SENSE = {"senses", "label", "labels", "meaning", "sense id", "sense_id", "senseid"}
 MISSING = ("NA", "NaN", "nan", "<NA>")  # as R, NumPy and pandas write an empty cell
@@ -164,8 +168,8 @@ def without_predictions(row: Mapping[str, Any]) -> Row:
     kept, has_ours = {}, is_output(row)
     for name, value in row.items():
         if name.strip().lower() in PREDICTION_COLUMNS:
-            ours = OUR_VALUES.get(name)
-            if has_ours and (not ours or comparable(value) in ("", *ours)):
+            ours, text = OUR_VALUES.get(name), comparable(value)
+            if has_ours and (not ours or not text or ours.fullmatch(text)):
                 continue
             name = f"input_{name}"
             while comparable(row.get(name)):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from fastwsd.corpora.languages import language_code
 from fastwsd.errors import InputError
 
 OFFSET_COLUMNS = ("start", "end", "byte_start", "byte_end")
@@ -20,15 +21,20 @@ class ReadOptions:
         Of the files that are not UTF-8 and have no byte-order mark.
     columns : mapping or None
         From our name for a column to its name in the files.
+    language : str or None
+        Of the rows' texts, by whose rules their words are found in them.
     our_names : dict
         The reverse, from their name in lower case.
     """
 
     encoding: str | None = None
     columns: Mapping[str, str] | None = None
+    language: str | None = None
     our_names: dict[str, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
+        if self.language:
+            object.__setattr__(self, "language", language_code(self.language))
         try:
             "".encode(self.encoding or "utf-8")
         except LookupError:

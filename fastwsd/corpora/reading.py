@@ -31,6 +31,7 @@ def read(
     senses: StrPath | Inventory | None = None,
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
+    language: str | None = None,
 ) -> list[Instance]:
     """Read instances, in order, joining the rows that several sources share.
 
@@ -46,6 +47,8 @@ def read(
         Of the files that are not UTF-8. By default chardet names it.
     columns : mapping, optional
         The sources' own names for our columns, as in ``{"word": "lemma", "span": "indexes"}``.
+    language : str, optional
+        Of the texts, for finding a row's word in its text. By default it is identified.
 
     Examples
     --------
@@ -55,7 +58,7 @@ def read(
     """
     sources = tuple(part for source in sources for part in spread_paths(source))
     keys = [source for source in sources if is_path(source) and is_key(source)]
-    options = ReadOptions(encoding, columns)
+    options = ReadOptions(encoding, columns, language)
     files = [read_source(s, options) for s in sources if not (is_path(s) and is_key(s))]
     if not files:
         raise InputError("There is no text to read. Name a table or a lexical sample.")

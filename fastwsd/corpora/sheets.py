@@ -12,7 +12,11 @@ from fastwsd.errors import InputError
 Row = dict[str, Any]
 Numbered = tuple[int, Any]  # a line's number, and its cells
 
-PREDICTION_COLUMNS = ("predicted", "score", "source", "best_guess", "sense_flag", "checksum")
+ENCODER_COLUMN = "sense_encoder"
+PREDICTION_COLUMNS = (
+    *("predicted", "score", "source", "best_guess", "sense_flag"),
+    *(ENCODER_COLUMN, "checksum"),
+)
 COLUMNS_OF_NO_ROWS = ["word", "text", "sense"]
 MAX_TITLE_ROWS = 50
 

@@ -5,7 +5,8 @@ import logging
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
+from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 
 from fastwsd import limits
@@ -14,14 +15,16 @@ from fastwsd.corpora.delimited import read_delimited
 from fastwsd.corpora.instance import Instance, place
 from fastwsd.corpora.jsonlines import read_jsonlines
 from fastwsd.corpora.labels import given_senses, is_our_row, with_stated_labels
+from fastwsd.corpora.languages import language_of, script_of
 from fastwsd.corpora.offsets import offsets, shifted
 from fastwsd.corpora.sheets import Quoted, Request, Row, Sheet, as_text, cell
-from fastwsd.corpora.targets import fit_of, locate
+from fastwsd.corpora.targets import Locator, locator
 from fastwsd.errors import InputError, some
 from fastwsd.files import StrPath
 
 logger = logging.getLogger(__name__)
 
+SAMPLE_ROWS = 50  # that tell a table's language
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", *JSON_SUFFIXES)
 
@@ -57,15 +60,23 @@ def read_instances(sheet: Sheet, request: Request, *, quiet: bool = False) -> li
     file, worksheet = request.file, sheet.worksheet
     instances, faults = [], []
     doubts = defaultdict(list)
+
+    @cache
+    def language(script: str) -> str:
+        rows = islice(sheet.rows.values(), 0, None, len(sheet.rows) // SAMPLE_ROWS + 1)
+        texts = " ".join(as_text(row.get("text"))[:300] for row in rows)
+        return request.options.language or language_of(texts, script)
+
     for line, row in with_stated_labels(sheet, file, quiet=quiet).items():
         try:
             word, text, pos = cell(row, "word"), str(as_text(row.get("text"))), cell(row, "pos")
             check_row(word, text, row)
             word = unicodedata.normalize("NFC", word)
+            finder = locator(word, pos, language(script_of(word)))
             if span := offsets(row, text):
-                row = with_true_offsets(row, word, text, span)
+                row = with_true_offsets(row, finder, text, span)
                 span = offsets(row, text)
-            text, start, end, doubt = locate(word, text, pos, span, is_trusted=is_our_row(row))
+            text, start, end, doubt = finder.locate(text, span, is_trusted=is_our_row(row))
         except InputError as error:
             faults.append(f"{place(file, line, worksheet)}: {error}")
             continue
@@ -104,14 +115,14 @@ def check_row(word: str, text: str, row: Row) -> None:
         raise InputError("the text holds half of a surrogate pair. Remove it.") from None
 
 
-def with_true_offsets(row: Row, word: str, text: str, span: tuple[int, int]) -> Row:
+def with_true_offsets(row: Row, finder: Locator, text: str, span: tuple[int, int]) -> Row:
     """Offsets may count what stood before the cell's text, or its line breaks as one character."""
     shifts = [0, -1] if isinstance(row["text"], Quoted) else [0]
     if "\r\n" in text:  # Saving on Windows turns each into two.
         shifts += [shift + text.replace("\r\n", "\n").count("\n", 0, span[0]) for shift in shifts]
     if len(shifts) > 1:
         rows = [shifted(row, shift) if shift else row for shift in shifts if shift >= -span[0]]
-        row = max(rows, key=lambda row: fit_of(word, text, *offsets(row, text) or span))
+        row = max(rows, key=lambda row: finder.fit_of(text, *offsets(row, text) or span))
         span = offsets(row, text) or span
     is_pair = cell(row, "end") and "byte_start" not in row
     return row | {"start": span[0], "end": span[1]} if is_pair else row

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, set_cell_size
 
 from fastwsd.corpora.instance import Instance
-from fastwsd.corpora.sheets import Row, as_text
+from fastwsd.corpora.sheets import ENCODER_COLUMN, Row, as_text
 
 UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 ESSENTIAL_COLUMNS = ("word", "sense", "score", "source")
@@ -42,7 +42,7 @@ def concordance(
     cells = {
         name: [shorten(printable(show(row.get(name))), MAX_COLUMN_WIDTH) for row in rows]
         for name in columns
-        if name not in ("text", "start", "end", "predicted", "given_sense")
+        if name not in ("text", "start", "end", "predicted", "given_sense", ENCODER_COLUMN)
     }
     widths = {name: max(map(cell_len, [name, *column])) for name, column in cells.items()}
     shown = [name for name in ESSENTIAL_COLUMNS if name in cells]

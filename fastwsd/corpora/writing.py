@@ -15,7 +15,7 @@ from fastwsd.corpora.labels import given_senses, without_predictions
 from fastwsd.corpora.options import DEFAULTS, ReadOptions
 from fastwsd.corpora.sheets import Request, Row, Sheet, all_columns
 from fastwsd.corpora.tables import read_instances
-from fastwsd.corpora.targets import stands_elsewhere
+from fastwsd.corpora.targets import locator
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 
@@ -145,8 +145,9 @@ def current_cells(instance: Instance) -> Row:
         row["given_sense" if "given_sense" in row else "sense"] = instance.given_sense
     if isinstance(row.get("id"), float):
         row["id"] = instance.id
-    place = instance.text, instance.start, instance.end
-    if not instance.row and stands_elsewhere(instance.word, *place):  # Marks alone would not do.
+    finder = locator(instance.word)
+    if not instance.row and finder.stands_elsewhere(instance.text, instance.start, instance.end):
+        # Marks alone would be taken for a slip.
         row |= {"text": instance.marked, "start": instance.start + 2, "end": instance.end + 2}
     return row
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd.encoders.cache import Cache, make_key
+from fastwsd.cache import Cache, make_key
 from fastwsd.errors import ModelError
 
 logger = logging.getLogger(__name__)
@@ -101,12 +102,15 @@ def downloaded(model: str, revision: str | None) -> Path | None:
     commit = revision or "main"
     if (reference := repository / "refs" / commit).is_file():
         commit = reference.read_text("ascii", "replace")
-    folders = (folder for folder in repository.glob("snapshots/*") if folder.name == commit)
-    return next((folder for folder in folders if not _lacking(folder)), None)
+    whole = [folder for folder in repository.glob("snapshots/*") if not _lacking(folder)]
+    named = next((folder for folder in whole if folder.name == commit), None)
+    # A copy fetched by its commit has no reference, and main may have moved on from it.
+    return named if named or revision else max(whole, key=os.path.getmtime, default=None)
 
 
 def _download(model: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import GatedRepoError
 
     logger.info("Downloading %s; this happens once.", model)
     try:
@@ -116,6 +120,11 @@ def _download(model: str, revision: str | None) -> Path:
                 model, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"
             )
             revision = Path(folder).name
+    except GatedRepoError as error:
+        raise ModelError(
+            f"The model {model} is gated. Accept its terms on its Hugging Face page, and log in "
+            "with `hf auth login` or set HF_TOKEN."
+        ) from error
     except Exception as error:  # The HTTP client's own errors pass through the Hub's.
         raise ModelError(
             f"Cannot fetch the model {model}: {summary(error)} Check the name, the connection "

@@ -1,7 +1,7 @@
 """Picks the encoder for a model's name or file."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,7 +11,8 @@ from fastwsd.errors import ModelError
 from fastwsd.files import StrPath
 from fastwsd.saving import is_safetensors
 
-CUES = "cues"
+AUTO, CUES = "auto", "cues"
+MODELS = {"base": DEFAULT_MODEL, "multilingual": "FacebookAI/xlm-roberta-base"}
 VECTOR_SUFFIXES = {".bin", ".vec", ".txt", ".gz", ".safetensors"}
 RUNNING_OPTIONS = {"precision", "device", "n_jobs", "cache", "progress"}
 
@@ -25,19 +26,25 @@ class Encoder(Protocol):
     def encode(self, instances: Iterable[Instance]) -> Vectors: ...
 
 
-def make_encoder(model: StrPath = DEFAULT_MODEL, *, pos: bool = False, **options: Any) -> Encoder:
+def make_encoder(model: StrPath = AUTO, *, pos: bool = False, **options: Any) -> Encoder:
     """Build an encoder. ``make_encoder(**encoder.settings)`` gives the same one again.
 
     Parameters
     ----------
     model : str or path
-        A Hugging Face encoder's name or folder, a file of word vectors, a file made by
+        "base" for English, "multilingual", or "auto" for whichever suits the rows; or a Hugging
+        Face encoder's name or folder, a file of word vectors, a file made by
         ``fastwsd train lstm``, or "cues".
     pos : bool
         Join the part-of-speech tags around the target to its vector.
     **options
         Those of the encoder's class. The ones that say how a transformer runs are always allowed.
     """
+    if model == AUTO:
+        from fastwsd.encoders.default import DefaultEncoder
+
+        return DefaultEncoder(pos=pos, **options)
+    model = MODELS.get(model, model) if isinstance(model, str) else model
     if pos:
         from fastwsd.encoders.tags import WithTags
 
@@ -66,11 +73,19 @@ def is_file_name(model: StrPath) -> bool:
     return Path(model).suffix.lower() in VECTOR_SUFFIXES
 
 
-def encode(
-    instances: Iterable[Instance], model: StrPath = DEFAULT_MODEL, **options: Any
-) -> Vectors:
+def encode(instances: Iterable[Instance], model: StrPath = AUTO, **options: Any) -> Vectors:
     """Return one float32 vector per instance. The arguments are those of `make_encoder`."""
-    return make_encoder(model, **options).encode(instances)
+    encoder, instances = make_encoder(model, **options), list(instances)
+    check_vocabulary(encoder, instances)
+    return encoder.encode(instances)
+
+
+def check_vocabulary(encoder: Encoder, instances: Sequence[Instance]) -> None:
+    """Refuse a transformer of the user's choice that cannot read the text's script."""
+    if not hasattr(encoder, "chosen") and isinstance(
+        inner := without_tags(encoder), TransformerEncoder
+    ):
+        inner.check_vocabulary(one.text for one in instances if isinstance(one, Instance))
 
 
 def without_tags(encoder: Encoder) -> Encoder:

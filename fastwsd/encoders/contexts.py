@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastwsd.corpora.instance import Instance
-from fastwsd.extras import require
 
 # Accents and vowel signs, of Latin, Hebrew, Arabic and India's scripts, which \w leaves out.
 SIGNS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0df3"
@@ -45,7 +44,9 @@ def tokenize(text: str) -> list[str]:
 
 @cache
 def lemma(token: str) -> str:
-    return require("simplemma").lemmatize(token, lang="en").lower()
+    from simplemma import lemmatize
+
+    return lemmatize(token, lang="en").lower()
 
 
 def content_word(token: str) -> str:

@@ -31,7 +31,7 @@ class CueEncoder:
         Without, they are the most frequent, and a token within 2 of the target also counts
         together with its place.
     cues : mapping, optional
-        Each word's cues, in place of fitting.
+        Each word's cues, in place of fitting. Other words are still fitted.
     """
 
     def __init__(
@@ -44,11 +44,8 @@ class CueEncoder:
         if not isinstance(n_cues, int) or n_cues < 1:
             raise InputError(f"n_cues={n_cues!r}: give a number of cue words, 1 or more.")
         self.n_cues, self.vectors = n_cues, vectors
-        self.cues = (
-            None
-            if cues is None
-            else {uncapitalise(word): list(found) for word, found in cues.items()}
-        )
+        self._given = {uncapitalise(word): list(own) for word, own in (cues or {}).items()}
+        self.cues = None if cues is None else self._given
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -59,8 +56,10 @@ class CueEncoder:
         """Choose each word's cues from its labelled contexts, or from all if it has no label."""
         names, contexts = _candidates(instances)
         vectors = WordVectors(self.vectors) if self.vectors else None
-        self.cues = {}
+        self.cues = dict(self._given)
         for word, rows in _rows_by_word(instances).items():
+            if word in self._given:
+                continue
             labelled = [row for row in rows if instances[row].senses] or rows
             seen, counts = np.unique(contexts[labelled], return_counts=True)
             candidates = [names[place] for place in seen if place]

@@ -5,6 +5,7 @@ is the same in any batch. Contexts start on a grid, so that nearby targets get t
 share a pass through the model.
 """
 
+import json
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -85,9 +86,16 @@ class Splitter(NamedTuple):
 
     def tokenize(self, texts: Iterable[str]) -> list["Encoding"]:
         # A lone surrogate, which the tokenizer refuses, becomes "?" and keeps its place.
-        return self.tokenizer.encode_batch(
-            [text.encode(errors="replace").decode() for text in texts]
-        )
+        # One by one: a batch would start a pool of threads, which hangs a forked process.
+        return [self.tokenizer.encode(text.encode(errors="replace").decode()) for text in texts]
+
+    def unknown(self, text: str) -> str:
+        """The characters that have no piece of their own."""
+        model = json.loads(self.tokenizer.to_str())["model"]
+        unknown = model.get("unk_id", self.tokenizer.token_to_id(model.get("unk_token") or ""))
+        [encoding] = self.tokenize([text])
+        pieces = zip(encoding.ids, encoding.offsets, strict=True)
+        return "".join(text[start:end] for piece, (start, end) in pieces if piece == unknown)
 
     def passages(self, contexts: Mapping[str, list[Target]]) -> Iterator[list[Passage]]:
         """Yield the passages a few thousand at a time, which bounds the memory they take."""

@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
+from fastwsd.cache import Cache, make_key
 from fastwsd.encoders import batches, fused, int8
-from fastwsd.encoders.cache import Cache, make_key
 from fastwsd.encoders.checkpoints import Checkpoint, summary
 from fastwsd.encoders.network import Layers, Network
 from fastwsd.encoders.passages import Passage, Splitter, Target
@@ -20,7 +20,7 @@ from fastwsd.encoders.threads import worker_pool
 
 logger = logging.getLogger(__name__)
 
-PREPARATION_VERSION = 2  # Raise it when the samples, the quantisation or the check change.
+PREPARATION_VERSION = 3  # Raise it when the samples, the quantisation or the check change.
 LEAST_MEAN_COSINE = 0.995
 LEAST_WORST_COSINE = 0.97  # All but the worst 1% reach it.
 
@@ -67,11 +67,11 @@ def prepare(
         linears = {name: int8.Int8Linear(parts) for name, parts in layers.items()}
         convert(network, precision, linears)
         passed = _agrees(_vectors(network, held_out, threads), reference)
-    except (RuntimeError, AttributeError) as error:  # This torch lacks an operation.
+    except (RuntimeError, AttributeError) as error:
         if batches.is_out_of_memory(error):
             raise
         logger.warning("%s does not run here: %s", precision, summary(error))
-        passed = False
+        return Prepared(False, {})  # The cause may pass, so this is not stored.
     if not passed:
         layers, linears = {}, {}
     entries = {key + name.encode(): safetensors.torch.save(parts) for name, parts in layers.items()}

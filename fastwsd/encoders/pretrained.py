@@ -1,6 +1,7 @@
 """Opens any tokenizer or encoder through transformers, which only this module imports."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,18 +11,21 @@ import torch
 import transformers
 from huggingface_hub import utils as hub
 from torch import Tensor, nn
+from transformers import utils
 
 from fastwsd.encoders.network import Layers, Network, split_by_length
 from fastwsd.encoders.passages import Splitter
+from fastwsd.errors import ModelError
 
 SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 USUAL_POSITIONS = 512
+IN_A_LAYER = re.compile(r"encoder\.layers?\.\d+\..*\.weight$")
 
 
 def load_splitter(folder: Path) -> Splitter:
     with _quietly():
         config = transformers.AutoConfig.from_pretrained(folder, **SAFELY)
-        wrapper = transformers.AutoTokenizer.from_pretrained(folder, **SAFELY)
+        wrapper = _load_tokenizer(folder)
     if not hasattr(wrapper, "backend_tokenizer"):
         raise ValueError("its tokenizer gives no character offsets")
     tokenizer = wrapper.backend_tokenizer
@@ -31,6 +35,20 @@ def load_splitter(folder: Path) -> Splitter:
     # RoBERTa and its kin reserve two positions.
     limit = min(wrapper.model_max_length, positions - 2 if positions > 0 else USUAL_POSITIONS)
     return Splitter(tokenizer, int(limit))
+
+
+def _load_tokenizer(folder: Path) -> Any:
+    if (folder / "tokenizer.json").is_file():  # AutoTokenizer would rebuild it, maybe wrongly.
+        return transformers.PreTrainedTokenizerFast.from_pretrained(folder, **SAFELY)
+    is_sentencepiece = any(folder.glob("*.model")) or any(folder.glob("*.spm"))
+    if is_sentencepiece and not (
+        utils.is_sentencepiece_available() and utils.is_protobuf_available()
+    ):
+        raise ModelError(
+            f"The model in {folder} has only a SentencePiece vocabulary. To read it: "
+            "pip install sentencepiece protobuf"
+        )
+    return transformers.AutoTokenizer.from_pretrained(folder, **SAFELY)
 
 
 class Pretrained(Network):
@@ -53,6 +71,12 @@ class Pretrained(Network):
         unused = ("pooler.", "decoder.")
         if absent := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
             raise ValueError(f"{len(absent)} weights are missing, such as {absent[0]}")
+        # It also drops those that it has no place for, which is right only for a task's head.
+        if dropped := sorted(filter(IN_A_LAYER.search, report["unexpected_keys"])):
+            raise ModelError(
+                f"transformers {transformers.__version__} cannot run the model in {folder}: it "
+                f"would drop {len(dropped)} of its weights, such as {dropped[0]}. Choose another."
+            )
         depth = model.config.num_hidden_layers
         super().__init__(layers, depth, model.config.hidden_size)
         self.model = model.get_encoder() if model.config.is_encoder_decoder else model

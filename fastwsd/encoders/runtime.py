@@ -2,18 +2,19 @@
 
 import json
 import logging
+import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import tokenizers
 import torch
 
+from fastwsd.cache import Cache, make_key
 from fastwsd.encoders import batches, int8, preparation
 from fastwsd.encoders.bert import Bert
-from fastwsd.encoders.cache import Cache, make_key
 from fastwsd.encoders.checkpoints import Checkpoint, summary
 from fastwsd.encoders.modernbert import ModernBert
 from fastwsd.encoders.network import Layers, Network
@@ -44,11 +45,29 @@ def choose_device(device: str, precision: str) -> str:
         "cpu": lambda: True,
     }
     if device == "auto":
-        return "cpu" if precision == "int8" else next(name for name in present if present[name]())
+        device = "cpu" if precision == "int8" else next(name for name in present if present[name]())
+        if device != "cpu" and (fault := _fault_of(device, os.getpid())):
+            _report_fallback(device, fault)
+            return "cpu"
+        return device
     kind, _, number = device.partition(":")
     if not present[kind]() or (number and int(number) >= torch.cuda.device_count()):
         raise InputError(f"torch finds no device {device!r} here. Use 'auto' or 'cpu'.")
     return device
+
+
+@cache  # For each process, since a forked one cannot use its parent's GPU.
+def _fault_of(device: str, process: int) -> str:
+    try:
+        torch.ones(1, device=device).add_(1).cpu()
+    except Exception as error:  # An old driver, a card that this torch lacks, a full memory…
+        return summary(error)
+    return ""
+
+
+@cache  # Once is enough.
+def _report_fallback(device: str, fault: str) -> None:
+    logger.warning("Using the CPU, since %s does not work here: %s", device, fault)
 
 
 @lru_cache(maxsize=2)
@@ -96,17 +115,17 @@ def load(
 
 def _load_splitter(checkpoint: Checkpoint) -> Splitter:
     """Only transformers knows every way to store a tokenizer, so what it builds is kept."""
-    cache = Cache()
+    store = Cache()
     # An older tokenizers cannot read all that a newer one writes.
     versions = preparation.PREPARATION_VERSION, tokenizers.__version__
     key = make_key("tokenizer", versions, checkpoint.revision)
-    if stored := cache.get(key):
+    if stored := store.get(key):
         definition, limit = json.loads(stored)
         return Splitter(tokenizers.Tokenizer.from_str(definition), limit)
     from fastwsd.encoders.pretrained import load_splitter
 
     splitter = load_splitter(checkpoint.folder)
-    cache.put("models", {key: json.dumps([splitter.tokenizer.to_str(), splitter.limit]).encode()})
+    store.put("models", {key: json.dumps([splitter.tokenizer.to_str(), splitter.limit]).encode()})
     return splitter
 
 

@@ -6,8 +6,16 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from fastwsd.encoders.checkpoints import downloaded
-from fastwsd.encoders.choice import CUES, RUNNING_OPTIONS, Encoder, make_encoder, without_tags
-from fastwsd.encoders.transformer import DEFAULT_MODEL, TransformerEncoder
+from fastwsd.encoders.choice import (
+    AUTO,
+    CUES,
+    MODELS,
+    RUNNING_OPTIONS,
+    Encoder,
+    make_encoder,
+    without_tags,
+)
+from fastwsd.encoders.transformer import TransformerEncoder
 from fastwsd.errors import ModelError
 from fastwsd.files import StrPath
 from fastwsd.schema import check_types, ensure
@@ -26,7 +34,7 @@ def check_settings(settings: Mapping[str, Any]) -> None:
         cues=dict[str, list[str]] | None,
     )
     model, revision = settings["model"], settings.get("revision")
-    ensure(model and (model + (revision or "")).isprintable(), "model")
+    ensure(model not in ("", AUTO) and (model + (revision or "")).isprintable(), "model")
     ensure(not settings.keys() & NEVER_SAVED, "encoder")
     # With its digest, a path can stand only for the files that the model was made with.
     ensure(revision or model == CUES or not os.path.exists(os.path.expanduser(model)), "revision")  # noqa: PTH110, PTH111
@@ -40,7 +48,7 @@ def saved_encoder(path: StrPath, settings: Mapping[str, Any], **options: Any) ->
         raise ModelError(f"Cannot make the encoder of {path}: {error}.") from error
     inner = without_tags(encoder)
     if isinstance(inner, TransformerEncoder):
-        refuse_download(path, inner.model, inner.revision, [DEFAULT_MODEL])
+        refuse_download(path, inner.model, inner.revision, MODELS.values())
     return encoder
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.fft import dct
 
+from fastwsd.cache import Cache, make_key
 from fastwsd.corpora.instance import Instance
-from fastwsd.encoders.cache import Cache, make_key
 from fastwsd.encoders.contexts import unit_rows, windows
 from fastwsd.encoders.vector_files import Vectors
 from fastwsd.errors import ModelError

@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastwsd.cache import Cache, make_key
 from fastwsd.corpora.instance import Instance
-from fastwsd.encoders.cache import Cache, make_key
+from fastwsd.corpora.languages import joined, sample_of
 from fastwsd.encoders.checkpoints import Adapter, Checkpoint, locate
 from fastwsd.encoders.passages import Target, crop
 from fastwsd.errors import InputError, ModelError
@@ -30,8 +31,9 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "google-bert/bert-base-uncased"
 PRECISIONS = ("auto", "int8", "float16", "float32")
-VECTOR_VERSION = 1  # Raise it when the same settings would give other vectors.
+VECTOR_VERSION = 2  # Raise it when the same settings would give other vectors.
 SECONDS_BETWEEN_SAVES = 1
+MOST_UNKNOWN = 0.2  # the share of a text's letters that may lie in unknown pieces
 
 Vectors = NDArray[np.float32]
 
@@ -64,7 +66,7 @@ class TransformerEncoder:
         "auto" is int8 on a CPU and float16 on a GPU if the model keeps its vectors that way, and
         otherwise float32.
     device : {"auto", "cpu", "cuda", "cuda:N", "mps"}
-        "auto" uses a GPU where there is one.
+        "auto" uses a GPU where there is one that works.
     n_jobs : int, optional
         Threads. By default, one for each core that the process may use.
     cache : bool
@@ -175,6 +177,20 @@ class TransformerEncoder:
         finally:
             cache.put("vectors", unsaved)
         return vectors
+
+    def check_vocabulary(self, texts: Iterable[str]) -> None:
+        """Raise a `ModelError` if the tokenizer has no pieces for much of the texts."""
+        sample = sample_of(joined(texts))
+        letters = "".join(filter(str.isalpha, sample))
+        # Every tokenizer has ASCII, so most text need not wait for this one to load.
+        if len(letters.encode("ascii", "ignore")) >= (1 - MOST_UNKNOWN) * len(letters):
+            return
+        unknown = "".join(filter(str.isalpha, self.runtime().splitter.unknown(sample)))
+        if (share := len(unknown) / len(letters)) > MOST_UNKNOWN:
+            raise ModelError(
+                f"{self.model} turns {share:.0%} of this text into unknown pieces, so its senses "
+                "would be guesses. Use --model multilingual, or an encoder for this language."
+            )
 
     def encode_tokens(self, texts: Iterable[str]) -> list[Tokens]:
         """Return every word piece of each text, with the vector it would get as a target.

@@ -4,8 +4,8 @@ import logging
 from pathlib import Path
 from typing import Any, get_args
 
+from fastwsd.cache import make_key
 from fastwsd.encoders import Encoder, make_encoder
-from fastwsd.encoders.cache import make_key
 from fastwsd.encoders.choice import is_file_name, without_tags
 from fastwsd.errors import InputError
 from fastwsd.evaluation.config import FLAG, NAME, Config, checked, one_of, whole
@@ -62,6 +62,7 @@ def build_encoder(
         options["model"] = trained_file(spec, locate, folder, seed)
         if not options["model"].exists():
             _train(spec, [locate(text) for text in spec["text"]], options["model"], seed, n_jobs)
+    options.setdefault("model", "base")
     try:
         return make_encoder(n_jobs=n_jobs, **options)
     except TypeError as error:

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from fastwsd.cache import make_key
 from fastwsd.corpora.downloads import data_folder
 from fastwsd.encoders import Encoder
-from fastwsd.encoders.cache import make_key
 from fastwsd.encoders.tags import spacy_model_version
 from fastwsd.encoders.vector_files import Vectors
 from fastwsd.errors import InputError
@@ -110,7 +110,7 @@ class Experiment:
             )
             for name, spec in corpora.items()
         }
-        self._check_packages("lesk" in methods)
+        self._check_packages()
         self.encoders: dict[str, Encoder] = {}
         inputs = {f"the corpus {name}": grid.data.digest() for name, grid in self.grids.items()}
         inputs |= {f"the embedding {name}": self._digest(name) for name in self.embeddings}
@@ -184,12 +184,10 @@ class Experiment:
                 "Put them there, or set FASTWSD_DATA to the folder that has them."
             )
 
-    def _check_packages(self, has_lesk: bool) -> None:
+    def _check_packages(self) -> None:
         specs = self.embeddings.values()
         if self.config["figures"]:
             require("matplotlib")
-        if has_lesk or any(spec.get("paper") for spec in specs):
-            require("simplemma")
         instances = (one for grid in self.grids.values() for one in grid.data.instances)
         if any(spec.get("pos") for spec in specs) and not all(one.tags for one in instances):
             spacy_model_version()

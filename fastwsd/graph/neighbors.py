@@ -7,11 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastwsd._ext import kernels
 from fastwsd.errors import InputError
+from fastwsd.graph.copies import stand_ins
 from fastwsd.graph.groups import Indices, Partition, as_groups
 from fastwsd.graph.threads import thread_count
-from fastwsd.graph.vectors import Metric, as_pair, metric_number, not_finite
+from fastwsd.graph.vectors import Metric, Vectors, as_pair, metric_number, not_finite
 
 MOST_ROWS = 2**31 - 1  # Rows times dimensions has no limit.
+MANY_ROWS = 2000  # From here on, looking for copies takes no time beside the search.
 
 
 def kneighbors(
@@ -67,18 +69,29 @@ def kneighbors(
     )
     threads = 1 if is_tiny else thread_count(n_jobs)
 
-    try:
-        return kernels.kneighbors(
-            points,
-            others,
-            k,
-            number,
-            kernels.SCREENS.index(screen),
-            *_partitions(groups, n_points, query_groups, n_queries),
-            threads,
-        )
-    except kernels.NotFinite:
-        raise not_finite(X=points, queries=others) from None
+    def search(rows: Vectors, own_groups: ArrayLike | None) -> tuple[NDArray[np.float64], Indices]:
+        partitions = _partitions(own_groups, len(rows), query_groups, n_queries)
+        try:
+            return kernels.kneighbors(
+                rows, others, k, number, kernels.SCREENS.index(screen), *partitions, threads
+            )
+        except kernels.NotFinite:
+            raise not_finite(X=points, queries=others) from None
+
+    if min(n_points, n_queries or n_points) < MANY_ROWS:
+        return search(points, groups)
+    # No screen can part equal rows. But ties go by index, so only the first k + 1 ever matter.
+    numbers = (
+        None if groups is None else np.unique(as_groups(groups, n_points), return_inverse=True)[1]
+    )
+    if (stand_in := stand_ins(points, numbers, k + 1)) is None:
+        return search(points, groups)
+    kept, places = np.unique(stand_in, return_inverse=True)
+    distances, indices = search(
+        points[kept], None if groups is None else as_groups(groups, n_points)[kept]
+    )
+    indices = np.where(indices >= 0, kept[indices], -1)
+    return (distances[places], indices[places]) if others is None else (distances, indices)
 
 
 def _partitions(

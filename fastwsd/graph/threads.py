@@ -2,6 +2,7 @@
 
 import os
 from contextvars import ContextVar
+from functools import cache
 
 from fastwsd.errors import InputError
 
@@ -16,4 +17,15 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs == 0:
         raise InputError("n_jobs=0 leaves no thread to work; pass a count, or None for all cores.")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min((cores or 1) + 1 + (n_jobs or -1), MOST_THREADS.get()))
+    cores = min(cores or 1, _quota())
+    if (stated := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal():
+        cores = min(cores, int(stated) or cores)
+    return max(1, min(cores + 1 + (n_jobs or -1), MOST_THREADS.get()))
+
+
+@cache  # Reading it takes longer than a small search.
+def _quota() -> int:
+    """The cores that a container grants."""
+    from joblib import cpu_count
+
+    return cpu_count()

@@ -29,6 +29,8 @@ def as_vectors(X: ArrayLike, name: str) -> Vectors:
     """X as contiguous rows: float32 if it has that precision or less, otherwise float64."""
     try:
         array = np.asarray(X)
+        if array.dtype == object and hasattr(X, "to_numpy"):  # a frame of mixed or nullable columns
+            array = X.to_numpy(np.float64, na_value=np.nan)
         if array.dtype not in READABLE:
             dtype = np.float32 if array.dtype.char in "ef" else np.float64
             array = array.astype(dtype, order="C", casting="same_kind")

@@ -68,8 +68,7 @@ def directed_edges(
     if weights == "binary":
         values = np.ones(np.count_nonzero(found))
     elif weights == "local":
-        farthest = distances.max(axis=1, where=found, initial=0, keepdims=True)
-        values = np.exp(-LOCAL_DECAY * (distances / np.where(farthest > 0, farthest, 1))[found])
+        values = local_weights(distances, found)[found]
     else:
         raise InputError(f"Unknown weights {weights!r}; choose from binary, local.")
     index_type = np.int32 if 2 * indices.size < 2**31 else np.int64
@@ -77,3 +76,9 @@ def directed_edges(
     np.cumsum(np.count_nonzero(found, axis=1), out=starts[1:])
     columns = indices[found].astype(index_type)
     return csr_array((values, columns, starts), shape=(len(indices), n_points))
+
+
+def local_weights(distances: NDArray[np.float64], found: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """They fall with the distance, as a share of the row's farthest. An empty place gets 0."""
+    farthest = distances.max(axis=1, where=found, initial=0, keepdims=True)
+    return np.exp(-LOCAL_DECAY * (distances / np.where(farthest > 0, farthest, 1)))

@@ -14,7 +14,7 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from uuid import uuid4
 
-from fastwsd.encoders import DEFAULT_MODEL, Encoder, make_encoder
+from fastwsd.encoders import Encoder, make_encoder
 from fastwsd.errors import FastWSDError, InputError
 from fastwsd.extras import require
 from fastwsd.files import StrPath
@@ -105,7 +105,7 @@ class Cluster:
         parts = partitions(map(_Text, map(checked_text, texts)), PARTITION_CHARACTERS)
         return chain.from_iterable(self.map(partial(_tag, tagger), parts))
 
-    def encoder(self, model: Encoder | StrPath = DEFAULT_MODEL, **options: Any) -> Encoder:
+    def encoder(self, model: Encoder | StrPath = "auto", **options: Any) -> Encoder:
         """A ready or named encoder, which runs on the workers until `close`, and then here."""
         if isinstance(model, str | os.PathLike):
             model = make_encoder(model, **options)

@@ -1,6 +1,6 @@
 """The spaCy component ``nlp.add_pipe("fastwsd")``.
 
-spaCy imports this module whenever it makes a pipeline, so the tagger loads on first use.
+spaCy imports this module whenever it makes a pipeline, so the model loads on first use.
 """
 
 import shutil
@@ -13,7 +13,8 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
 
 if TYPE_CHECKING:
-    from fastwsd.tagger import TaggedWord, Tagger
+    from fastwsd.disambiguator import Disambiguator
+    from fastwsd.tagger import Tagger
 
 SPAN_GROUP = "senses"
 ATTRIBUTES = ("sense", "synset", "sense_score")
@@ -39,20 +40,26 @@ def make_component(
 class SenseTagger:
     """Sets ``doc.spans["senses"]``, and on its spans and their tokens the `ATTRIBUTES`.
 
-    They hold plain values, so documents can be saved and sent between processes.
+    `model` is a WordNet tagger, or a saved `Disambiguator`, whose senses have no synset.
+    The attributes hold plain values, so documents can be saved and sent between processes.
     """
 
     def __init__(self, model: str, **options: Any) -> None:
         self.model, self.options = model, options
-        self._tagger: Tagger | None = None
+        self._tagger: Tagger | Disambiguator | None = None
         _add_extensions()
 
     @property
-    def tagger(self) -> "Tagger":
+    def tagger(self) -> "Tagger | Disambiguator":
         if self._tagger is None:
-            from fastwsd.tagger import Tagger
+            from fastwsd import Disambiguator, Tagger
+            from fastwsd.saving import DISAMBIGUATOR, kind_of
 
-            self._tagger = Tagger.load(self.model, **self.options)
+            if kind_of(self.model) == DISAMBIGUATOR:  # It has a precision of its own.
+                stated = {name: value for name, value in self.options.items() if value != "auto"}
+                self._tagger = Disambiguator.load(self.model, **stated)
+            else:
+                self._tagger = Tagger.load(self.model, **self.options)
         return self._tagger
 
     def __call__(self, doc: Doc) -> Doc:
@@ -60,11 +67,19 @@ class SenseTagger:
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int = 0) -> Iterator[Doc]:
         """The tagger sizes its own batches, by words."""
-        docs, texts, hinted = tee(docs, 3)
-        answers = self.tagger.pipe((doc.text for doc in texts), hints=map(_hints, hinted))
-        for words, doc in zip(answers, docs, strict=True):
-            doc.spans[SPAN_GROUP] = [s for word in words if (s := _annotate(doc, word)) is not None]
-            yield doc
+        from fastwsd import Tagger
+
+        docs, texts = tee(docs)
+        if isinstance(self.tagger, Tagger):
+            texts, hinted = tee(texts)
+            tagged = self.tagger.pipe((doc.text for doc in texts), hints=map(_hints, hinted))
+            for words, doc in zip(tagged, docs, strict=True):
+                spans = (_annotate(doc, w.start, w.end, w.sense, w.synset, w.score) for w in words)
+                yield _with_spans(doc, spans)
+        else:
+            for uses, doc in zip(self.tagger.pipe(doc.text for doc in texts), docs, strict=True):
+                spans = (_annotate(doc, u.start, u.end, u.sense, None, u.score) for u in uses)
+                yield _with_spans(doc, spans)
 
     def to_disk(self, path: Path, *, exclude: Iterable[str] = ()) -> None:
         """A model of your own travels with the pipeline."""
@@ -104,12 +119,22 @@ def _hints(doc: Doc) -> list[tuple[int, int, str, str]]:
     ]
 
 
-def _annotate(doc: Doc, word: "TaggedWord") -> Span | None:
-    """Nothing is retokenised, so a word that is only part of a token goes without."""
-    span = doc.char_span(word.start, word.end, word.synset, word.sense, alignment_mode="expand")
-    if span is None or span.text.strip(".") != word.text.strip("."):
+def _with_spans(doc: Doc, spans: Iterable[Span | None]) -> Doc:
+    doc.spans[SPAN_GROUP] = [span for span in spans if span is not None]
+    return doc
+
+
+def _annotate(
+    doc: Doc, start: int, end: int, sense: str, synset: str | None, score: float
+) -> Span | None:
+    """Nothing is retokenised. A WordNet word that is only part of a token goes without."""
+    span = doc.char_span(start, end, synset or sense, sense, alignment_mode="expand")
+    if span is None or not sense:
+        return None
+    before, after = span.text[: start - span.start_char], span.text[end - span.start_char :]
+    if synset and (before + after).strip("."):
         return None
     for holder in (span, *span):
-        for name, value in zip(ATTRIBUTES, (word.sense, word.synset, word.score), strict=True):
+        for name, value in zip(ATTRIBUTES, (sense, synset, score), strict=True):
             holder._.set(name, value)
     return span

@@ -11,6 +11,7 @@ import numpy as np
 from fastwsd.corpora import Instance
 from fastwsd.encoders import Encoder
 from fastwsd.encoders.choice import without_tags
+from fastwsd.encoders.default import DefaultEncoder
 from fastwsd.encoders.transformer import Vectors
 from fastwsd.progress import progress
 from fastwsd.streaming.partitions import partitions
@@ -62,6 +63,10 @@ class SpreadEncoder:
 
 def spread(encoder: Encoder, mapper: Mapper) -> Encoder:
     """An encoder that learns from the text, as cue words do, needs all of it and stays here."""
+    if isinstance(encoder, DefaultEncoder):
+        (encoder := copy(encoder)).place = partial(spread, mapper=mapper)
+        encoder.chosen = spread(encoder.chosen, mapper)
+        return encoder
     return encoder if hasattr(without_tags(encoder), "fit") else SpreadEncoder(encoder, mapper)
 
 

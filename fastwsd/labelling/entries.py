@@ -62,7 +62,7 @@ def describe_words(
             adviser,
             inventory.senses_of(word) if inventory else {},
         )
-        accuracy = results.words[word].accuracy if results else None
+        accuracy = results.words[word].describe_accuracy() if results else "no labels"
         entries.append({"word": word, "accuracy": accuracy} | entry)
     return sorted(entries, key=lambda entry: fold(entry["word"]))
 

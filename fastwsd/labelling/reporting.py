@@ -53,11 +53,14 @@ def report(
     """
     check_format(path, (".html", ".htm"))
     check_overwrite(path, unless_it_is("report", is_report), force=force)
+    wsd = wsd or Disambiguator()
     inventory = None if senses is None else Inventory(senses, ReadOptions(encoding, columns))
-    instances = read(instances, senses=inventory, encoding=encoding, columns=columns)
+    instances = read(
+        instances, senses=inventory, encoding=encoding, columns=columns, language=wsd.language
+    )
     if not instances:
         raise InputError("There are no rows to report on. Name a table of occurrences.")
-    words = describe_words(instances, wsd or Disambiguator(), inventory)
+    words = describe_words(instances, wsd, inventory)
     with atomic_write(path) as file:
         file.write(render(words, Path(path).stem).encode(errors="replace"))
 

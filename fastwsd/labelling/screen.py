@@ -58,8 +58,11 @@ def heading(session: Session) -> Text:
     line = Text.assemble(
         (printable(word.name), "bold"), f"  {len(word.labels):,} of {len(word.rows):,} labelled"
     )
+    if word.accuracy:
+        line.append(f"  accuracy {word.accuracy}")
     if len(session.words) > 1:
         line.append(f"  word {session.words.index(word) + 1} of {len(session.words)}", "dim")
+    line.no_wrap = True
     return line
 
 

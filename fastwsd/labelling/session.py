@@ -6,15 +6,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from threadpoolctl import ThreadpoolController
-
 from fastwsd.corpora import Instance, Inventory, TableFile
 from fastwsd.corpora.instance import SENSE_SEPARATOR, UNSURE, fold, split_senses
 from fastwsd.corpora.options import ReadOptions
 from fastwsd.disambiguator import Disambiguator
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
-from fastwsd.methods.selection import Adviser, Answers
+from fastwsd.methods.accuracy import Estimate
+from fastwsd.methods.batches import one_blas_thread
+from fastwsd.methods.selection import Advice, Adviser, Answers
 
 # From here on, choosing a row is slow and one more answer changes little. So the next row is
 # chosen while the current one is being read.
@@ -35,6 +35,7 @@ class Word:
     senses: dict[str, str]  # with their definitions; a new one joins at the end
     labels: dict[int, tuple[str, ...]] = field(default_factory=dict)
     passed: set[int] = field(default_factory=set)  # skipped, or answered with "?"
+    accuracy: Estimate | None = None  # of the other rows, if they were propagated now
 
     @property
     def is_finished(self) -> bool:
@@ -51,6 +52,7 @@ class Step(NamedTuple):
     position: int
     instance: Instance
     senses: dict[str, str]
+    accuracy: Estimate | None
 
 
 class Session:
@@ -76,14 +78,14 @@ class Session:
         encoding: str | None = None,
         columns: Mapping[str, str] | None = None,
     ) -> None:
-        options = ReadOptions(encoding, columns)
+        wsd = wsd or Disambiguator()
+        options = ReadOptions(encoding, columns, wsd.language)
         self._inventory = None if senses is None else Inventory(senses, options)
         self._table = TableFile(path, self._inventory, options)
         self._history: list[Step] = []
         self._position: int | None = None
-        self._threads = ThreadpoolController()
         self._background = ThreadPoolExecutor(1)
-        self._ahead: tuple[Word, Future[list[int]]] | None = None
+        self._ahead: tuple[Word, Future[Advice]] | None = None
         instances = self._table.instances
         unfinished = {i.word for i in instances if not i.senses and not i.unsure}
         rows = defaultdict(list)
@@ -93,7 +95,7 @@ class Session:
         self.words: list[Word] = []
         if rows:
             used = [instance for instance in instances if instance.word in unfinished]
-            advisers = (wsd or Disambiguator()).advisers(used)
+            advisers = wsd.advisers(used)
             self.words = [self._word(name, own, advisers[name]) for name, own in rows.items()]
             self.word = min(self.words, key=lambda word: len(word.labels))
             self._ask()
@@ -153,6 +155,7 @@ class Session:
         self.word.senses = step.senses
         self.word.labels.pop(step.position, None)
         self.word.passed.discard(step.position)
+        self.word.accuracy = step.accuracy
         return True
 
     def next_word(self) -> None:
@@ -165,7 +168,7 @@ class Session:
     def _step(self) -> Step:
         if self._position is None or self.current is None:
             raise InputError("No row is left to answer.")
-        return Step(self.word, self._position, self.current, self.word.senses)
+        return Step(self.word, self._position, self.current, self.word.senses, self.word.accuracy)
 
     def _save(self, step: Step, instance: Instance) -> None:
         instances, row = self._table.instances, step.word.rows[step.position]
@@ -185,17 +188,19 @@ class Session:
             self._choose()
 
     def _choose(self) -> None:
-        word, chosen = self.word, []
+        word, chosen = self.word, list[int]()
         if self._ahead:
             (owner, future), self._ahead = self._ahead, None
-            chosen = [position for position in future.result() if owner is word]
-        chosen = chosen or self._advise(word, word.labels, word.passed)
+            if owner is word:
+                chosen, word.accuracy = future.result()
+        if not chosen:
+            chosen, word.accuracy = self._advise(word, word.labels, word.passed)
         self._position = chosen[0] if chosen else None
         if chosen and len(word.labels) >= MANY_LABELS:
             question = word, dict(word.labels), {*word.passed, *chosen}
             self._ahead = word, self._background.submit(self._advise, *question)
 
-    def _advise(self, word: Word, labels: Answers, passed: set[int]) -> list[int]:
+    def _advise(self, word: Word, labels: Answers, passed: set[int]) -> Advice:
         # On a busy machine, BLAS's threads wait for each other far longer than they work.
-        with self._threads.limit(limits=1, user_api="blas"):
-            return word.adviser.choose(labels, 1, passed)
+        with one_blas_thread():
+            return word.adviser.advise(labels, 1, passed)

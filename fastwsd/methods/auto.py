@@ -1,18 +1,22 @@
 """The default method: a ridge classifier for each word, on vectors smoothed over its graph."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
 from fastwsd.graph.groups import Indices
-from fastwsd.graph.weights import directed_edges
-from fastwsd.methods.batches import map_batches
+from fastwsd.graph.weights import local_weights
+from fastwsd.methods.batches import BATCH_ROWS, fill_by_batch, map_batches
+from fastwsd.methods.by_word import ByWord
 from fastwsd.methods.examples import Examples, Floats, Verdicts, rows_by_group
 from fastwsd.methods.features import NEIGHBOURS, SMOOTHING, Space, smooth
-from fastwsd.methods.novelty import SAME, nearest
+from fastwsd.methods.novelty import SAME
 from fastwsd.methods.ridge import fit_word, softmax
 
 FITTED = ("weights", "bias", "sharpness", "scores")
+# Of a larger word, a new row's neighbours come from an even sample, so that no answer waits.
+MOST_SEARCHED = 5000
 
 
 class SmoothedRidge:
@@ -20,6 +24,7 @@ class SmoothedRidge:
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
+        self.most_searched: int | None = MOST_SEARCHED
 
     def fit(self, examples: Examples) -> Verdicts:
         self._keep(examples)
@@ -43,38 +48,40 @@ class SmoothedRidge:
         return Verdicts.of(probabilities)
 
     def predict(self, new: Examples) -> Verdicts:
-        asked = np.flatnonzero(np.isin(self.examples.groups, new.groups))
-        probabilities = np.zeros((len(new.groups), self.scores.shape[1]), np.float32)
+        if len(new.groups) <= BATCH_ROWS:
+            return Verdicts.of(self._predict(new, self.threads))
 
-        def predict_batch(rows: Indices, threads: int) -> None:
-            old, own = asked[rows[rows < len(asked)]], rows[rows >= len(asked)] - len(asked)
-            probabilities[own] = self._predict(old, new.take(own), threads)
+        def predict_batch(rows: Indices, threads: int) -> tuple[Floats]:
+            return (self._predict(new.take(rows), threads),)
 
-        list(
-            map_batches(predict_batch, np.r_[self.examples.groups[asked], new.groups], self.threads)
-        )
-        return Verdicts.of(probabilities)
+        return Verdicts.of(fill_by_batch(predict_batch, new.groups, self.threads)[0])
 
-    def _predict(self, fitted_rows: Indices, new: Examples, threads: int) -> Floats:
+    @cached_property
+    def _fitted_rows(self) -> ByWord:
+        return ByWord(self.examples, transform=self.space.transform, most=self.most_searched)
+
+    def _predict(self, new: Examples, threads: int) -> Floats:
         """Scores are linear in the vectors, so smoothing the scores smooths the vectors."""
-        fitted, old = self.scores[fitted_rows], self.examples.take(fitted_rows)
-        old, new = (part._replace(vectors=self.space.transform(part)) for part in (old, new))
-        distances, indices = nearest(old, new, NEIGHBOURS, threads)
-        edges = directed_edges(distances, indices, len(fitted), "local")
-        around = edges @ fitted / edges.sum(axis=1)[:, None]
+        copies = self._fitted_rows.copies(new)
+        new, fitted = new._replace(vectors=self.space.transform(new)), self.scores
+        distances, indices = self._fitted_rows.nearest(new, NEIGHBOURS, threads)
+        weights = local_weights(distances, indices >= 0)
+        around = np.einsum("nk,nkc->nc", weights, fitted[indices]) / weights.sum(axis=1)[:, None]
+        repeated = np.where(distances[:, 0] <= SAME, indices[:, 0], copies)
         probabilities = np.zeros(around.shape, np.float32)
         for word, rows in rows_by_group(new.groups):
             count, senses = self.n_senses[word], self._senses_of(word)
             own = new.vectors[rows] @ self.weights[senses].T + self.bias[senses]
             scores = (1 - SMOOTHING) * own + SMOOTHING * around[rows, :count]
-            is_fitted = distances[rows, 0] <= SAME
-            scores[is_fitted] = fitted[indices[rows[is_fitted], 0], :count]
+            is_fitted = repeated[rows] >= 0
+            scores[is_fitted] = fitted[repeated[rows[is_fitted]], :count]
             probabilities[rows, :count] = softmax(self.sharpness[word] * scores)
         return probabilities
 
     def describe(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
         """The settings and arrays from which `restore` rebuilds this."""
-        return {"name": "auto"}, self.space._asdict() | {key: getattr(self, key) for key in FITTED}
+        settings: dict[str, object] = {"name": "auto", "most_searched": self.most_searched}
+        return settings, self.space._asdict() | {key: getattr(self, key) for key in FITTED}
 
     def restore(self, examples: Examples, arrays: Mapping[str, np.ndarray]) -> None:
         self._keep(examples)
@@ -83,6 +90,7 @@ class SmoothedRidge:
 
     def _keep(self, examples: Examples) -> None:
         self.examples, self.n_senses = examples, np.count_nonzero(examples.label_counts(), axis=1)
+        vars(self).pop("_fitted_rows", None)
         self._ends = np.cumsum(self.n_senses)
 
     def _senses_of(self, word: int) -> slice:

@@ -1,14 +1,16 @@
 """Works through many words a few at a time, so that memory follows the largest word."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from itertools import groupby, repeat
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from fastwsd.graph.groups import Indices, Partition
 
@@ -50,6 +52,12 @@ def fill_by_batch(
     return wholes
 
 
+@lru_cache(maxsize=1)
+def _controller(modules: int) -> ThreadpoolController:
+    """Looking for BLAS takes a millisecond or two, and only an import can bring another."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """A word's matrices are too small for more. The limit is the whole process's, so where
@@ -57,7 +65,7 @@ def one_blas_thread() -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _limit.enter_context(threadpool_limits(1, "blas"))
+            _limit.enter_context(_controller(len(sys.modules)).limit(limits=1, user_api="blas"))
         _users += 1
     try:
         yield

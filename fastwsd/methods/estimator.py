@@ -79,6 +79,10 @@ class Propagation(ClassifierMixin, BaseEstimator):
     def system(self, graph: Adjacency, labels: Labels) -> System:
         raise NotImplementedError
 
+    def _verify(self, graph: Adjacency, scores: Floats, labels: Labels, converged: bool) -> bool:
+        """Whether the scores are right, once any have been mended that a small residual hides."""
+        return converged
+
     def _prior_source(self, graph: Adjacency, labels: Labels) -> Floats:
         """How much of the prior each node receives in B."""
         raise NotImplementedError
@@ -148,6 +152,8 @@ class Propagation(ClassifierMixin, BaseEstimator):
             n_steps=self.n_steps,
             background=background,
         )
+        if self.n_steps is None:
+            self.converged_ = self._verify(graph, scores, labels, self.converged_)
         if background is not None:
             totals = scores.sum(axis=1, keepdims=True)
             scores = scores[:, :-1] / np.where(totals > 0, totals, 1)

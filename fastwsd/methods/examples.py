@@ -54,6 +54,9 @@ class Verdicts(NamedTuple):
 
 def rows_by_group(groups: Indices) -> Iterator[tuple[int, Indices]]:
     """Each group that has rows, with them in order."""
+    if len(groups) == 1:  # One sentence should cost little beside its encoding.
+        yield int(groups[0]), np.zeros(1, np.int64)
+        return
     order, starts = Partition.of(groups, len(groups), groups.max(initial=0) + 1)
     for group in np.flatnonzero(np.diff(starts)).tolist():
         yield group, order[starts[group] : starts[group + 1]]

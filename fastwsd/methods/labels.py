@@ -44,7 +44,14 @@ def _hard_labels(y: np.ndarray) -> Labels:
             "Unknown label type: y holds continuous values, NaN or infinity. "
             "Give classes, and -1 for unlabelled rows."
         )
-    rows = np.flatnonzero(y != (str(UNLABELLED) if y.dtype.kind == "U" else UNLABELLED))
+    marks: dict[str, list[object]] = {
+        "U": [str(UNLABELLED)],
+        "T": [str(UNLABELLED)],
+        "S": [b"-1"],
+        "O": [UNLABELLED, str(UNLABELLED)],
+    }
+    is_labelled = [y != mark for mark in marks.get(y.dtype.kind, [UNLABELLED])]
+    rows = np.flatnonzero(np.logical_and.reduce(is_labelled))
     given = y[rows]
     if y.dtype.kind == "O" and not all(isinstance(label, str) for label in given):
         raise InputError("Unknown label type: give classes as all integers or all strings.")

@@ -9,9 +9,10 @@ import numpy as np
 from fastwsd.graph.adjacency import Adjacency
 from fastwsd.graph.vectors import Metric
 from fastwsd.graph.weights import Weights
+from fastwsd.methods.elimination import settle
 from fastwsd.methods.estimator import Affinity, Propagation, check_range
 from fastwsd.methods.labels import Labels
-from fastwsd.methods.solve import Floats, System
+from fastwsd.methods.solve import LOCAL_TOL, Floats, System
 
 
 class LP(Propagation):
@@ -102,6 +103,13 @@ class GRF(Propagation):
 
     def system(self, graph: Adjacency, labels: Labels) -> System:
         return System(graph.degrees, labels.rows, labels.weights, clamped=True)
+
+    def _verify(self, graph: Adjacency, scores: Floats, labels: Labels, converged: bool) -> bool:
+        if not converged and self.max_iter is not None:
+            return False
+        # The others' systems hold a multiple of the identity, which bounds their errors.
+        slack = max(LOCAL_TOL * self.tol, 1e-10) if converged else -1
+        return settle(graph, scores, labels.rows, slack)
 
 
 class OMNI(Propagation):

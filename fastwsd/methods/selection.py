@@ -1,12 +1,14 @@
 """Chooses the rows most worth labelling."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastwsd.graph.groups import Indices
 from fastwsd.graph.threads import thread_count
+from fastwsd.methods.accuracy import Estimate, estimate
 from fastwsd.methods.examples import Examples, Flags, Floats, label_matrix
 from fastwsd.methods.features import features as smoothed_features
 from fastwsd.methods.novelty import FAR, Novelty
@@ -18,6 +20,13 @@ FAR_TURN = 8  # One pick in this many goes to a row far from every label, if the
 LEAST_DOUBT, LEAST_GAIN = 0.05, 0.001
 
 Answers = Mapping[int, Sequence[str]]
+
+
+class Advice(NamedTuple):
+    """The rows to label next, and the accuracy that the labels so far give the unlabelled rows."""
+
+    rows: list[int]
+    accuracy: Estimate | None
 
 
 class Adviser:
@@ -57,16 +66,21 @@ class Adviser:
         They are chosen so that every row, and above all a doubtful one, resembles a labelled row.
         Rows in `skip` are never chosen.
         """
+        return self.advise(answers, count, skip).rows
+
+    def advise(self, answers: Answers, count: int = 1, skip: Collection[int] = ()) -> Advice:
+        """`choose`, with the estimated accuracy."""
         is_open = np.ones(len(self.vectors), bool)
         is_open[[*answers, *skip]] = False
         rows = np.flatnonzero(is_open)
         if not (count := min(count, len(rows))):
-            return []
+            return Advice([], None)
         if len(rows) > POOL:
             rows = np.random.default_rng(len(rows)).permutation(rows)[: count * POOL]
         doubt, remoteness = np.ones(len(rows), np.float32), np.zeros(len(rows), np.float32)
+        accuracy = None
         if answers:
-            _, probabilities, remoteness = self.judge(answers, rows)
+            probabilities, remoteness, accuracy = self._judge(answers, rows)
             doubt += LEAST_DOUBT - probabilities.max(axis=1)
         is_far = remoteness > FAR
         farthest = np.argsort(-remoteness)[: min(is_far.sum(), POOL // FAR_TURN)]
@@ -78,10 +92,10 @@ class Adviser:
             pool, picks = order[number::n_pools], len(range(number, count, n_pools))
             far_picks = picks // FAR_TURN or int(picks > 1 or len(known) % FAR_TURN == 0)
             known += self._pick(rows[pool], doubt[pool], is_far[pool], known, picks, far_picks)
-        return known[len(answers) :]
+        return Advice(known[len(answers) :], accuracy)
 
-    def judge(self, answers: Answers, rows: ArrayLike) -> tuple[list[str], Floats, Floats]:
-        """The senses, and the probabilities and remoteness of some unlabelled `rows`."""
+    def _judge(self, answers: Answers, rows: Indices) -> tuple[Floats, Floats, Estimate]:
+        """The probabilities, remoteness and accuracy of some unlabelled `rows`."""
         senses = list(dict.fromkeys(sense for given in answers.values() for sense in given))
         both = np.concatenate([list(answers), rows]).astype(np.int64)
         labels = label_matrix([[senses.index(s) for s in given] for given in answers.values()])
@@ -90,7 +104,13 @@ class Adviser:
         novelty, remoteness = Novelty.fit(examples, self.threads)
         probabilities = fit_word(self.features[both], labels).probabilities
         probabilities = novelty.discount(probabilities, remoteness, examples.groups)
-        return senses, probabilities[len(answers) :], remoteness[len(answers) :]
+        held_out, probabilities = np.split(probabilities, [len(answers)])
+        of_labels, remoteness = np.split(remoteness, [len(answers)])
+        hits = labels[np.arange(len(answers)), held_out.argmax(axis=1)] > 0
+        n_unlabelled = len(self.vectors) - len(answers)
+        chances = probabilities.max(axis=1)
+        accuracy = estimate(chances, remoteness, hits, of_labels, len(senses), n_unlabelled)
+        return probabilities, remoteness, accuracy
 
     def _pick(
         self,

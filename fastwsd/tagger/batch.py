@@ -69,9 +69,9 @@ class Speller:
 
     def spell(self, passages: Sequence[list[str]]) -> list[tuple[list[int], list[int]]]:
         """Each passage's pieces, and the bounds of its words among them."""
-        new = list({form for passage in passages for form in passage} - self.pieces.keys())
-        encodings = self.tokenizer.encode_batch_fast([*map(_spaced, new)], add_special_tokens=False)
-        for form, encoding in zip(new, encodings, strict=True):
+        for form in {form for passage in passages for form in passage} - self.pieces.keys():
+            # A batch would start a pool of threads, which hangs a forked process.
+            encoding = self.tokenizer.encode(_spaced(form), add_special_tokens=False)
             self.pieces[form] = encoding.ids[: self.most_pieces] or self.unknown
         spelt = []
         for passage in passages:

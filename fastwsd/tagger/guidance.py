@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from fastwsd.corpora.targets import check_place, cuts_a_word
+from fastwsd.corpora.targets import cuts_a_word, locator
 from fastwsd.errors import InputError
 from fastwsd.tagger.matching import FUNCTION_WORDS, Match, Matcher
 from fastwsd.tagger.results import Span
@@ -43,7 +43,7 @@ def check_spans(spans: Iterable[Any], text: str) -> list[Span]:
                 "Count from 0, so that text[start:end] is the word."
             )
         if lemma and cuts_a_word(text, start, end):
-            check_place(str(lemma), text, start, end)
+            locator(str(lemma)).check(text, start, end)
         lemma = "_".join(str(lemma or "").lower().split())
         checked.append(Span(start, end, lemma, PARTS_OF_SPEECH.get(str(pos).upper(), "")))
     return checked

@@ -1,11 +1,13 @@
 """The tagger as callers see it."""
 
 import json
+import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import count, groupby, islice, repeat
 from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakSet
 
 from fastwsd.corpora.instance import Instance
 from fastwsd.errors import InputError
@@ -35,6 +37,19 @@ TEXTS_AT_ONCE = 4_000
 SECTION_PASSAGES = 24
 
 
+_ON_A_GPU: "WeakSet[Tagger]" = WeakSet()
+
+
+def _reopen_after_fork() -> None:
+    """A child cannot use its parent's GPU, so it chooses a device afresh on first use."""
+    for tagger in _ON_A_GPU:
+        vars(tagger).pop("_judge", None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reopen_after_fork)
+
+
 class Tagger:
     """Gives WordNet 3.0 senses to English text.
 
@@ -50,6 +65,8 @@ class Tagger:
 
     def __init__(self, judge: "Judge", origin: Origin) -> None:
         self._judge, self._origin = judge, origin
+        if judge.runtime.device != "cpu":
+            _ON_A_GPU.add(self)
 
     def __getstate__(self) -> str:
         return json.dumps(self._origin)  # One string pickles to the same bytes in every process.

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -51,10 +52,13 @@ def test_propagate_keeps_the_rows_and_reports_each_word(cli, table):
     assert [row["id"] for row in rows] == [row["id"] for row in read_rows(table)]
     assert all(row["sense"] == row["text"].split()[0] for row in rows)
     lines = [line.split() for line in outcome.err.splitlines()]
-    assert {(line[0], *line[1:4], line[-1]) for line in lines[1:3]} == {
-        ("bank", "40", "6", "2", "100%"),
-        ("bass", "60", "9", "3", "100%"),
+    assert {tuple(line[:4]) for line in lines[1:3]} == {
+        ("bank", "40", "6", "2"),
+        ("bass", "60", "9", "3"),
     }
+    for line in lines[1:3]:
+        estimate, low, high = map(int, re.findall(r"\d+(?=%)", " ".join(line)))
+        assert 50 < low < estimate < high
 
 
 def test_from_no_labels_to_a_saved_model(cli, table, corpus, rows):

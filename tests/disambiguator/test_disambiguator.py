@@ -29,7 +29,7 @@ def topics_of(instances):
 def test_every_method_finds_the_senses_of_fitted_and_new_rows(method, corpus, rows):
     wsd = Disambiguator("topics", method).fit(corpus)
     assert wsd.transduction_ == topics_of(corpus)
-    assert [word.accuracy for word in wsd.results_.words.values()] == [1, 1]
+    assert [word.cross_validated for word in wsd.results_.words.values()] == [1, 1]
     for instance, (_, _, score, source) in zip(corpus, wsd.results_.predictions, strict=True):
         assert source == ("given" if instance.senses else "propagated")
         assert score == 1 if instance.senses else 0.3 < score < 1
@@ -46,7 +46,7 @@ def test_words_with_one_row_one_sense_or_no_label(method, rows, caplog):
     assert wsd.results_.predictions[5] == ("", "", None, "none")
     assert wsd.results_.predictions[3].score < 0.8
     assert wsd.results_.flags[3] == "one sense labelled"
-    assert all(word.accuracy is None for word in wsd.results_.words.values())
+    assert all(word.cross_validated is None for word in wsd.results_.words.values())
     assert "Only one sense is labelled for a, b, d" in caplog.text
     assert "No sense was learnt for c" in caplog.text
 
@@ -67,14 +67,14 @@ def test_the_accuracy_estimate_is_not_fooled_by_arbitrary_labels(method, rows):
     corpus = [replace(i, senses=(s,)) for i, s in zip(rows("w", "x", 200), senses, strict=True)]
     wsd = Disambiguator("topics", method).fit(corpus)
     assert wsd.transduction_ == senses
-    assert 0.35 < wsd.results_.words["w"].accuracy < 0.65
+    assert 0.35 < wsd.results_.words["w"].cross_validated < 0.65
 
 
 def test_a_classifier_that_needs_all_the_labels_gives_no_estimate(rows):
     corpus = rows("w", "x", 9, 3) + rows("w", "y", 9, 2)
     wsd = Disambiguator("topics", KNeighborsClassifier(5, weights="distance")).fit(corpus)
     assert wsd.transduction_ == topics_of(corpus)
-    assert wsd.results_.words["w"].accuracy is None
+    assert wsd.results_.words["w"].cross_validated is None
     with pytest.raises(InputError, match=r"KNeighborsClassifier.*n_neighbors"):
         Disambiguator("topics", KNeighborsClassifier(6)).fit(corpus)
 
@@ -116,7 +116,7 @@ def test_a_wrong_label_is_kept_and_flagged(wsd, rows):
     results = wsd.fit(corpus).results_
     assert (wsd.transduction_[0], results.guesses[0]) == ("y", "x")
     assert [row for row, flag in enumerate(results.flags) if flag == "check label"] == [0]
-    assert results.words["w"].accuracy == 15 / 16
+    assert results.words["w"].cross_validated == 15 / 16
     scores = [p.score for p in results.predictions if p.source == "propagated"]
     assert results.words["w"].mean_score == pytest.approx(np.mean(scores), abs=1e-4)
 
@@ -124,7 +124,7 @@ def test_a_wrong_label_is_kept_and_flagged(wsd, rows):
 def test_a_row_with_two_senses_is_right_with_either(wsd, rows):
     corpus = rows("w", "x", 8, 4) + rows("w", "y", 8, 4)
     corpus[0] = replace(corpus[0], senses=("y", "x"))
-    assert wsd.fit(corpus).results_.words["w"].accuracy == 1
+    assert wsd.fit(corpus).results_.words["w"].cross_validated == 1
     assert wsd.results_.to_rows()[0]["sense"] == "y||x"
 
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fastwsd import Instance, encode
-from fastwsd.encoders import TransformerEncoder, batches, cache
-from fastwsd.encoders.cache import Cache
+from fastwsd import Instance, cache, encode
+from fastwsd.cache import Cache
+from fastwsd.encoders import TransformerEncoder, batches
 from fastwsd.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 EXACT = {"precision": "float32", "device": "cpu"}
 WRITER = """
 import sys
-from fastwsd.encoders.cache import Cache
+from fastwsd.cache import Cache
 name, rounds = sys.argv[1].encode(), int(sys.argv[2])
 for n in range(rounds):
     Cache().put("vectors", {b"%b %d %d" % (name, n, i): name * 3000 for i in range(50)})

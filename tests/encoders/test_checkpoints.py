@@ -3,15 +3,21 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import tokenizers
+import torch
+from huggingface_hub import errors
 from huggingface_hub import utils as hub
 from safetensors.numpy import load_file, save_file
 from transformers import AutoModel
 
 from fastwsd import encode
-from fastwsd.encoders import TransformerEncoder
+from fastwsd.encoders import TransformerEncoder, int8, runtime
+from fastwsd.encoders.checkpoints import downloaded, locate
+from fastwsd.encoders.pretrained import load_splitter
 from fastwsd.errors import ModelError
 
 
@@ -131,3 +137,66 @@ def test_the_hubs_progress_bars_stay_off(make_model, instances):
         assert hub.are_progress_bars_disabled()
     finally:
         hub.enable_progress_bars()
+
+
+@pytest.mark.parametrize("main", [None, "moved"])
+def test_any_whole_copy_serves_where_no_revision_is_named(tiny, tmp_path, monkeypatch, main):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    shutil.copytree(tiny, tmp_path / "models--a--b/snapshots/abc")
+    if main:
+        (tmp_path / "models--a--b/refs").mkdir()
+        (tmp_path / "models--a--b/refs/main").write_text(main)
+    assert (locate("a/b").revision, downloaded("a/b", "other")) == ("abc", None)
+
+
+def test_a_gated_model_is_called_that(monkeypatch):
+    class Gated(errors.GatedRepoError):
+        __init__ = Exception.__init__
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", Mock(side_effect=Gated()))
+    with pytest.raises(ModelError, match="is gated"):
+        locate("a/b")
+
+
+def test_the_tokenizer_is_the_one_that_its_file_describes(copy):
+    pieces = [(piece, -1.0) for piece in ("<unk>", "▁the", "▁bank")]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(pieces, 0))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    tokenizer.save(str(copy / "tokenizer.json"))
+    (copy / "tokenizer_config.json").write_text("{}")
+    assert load_splitter(copy).tokenize(["the bank"])[0].tokens == ["▁the", "▁bank"]
+
+
+def test_a_sentencepiece_vocabulary_asks_for_its_library(copy, instances, monkeypatch):
+    monkeypatch.setattr("transformers.utils.is_sentencepiece_available", lambda: False)
+    (copy / "tokenizer.json").rename(copy / "spiece.model")
+    with pytest.raises(ModelError, match="pip install sentencepiece"):
+        encode(instances, copy)
+
+
+def test_a_layers_weights_are_not_dropped(copy, instances):
+    configure(copy, position_embedding_type="relative_key")
+    name = "encoder.layer.0.attention.self.distance_embedding.weight"
+    weights = load_file(copy / "model.safetensors") | {name: np.ones((9, 4), np.float32)}
+    save_file(weights, copy / "model.safetensors", {"format": "pt"})
+    with pytest.raises(ModelError, match="distance_embedding"):
+        encode(instances, copy)
+
+
+@pytest.mark.skipif(not int8.is_fast_here(), reason="needs int8")
+def test_a_passing_error_does_not_rule_int8_out_for_good(copy, instances, monkeypatch):
+    configure(copy, note="a revision of its own")
+    monkeypatch.setattr(
+        "fastwsd.encoders.preparation._agrees", Mock(side_effect=[RuntimeError(), True])
+    )
+    for expected in "float32", "int8":
+        runtime.load.cache_clear()
+        assert TransformerEncoder(copy, device="cpu").runtime().precision == expected
+
+
+def test_a_gpu_that_does_not_work_gives_way_to_the_cpu(tiny, monkeypatch, caplog):
+    if torch.cuda.is_available():
+        pytest.skip("This one works")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    assert TransformerEncoder(tiny, precision="float32").runtime().device == "cpu"
+    assert "Using the CPU, since cuda does not work" in caplog.text

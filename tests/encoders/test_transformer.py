@@ -13,9 +13,9 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from fastwsd import Instance, encode
+from fastwsd.cache import Cache
 from fastwsd.encoders import DEFAULT_MODEL, TransformerEncoder, batches, int8
 from fastwsd.encoders.bert import Bert
-from fastwsd.encoders.cache import Cache
 from fastwsd.encoders.passages import Passage, Target
 from fastwsd.encoders.runtime import load
 from fastwsd.encoders.threads import torch_threads

@@ -2,7 +2,9 @@ import gzip
 import io
 import json
 import os
+import tracemalloc
 import zipfile
+from collections import Counter
 
 import pytest
 from hypothesis import given
@@ -10,9 +12,9 @@ from hypothesis import strategies as st
 
 import fastwsd
 from fastwsd.corpora.documents import Document
-from fastwsd.corpora.forms import WordMatcher
+from fastwsd.corpora.forms import Matcher
+from fastwsd.corpora.scanning import Search
 from fastwsd.errors import InputError
-from fastwsd.labelling.scanning import Scanner
 
 TEXT = "Café rules.\n\nThe bank was shut. Both banks flooded.\n\nShe banked on a naïve banker.\n"
 PASSAGES = [
@@ -82,10 +84,13 @@ PIECES += [" ", " ", " ", "-", ". ", "İ", "ß", "7", "x " * 200]
 def test_one_pass_finds_what_each_word_s_matcher_finds(pieces, size):
     text = "".join(pieces)
     blocks = [text[start : start + size] for start in range(0, len(text), size)]
-    scanner = Scanner(WORDS)
-    hits = [hit for part in scanner.stretches(Document(blocks)) for hit in scanner.hits(part)]
-    found = [(hit.word, hit.start, hit.end) for hit in hits]
-    expected = [(word, *span) for word in WORDS for span in WordMatcher(word).spans(text)]
+    search = Search.of(WORDS, "en")
+    found = [
+        (word, part.origin + start, part.origin + end)
+        for part in search.stretches([Document(blocks)])
+        for word, start, end, _ in search.hits(part)
+    ]
+    expected = [one for word in WORDS for one in Matcher([word]).find(text)]
     assert sorted(found) == sorted(expected)
 
 
@@ -193,7 +198,7 @@ def test_a_folder_s_other_files_and_words_without_hits_are_named(save, tmp_path,
         ("b.docx", docx("<w:p>"), "damaged"),
         ("b.txt.gz", gzip.compress(TEXT.encode())[:-9], "cut short"),
         ("b.txt", TEXT.encode("utf-16")[:-1], "cut short"),
-        ("b.pdf", b"%PDF bank", "Save it as text"),
+        ("b.pdf", b"%PDF bank", "as text"),
         ("b.jsonl", b'{"text": "bank"}\n{"text": "ba', "line 2"),
         ("b.jsonl", b'{"body": "bank"}', "no column 'text'"),
         ("b.txt", None, "No such file"),
@@ -238,3 +243,93 @@ def test_an_earlier_output_in_the_folder_is_not_searched(save, tmp_path, cli):
     for _ in range(2):
         assert cli("find", "bank", "-i", tmp_path, "-o", tmp_path / "out.jsonl").code == 0
     assert len(fastwsd.read(tmp_path / "out.jsonl")) == 3
+
+
+def test_each_file_is_searched_in_its_own_language(save, tmp_path, cli):
+    save("de.txt", "Die Banken sind heute geschlossen, und wir warten.")
+    save("en.txt", "The banks are shut today, says Mr Banken.")
+    assert [i.target for i in fastwsd.find("Bank", tmp_path)] == ["Banken", "banks"]
+    assert cli("find", "Bank", "-i", tmp_path, "--language", "German").out.count("[[Banken]]") == 2
+    assert "Unknown language" in cli("find", "Bank", "-i", tmp_path, "--language", "xq").err
+
+
+def test_forms_are_added_excluded_and_listed(save, cli):
+    path = save("a.txt", "The bank, Banks, BANK and banks. A bank holiday. Bankers banked a bnk.")
+    options = ["--form", "bank=bnk,banker*", "--exclude", "banked,bank holiday"]
+    outcome = cli("find", "bank", "-i", path, *options)
+    assert "Found bank (6): banks 2, bank 1, BANK 1, bankers 1, bnk 1." in outcome.err
+    assert "but the words are: bank" in cli("find", "bank", "-i", path, "--form", "a=b").err
+
+
+def test_a_passage_is_as_a_person_reads_it_and_offsets_are_the_files(save):
+    [found] = fastwsd.find("interest", save("a.txt", text := "The ﬁrst inter-\nest pay\xadment."))
+    assert found.marked == "The first [[interest]] payment."
+    assert text[found.row["file_start"] : found.row["file_end"]] == "inter-\nest"
+
+
+def test_a_sample_is_even_repeatable_and_of_each_word(save, cli):
+    path = save("a.txt", "".join(f"Bank {n}.\n" for n in range(4000)) + "A plant.")
+    rows = fastwsd.find(["bank", "plant"], path, sample=400)
+    lines = [row.row["line"] for row in rows]
+    assert (len(rows), lines, rows[-1].word) == (401, sorted(set(lines)), "plant")
+    assert all(70 < count < 130 for count in Counter(n // 1001 for n in lines).values())
+    assert (
+        set(fastwsd.find("bank", path, sample=40))
+        < set(rows)
+        < set(fastwsd.find(["bank", "plant"], path))
+    )
+    outcome = cli("find", "bank", "plant", "-i", path, "--sample", 400)
+    assert [json.loads(line)["id"] for line in outcome.out.splitlines()] == [row.id for row in rows]
+    assert "bank (4,000)" in outcome.err
+
+
+def test_a_sample_holds_few_rows_at_a_time(save):
+    def peak(lines):
+        path = save("a.txt", "A bank, and more words.\n" * lines)
+        tracemalloc.start()
+        fastwsd.find("bank", path, sample=5)
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    assert peak(40_000) * 1.2 > peak(120_000)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "iso8859-2"])
+def test_a_web_page_gives_its_visible_text(save, tmp_path, encoding):
+    page = (
+        f'<html><head><meta charset="{encoding}"><title>bank</title><style>.bank{{}}</style></head>'
+        '<script>bank</script><p class="bank">The <b>ba</b>nk&rsquo;s\n fee in Łódź<br>rose'
+        '<!-- bank --><div hidden><p>bank</div><ul><li><a href="/bank">Banks</a>'
+        '<li style="display: none">bank</ul>'
+    )
+    save("a.html", page.encode(encoding))
+    assert marked("bank", tmp_path) == ["The [[bank]]’s fee in Łódź rose", "[[Banks]]"]
+
+
+def pdf(*pages):
+    """The lines of each page, in a file whose index PDFium rebuilds."""
+    font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
+    kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
+    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
+    for lines in pages:
+        text = "BT /F 12 Tf 14 TL 50 700 Td " + "".join(f"({line})'" for line in lines) + " ET"
+        contents = f"/Contents {len(objects) + 2} 0 R/Resources{font}"
+        objects.append(f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]{contents}>>")
+        objects.append(f"<</Length {len(text)}>>stream\n{text}\nendstream")
+    body = "".join(f"{n} 0 obj\n{one}\nendobj\n" for n, one in enumerate(objects, 1))
+    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\n%%EOF"
+
+
+def test_a_pdf_gives_its_text_by_page(save):
+    pytest.importorskip("pypdfium2")
+    path = save("a.pdf", pdf(["A trans-", "plant."], ["The inter-", "est rose."]))
+    [found] = fastwsd.find(["plant", "interest"], path)
+    assert (found.marked, found.row["line"]) == ("The [[interest]] rose.", 2)
+    with pytest.raises(InputError, match="OCR"):
+        fastwsd.find("bank", save("b.pdf", pdf([])))
+
+
+def test_a_text_named_key_is_a_text(save, tmp_path):
+    save("key.txt", "The key is in the bank.")
+    assert len(fastwsd.find("bank", tmp_path)) == 1

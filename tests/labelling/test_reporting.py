@@ -47,7 +47,7 @@ def test_rows_have_propagate_s_answers_and_each_is_encoded_once(entries, rows, m
     assert [row["answer"] for row in bank["rows"]] == [row["truth"] for row in rows]
     assert [row["source"] for row in bank["rows"]] == [p.source for p in expected]
     assert bank["rows"][1]["score"] == expected[1].score
-    assert bank["accuracy"] == 1
+    assert re.fullmatch(r"9\d% \(\d\d% to \d+%\)", bank["accuracy"])
     assert all(bank["rows"][s["typical"]]["answer"] == s["name"] for s in bank["senses"])
     assert {row["source"] for row in shore["rows"]} == {"none"}
     assert "No row is labelled" in shore["notes"][0]
@@ -208,3 +208,18 @@ def test_in_a_browser_the_concordance_sorts_filters_and_explains(entries, rows, 
         "neighbours": ["money"] * 3,
         "senses": [bank["senses"][0]["name"]],
     }
+
+
+def test_in_a_browser_another_word_opens_after_a_row_was_chosen(entries, rows, make_rows, page):
+    entries(rows + make_rows("shore", river=3))
+    clicks = """<script>
+      const errors = [];
+      addEventListener("error", (event) => errors.push(event.message));
+      document.querySelectorAll("#rows tr")[20].dispatchEvent(new Event("focus"));
+      location.hash = "shore";
+      dispatchEvent(new Event("hashchange"));
+      document.title = JSON.stringify([errors, document.querySelector("#detail").hidden]);
+    </script>"""
+    page.write_text(re.sub("<meta http-equiv[^>]*>", "", page.read_text("utf-8")) + clicks, "utf-8")
+    document = in_a_browser(page)
+    assert (document.findtext(".//h1"), document.findtext(".//title")) == ("shore", "[[],true]")

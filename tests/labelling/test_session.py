@@ -1,7 +1,9 @@
 import pytest
+from rich.console import Console
 
 import fastwsd
 from fastwsd.errors import InputError
+from fastwsd.labelling.screen import draw
 from fastwsd.labelling.session import Session
 
 
@@ -127,3 +129,17 @@ def test_another_program_s_edit_is_not_overwritten(table, make_rows, wsd):
     with pytest.raises(InputError, match="changed by another program"):
         session.answer("money")
     assert (path.read_bytes(), session.current, session.word.labels) == (edited, asked, {})
+
+
+def test_the_estimate_rises_with_the_answers_and_follows_an_undo(table, make_rows, wsd):
+    session, estimates = Session(table(make_rows(money=40, river=40)), wsd), []
+    assert session.word.accuracy is None
+    for _ in range(12):
+        session.answer(session.current.row["truth"])
+        estimates.append(session.word.accuracy)
+    assert estimates[1].accuracy < estimates[-1].accuracy
+    assert estimates[1].low < 0.8 < estimates[-1].low
+    session.undo()
+    assert session.word.accuracy == estimates[-2]
+    (console := Console(width=80, record=True)).print(draw(session, "", None, console))
+    assert f"accuracy {estimates[-2]}" in console.export_text()

@@ -113,3 +113,9 @@ def test_propagate_save_and_predict(cli, request, sentences, tmp_path, model, me
     first = cli("propagate", table, "--model", model, "--method", method, "--save", saved)
     lines = (first.out + cli("predict", saved, new).out).splitlines()
     assert [json.loads(line)["sense"] for line in lines] == [sense for sense, _ in sentences]
+
+
+def test_a_compressed_text_is_no_dump(tmp_path):
+    (path := tmp_path / "a.txt.bz2").write_bytes(bz2.compress(b"A few words"))
+    with token_file([path], tmp_path / "out.bin", None) as text:
+        assert text.read_text().split() == ["a", "few", "words"]

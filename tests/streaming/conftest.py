@@ -11,6 +11,7 @@ TOPICS = {"river": "reeds mud water fish flood", "money": "loan cash debt fee va
 SIZES = {
     "fastwsd.corpora.decoding.BLOCK_BYTES": 2000,
     "fastwsd.corpora.documents.SHEET_CHARACTERS": 1500,
+    "fastwsd.corpora.scanning.SAMPLE_CHARACTERS": 500,
     "fastwsd.streaming.inputs.HELD_CHARACTERS": 3000,
     "fastwsd.labelling.finding.PARTITION_CHARACTERS": 2000,
     "fastwsd.predicting.PARTITION_CHARACTERS": 2000,

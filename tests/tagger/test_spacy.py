@@ -1,8 +1,13 @@
+import os
+import subprocess
+import sys
 import tomllib
 from importlib.metadata import EntryPoint
 from pathlib import Path
 
 import pytest
+
+import fastwsd
 
 spacy = pytest.importorskip("spacy")
 
@@ -64,3 +69,25 @@ def test_after_a_trained_pipeline():
         "france.n.01",
         "apple.n.01",
     )
+
+
+def test_a_saved_model_of_your_own_is_a_component(tmp_path, example):
+    with_senses(spacy.blank("en"))  # It registers the factory.
+    (wsd := fastwsd.Disambiguator("cues").fit(example)).save(tmp_path / "my.wsd")
+    (nlp := spacy.blank("en")).add_pipe("fastwsd", config={"model": str(tmp_path / "my.wsd")})
+    nlp.to_disk(tmp_path / "pipeline")
+    (tmp_path / "my.wsd").unlink()
+    doc, [use] = spacy.load(tmp_path / "pipeline")(RIVER), wsd(RIVER)
+    assert [(span.text, span.label_) for span in doc.spans["senses"]] == [("bank", use.sense)]
+    assert (doc[4]._.sense, doc[4]._.sense_score, doc[4]._.synset) == (use.sense, use.score, None)
+
+
+def test_forked_processes_do_not_wait_for_the_tokenizers_threads():
+    script = (
+        "import spacy, fastwsd.integrations.spacy; nlp = spacy.blank('en'); "
+        "nlp.add_pipe('fastwsd', config={'model': 'fast'}); nlp('The river bank.'); "
+        "print(*(len(doc.spans['senses']) for doc in nlp.pipe(['Geese nest.'] * 2, n_process=2)))"
+    )
+    environment = os.environ | {"TOKENIZERS_PARALLELISM": "true"}
+    output = subprocess.check_output([sys.executable, "-c", script], env=environment, timeout=120)
+    assert output.split() == [b"2", b"2"]

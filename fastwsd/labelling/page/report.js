@@ -115,8 +115,7 @@ function linkRowsAndSenses(word) {
 
 function openWord(word) {
   const labels = word.rows.filter((row) => row.given).length;
-  const accuracy = word.accuracy === null ? "too few labels to estimate accuracy"
-    : `cross-validated accuracy ${percent(word.accuracy)}`;
+  const accuracy = `estimated accuracy: ${word.accuracy}`;
   const longest = word.rows.reduce((most, row) => Math.max(most, row.target.length), 4);
   byId("headword").textContent = word.word;
   byId("summary").textContent =
@@ -125,7 +124,7 @@ function openWord(word) {
   document.body.style.setProperty("--target-length", Math.min(longest, 24));
   document.querySelector("table").dir = RIGHT_TO_LEFT.test(word.word) ? "rtl" : "ltr";
   byId("search").value = "";
-  list({ word, view: state.view ?? VIEWS[0], sense: null, region: null, column: null });
+  list({ word, view: state.view ?? VIEWS[0], sense: null, region: null, column: null, chosen: null });
   choose(null);
   showWords();
 }

@@ -2,6 +2,7 @@
 
 import re
 
+from fastwsd.corpora.folding import as_read
 from fastwsd.corpora.markup import MASK, PARAGRAPH_END
 
 ENOUGH = 120  # characters on either side, about what the encoder reads
@@ -47,7 +48,7 @@ def runs_on(line: str, following: str) -> bool:
 
 
 def unmask(text: str) -> str:
-    return text.replace(MASK, "").replace("\0", " ").replace(PARAGRAPH_END, "\n\n")
+    return as_read(text.replace(MASK, "")).replace("\0", " ").replace(PARAGRAPH_END, "\n\n")
 
 
 def one_line(text: str) -> str:

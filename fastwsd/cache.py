@@ -1,4 +1,4 @@
-"""A bounded store on disk for vectors and prepared models.
+"""A bounded store on disk for vectors, prepared models and the forms of words.
 
 Everything is a row of one SQLite file, whose transactions make it safe under concurrent processes
 and kills. The cache only ever saves time: whatever goes wrong with it is reported, and the work

@@ -1,0 +1,76 @@
+"""How many of a word's unlabelled rows have got the right sense, with a 90% interval.
+
+Cross-validation alone is far too low when the labels were chosen to be unlike each other. So the
+estimate starts from the rows' calibrated scores, and a beta-binomial regression corrects it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastwsd.methods.examples import Flags, Floats
+
+# Fitted on Senseval-2, Senseval-3's training set, Basque and line/hard/serve, with 3 labels a word
+# and more: random, from `suggest` and from `label`.
+INTERCEPT, PER_SCORE, PER_HELD_OUT, PER_SPREAD, PER_FEWNESS, LONE_SENSE = (
+    0.22,
+    0.82,
+    0.09,
+    0.82,
+    -1.0,
+    0.58,
+)
+LOG_CERTAINTY, PER_LOG_LABELS, CERTAINTY_PER_SPREAD = 0.85, 0.83, 0.43
+MOST_SPREAD = 0.5
+TAILS = (0.05, 0.95)
+
+
+class Estimate(NamedTuple):
+    accuracy: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.accuracy:.0%} ({self.low:.0%} to {self.high:.0%})"
+
+
+def estimate(
+    chances: Floats,
+    remoteness: Floats,
+    hits: Flags,
+    remoteness_of_labels: Floats,
+    n_senses: int,
+    n_unlabelled: int,
+) -> Estimate:
+    """From a sample of unlabelled rows, and from the labelled ones.
+
+    Parameters
+    ----------
+    chances : array of shape (n,)
+        The default method's probability of each unlabelled row's answer.
+    remoteness, remoteness_of_labels : arrays of shapes (n,) and (labels,)
+        As `Novelty` gives them.
+    hits : bool array of shape (labels,)
+        Whether each label is found without itself.
+    """
+    from scipy.special import betaincinv, expit, logit
+
+    n_labels = len(hits)
+    # Near 0 for random labels. Chosen ones lie farther from each other than from the other rows.
+    ratio = (remoteness_of_labels.mean() + 1e-6) / (remoteness.mean() + 1e-6)
+    spread = float(np.clip(np.log(ratio), -MOST_SPREAD, MOST_SPREAD))
+    accuracy = expit(
+        INTERCEPT
+        + PER_SCORE * logit(np.clip(float(chances.mean()), 0.01, 0.995))
+        + PER_HELD_OUT * logit((hits.sum() + 1) / (n_labels + 2))
+        + PER_SPREAD * spread
+        + PER_FEWNESS / math.sqrt(n_labels)
+        + LONE_SENSE * (n_senses == 1)
+    )
+    certainty = math.exp(LOG_CERTAINTY + CERTAINTY_PER_SPREAD * spread) * n_labels**PER_LOG_LABELS
+    # Of few rows, the share that is right also varies by chance.
+    certainty = max(n_unlabelled * (certainty + 1) / (n_unlabelled + certainty) - 1, 0.01)
+    low, high = betaincinv(accuracy * certainty, (1 - accuracy) * certainty, TAILS)
+    high = 1 if high > 1 - 0.5 / n_unlabelled else high
+    return Estimate(float(accuracy), float(min(low, accuracy)), float(max(high, accuracy)))

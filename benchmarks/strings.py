@@ -46,6 +46,4 @@ if __name__ == "__main__":
             for _ in range(20)
         ]
         ours, alone = 1000 * np.median(turns, axis=0)
-        print(
-            f"{size:,} rows of {words} words: {ours:.1f} ms, {ours / alone:.2f} times {alone:.1f} ms"
-        )
+        print(f"{size:,} rows, {words} words: {ours:.1f} ms, {ours / alone:.2f} × {alone:.1f} ms")

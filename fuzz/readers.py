@@ -79,6 +79,10 @@ def stream(path: Path) -> list[object]:
     return ["".join(one.blocks) if type(one) is Document else one for one in read_contents(path)]
 
 
+def search(path: Path) -> object:
+    return fastwsd.find(["interest", "fine", "well known", "замок"], path, language="en")
+
+
 def read_and_write(path: Path) -> None:
     stream(path)
     for output in path.with_name("out.csv"), path.with_name("out.jsonl"):
@@ -91,6 +95,12 @@ def tables(folder: Path) -> list[Case]:
         case(folder / "a.csv", CSV, read_and_write),
         case(folder / "a.csv", "word;text\nbank;bank café\n".encode("utf-16"), read_and_write),
         case(folder / "a.tsv", b'word\ttext\nbank\tThe "bank" costs \xa35\n', read_and_write),
+        case(folder / "a.tsv", b'word\ttext\tstart\nbank\t"A\nbank"\t2:6\n', read_and_write),
+        case(
+            folder / "a.csv",
+            b"word,text,sense,given_sense,source\na,a,1.0,NA,none\n",
+            read_and_write,
+        ),
         case(folder / "a.csv.gz", gzip.compress(CSV, mtime=0), read_and_write),
         case(folder / "a.jsonl", JSON + b"\n" + JSON, read_and_write),
         case(folder / "a.json", b"[%b]" % JSON, read_and_write),
@@ -103,7 +113,6 @@ def workbooks(folder: Path) -> list[Case]:
     parts = unzipped(path).replace(b"<v>1.5</v>", b"<f>1+1</f><v>2</v>")
 
     def update(path: Path) -> None:
-        fastwsd.corpora.workbook.read_table.cache_clear()
         write([one.relabel("x") for one in read(path)], path)
 
     return [case(path, parts, update, zipped), case(path, path.read_bytes(), update)]
@@ -139,6 +148,10 @@ def documents(folder: Path) -> list[Case]:
         files += [b"%b.exc\ngeese goose\n" % name]
     return [
         case(folder / "a.txt", "A café.\r\nA bank.\r".encode("cp1252"), stream),
+        case(
+            folder / "a.html", b'<meta charset="koi8-r"><p hidden>a<li>A <b>bank</b>&amp;', stream
+        ),
+        case(folder / "a.txt", "An inter-\nest, ﬁ\xadne за́мок".encode(), search),
         case(folder / "a.md", MARKDOWN, stream),
         case(folder / "a.jsonl", b'{"id": 1, "text": "A bank."}\n', stream),
         case(folder / "a.docx", DOCX, stream, zipped),

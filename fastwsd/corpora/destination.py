@@ -15,7 +15,14 @@ from fastwsd.corpora.jsonlines import json_lines
 from fastwsd.corpora.labels import checksum
 from fastwsd.corpora.losses import OldTable, key_losses, key_of, tagged_losses
 from fastwsd.corpora.options import DEFAULTS, ReadOptions
-from fastwsd.corpora.sheets import COLUMNS_OF_NO_ROWS, Request, Row, Sheet, all_columns
+from fastwsd.corpora.sheets import (
+    COLUMNS_OF_NO_ROWS,
+    MissingColumnError,
+    Request,
+    Row,
+    Sheet,
+    all_columns,
+)
 from fastwsd.corpora.tables import read_instances, read_sheets
 from fastwsd.corpora.unpacking import read_bytes
 from fastwsd.errors import InputError, OverwriteError
@@ -81,6 +88,12 @@ class Destination:
             self._editor = None
 
     def _losses(self, instances: Iterable[Instance], columns: Collection[str]) -> list[str]:
+        try:
+            return self._compare(instances, columns)
+        except MissingColumnError:
+            return ["Its content, which is no table that fastwsd wrote."]
+
+    def _compare(self, instances: Iterable[Instance], columns: Collection[str]) -> list[str]:
         path, request = self.path, self._request
         if self.is_input and (self.content == "tags" or self.suffix == ".key"):
             return ["Its content, which is one of the inputs."]

@@ -111,7 +111,7 @@ class Matcher:
 
     def _case_fits(self, word: "Word", text: str, start: int, end: int) -> bool:
         form = text[start:end]
-        if lower(form) in word.added:
+        if form in word.added:
             return True
         if word.is_abbreviation:
             written, typed = letters(form), letters(word.lemma)
@@ -135,7 +135,7 @@ class Word:
         self.is_abbreviation = any(token[1:] != token[1:].lower() for token in tokens)
         self._phrases = [[self._forms_of(token, pos or own_pos) for token in tokens]]
         self._phrases += [[{token} for token in tokens_of(form)] for form in added]
-        self.added = {spelling for form in added for spelling in spellings({form})}
+        self.added = set(added)
         firsts = spellings(form for phrase in self._phrases for form in with_capitals(phrase[0]))
         firsts = {form.removesuffix(ANY_ENDING) or form for form in firsts}
         self.stems = {f for f in firsts if not any(f[:n] in firsts for n in range(1, len(f)))}

@@ -96,9 +96,8 @@ class Instance:
     @property
     def identity(self) -> tuple[str, ...]:
         """Equal for the same row in two files, whatever a spreadsheet did to it."""
-        name = fold(self.id).lstrip("0") or self.id[:1]  # 007 may have become 7.0.
         sides = (self.text[: self.start], self.target, self.text[self.end :])
-        return (name, fold(self.word), *(" ".join(side.split()) for side in sides))
+        return (plain_id(self.id), fold(self.word), *(" ".join(side.split()) for side in sides))
 
     def cells(self) -> dict[str, Any]:
         """The instance as a table row: the row that it was read from, or a new one."""
@@ -151,11 +150,17 @@ def fold(name: str) -> str:
     return name[:-2] if name.endswith(".0") and WHOLE_FLOAT.fullmatch(name) else name
 
 
+def plain_id(name: str) -> str:
+    """Equal for 007 and the 7.0 that it may have become."""
+    return fold(name).lstrip("0") or name[:1]
+
+
 def uncapitalise(word: str) -> str:
     """Equal for ``Bank`` and ``bank``, but not for ``US`` and ``us``."""
     return word[:1].lower() + word[1:]
 
 
+@lru_cache(maxsize=4096)
 def split_senses(cell: str) -> tuple[str, ...]:
     """The senses in a table cell, without stray spaces."""
     senses = (" ".join(sense.split()) for sense in cell.split(SENSE_SEPARATOR))

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from fastwsd.corpora.instance import (
@@ -19,7 +20,16 @@ from fastwsd.corpora.instance import (
 )
 from fastwsd.corpora.jsonlines import TypedNumber, plain
 from fastwsd.corpora.options import KNOWN_COLUMNS
-from fastwsd.corpora.sheets import PREDICTION_COLUMNS, Formula, Quoted, Row, Sheet, as_text, cell
+from fastwsd.corpora.sheets import (
+    ENCODER_COLUMN,
+    PREDICTION_COLUMNS,
+    Formula,
+    Quoted,
+    Row,
+    Sheet,
+    as_text,
+    cell,
+)
 from fastwsd.errors import InputError, some
 
 logger = logging.getLogger(__name__)
@@ -36,6 +46,7 @@ MISSING = ("NA", "NaN", "nan", "<NA>")  # as R, NumPy and pandas write an empty 
 AMBIGUOUS = re.compile("|".join([*MISSING, WHOLE_FLOAT.pattern]))  # unless it is quoted
 # Excel's, also as it spells them in other languages, and LibreOffice's.
 ERROR_VALUE = re.compile(r"#(?:N/[AB]|N/?[DV]|Н/Д|[¡¿]?[A-ZА-Я][A-ZА-Я/0_]+[!?])|Err:5\d\d")
+SUSPECT = re.compile(rf"[#=]|Err:|(?:{AMBIGUOUS.pattern})\Z")
 DECIMAL = re.compile(r"-?\d+\.\d+")
 
 EMPTIED = "{!r} is an error or a missing value, and was read as no label"
@@ -50,6 +61,11 @@ CHANGED = (
 def with_stated_labels(sheet: Sheet, file: str, *, quiet: bool = False) -> dict[int, Row]:
     """The rows, with nothing but labels in ``given_sense`` or, if they lack it, in ``sense``."""
     has_given, is_first_format = "given_sense" in sheet.columns, is_of_first_format(sheet)
+    if ENCODER_COLUMN in sheet.columns and not has_given and "sense" in sheet.columns:
+        raise InputError(
+            f"{file} is an output that has lost its column given_sense, so its labels cannot be "
+            f"told from its predictions. Restore that column, or delete {ENCODER_COLUMN} too."
+        )
     column = "given_sense" if has_given else "sense"
     rows, doubts = without_artefacts(sheet, column)
     edited, predicted = [], []
@@ -106,10 +122,11 @@ def without_artefacts(sheet: Sheet, column: str) -> tuple[dict[int, Row], dict[s
     # R leaves no cell empty. And beside 1.1, someone may well have typed 1.0.
     is_from_r = sheet.quotes_all_text or "" not in labels
     is_from_pandas = all(WHOLE_FLOAT.fullmatch(one) for one in labels if DECIMAL.fullmatch(one))
-    for line, row in sheet.rows.items():
-        for name in row.keys() & {column, "sense", "predicted", "best_guess"}:
-            value, doubt = row[name], ""
-            text = as_text(value).strip()
+    for name in sorted({column, "sense", "predicted", "best_guess"} & {*sheet.columns}):
+        for line, row in sheet.rows.items():
+            value, doubt = row.get(name), ""
+            if not SUSPECT.match(text := as_text(value).strip()):
+                continue
             is_bare = isinstance(value, TypedNumber) or (
                 bool(sheet.separator) and not isinstance(value, Quoted)
             )
@@ -144,14 +161,20 @@ def label_of_first_format(row: Row) -> str:
 
 
 def typed(row: Mapping[str, Any], column: str) -> str:
-    value = plain(row.get(column))
+    if isinstance(value := row.get(column, ""), str):
+        return value.strip()
+    value = plain(value)
     return SENSE_SEPARATOR.join(map(as_text, value if isinstance(value, list) else [value])).strip()
 
 
-def senses_in(row: Mapping[str, Any], column: str) -> set[str]:
+def senses_in(row: Mapping[str, Any], column: str) -> frozenset[str]:
     """For comparing cells. ``?`` counts too."""
-    text = typed(row, column)
-    return {text} if text == UNSURE else set(map(fold, split_senses(text)))
+    return folded_senses(typed(row, column))
+
+
+@lru_cache(maxsize=4096)
+def folded_senses(text: str) -> frozenset[str]:
+    return frozenset([text] if text == UNSURE else map(fold, split_senses(text)))
 
 
 def given_senses(row: Mapping[str, Any]) -> tuple[str, ...]:
@@ -165,9 +188,11 @@ def is_our_row(row: Mapping[str, Any]) -> bool:
 
 def without_predictions(row: Mapping[str, Any]) -> Row:
     """A row's other cells. Whatever a person put under one of our names moves to input_NAME."""
-    kept, has_ours = {}, is_output(row)
+    kept, has_ours, reserved = {}, is_output(row), reserved_among(tuple(row))
+    if not reserved:
+        return dict(row)
     for name, value in row.items():
-        if name.strip().lower() in PREDICTION_COLUMNS:
+        if name in reserved:
             ours, text = OUR_VALUES.get(name), comparable(value)
             if has_ours and (not ours or not text or ours.fullmatch(text)):
                 continue
@@ -179,6 +204,11 @@ def without_predictions(row: Mapping[str, Any]) -> Row:
     return kept
 
 
+@lru_cache(maxsize=16)
+def reserved_among(names: tuple[str, ...]) -> set[str]:
+    return {name for name in names if name.strip().lower() in PREDICTION_COLUMNS}
+
+
 def notes(row: Mapping[str, Any]) -> Row:
     """The filled cells in a user's own columns."""
     ours = {*KNOWN_COLUMNS, *(PLACE_COLUMNS if "file_start" in row else ())}
@@ -188,7 +218,11 @@ def notes(row: Mapping[str, Any]) -> Row:
 
 def comparable(value: Any) -> str:
     """A cell, whichever of Excel, R and pandas saved it last."""
-    text = as_text(plain(value))
+    return comparable_text(value if isinstance(value, str) else as_text(plain(value)))
+
+
+@lru_cache(maxsize=256)  # Most cells repeat.
+def comparable_text(text: str) -> str:
     return "" if text in MISSING else fold(text)
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from fastwsd.corpora.instance import Instance, fold, is_output, uncapitalise
+from fastwsd.corpora.instance import Instance, fold, is_output, plain_id, uncapitalise
 from fastwsd.corpora.labels import comparable, notes, without_predictions
 from fastwsd.corpora.options import OFFSET_COLUMNS
 from fastwsd.errors import InputError, some
@@ -40,7 +40,7 @@ class Merger:
             self.rows[new.file] += 1
             self.labels[new.file] += bool(new.senses)
             found = None
-            for name in (new.identity[0], "") if new.id and len(equal) > 1 else (None,):
+            for name in (plain_id(new.id), "") if new.id and len(equal) > 1 else (None,):
                 while found is None and searched[file, name] < len(places[name]):
                     place = places[name][searched[file, name]]
                     searched[file, name] += 1
@@ -51,7 +51,7 @@ class Merger:
             elif len(equal) > 1:
                 if file != equal[0][0] and new.id and new.row and equal[0][1].id:
                     self.twins.append(f"{name_of(new)} and {name_of(equal[0][1])}")
-                for name in None, new.identity[0]:
+                for name in None, plain_id(new.id):
                     places[name].append(len(merged))
             merged.append(new if found is None else None)
         return merged

@@ -148,7 +148,7 @@ def cleaned(typed: str | Iterable[str]) -> list[str]:
     words = []
     for one in [typed] if isinstance(typed, str) else typed:
         words.append(word := unicodedata.normalize("NFC", " ".join(one.split())))
-        if not word.replace("\u200c", "").isprintable() or not any(map(str.isalnum, word)):
+        if not word:
             raise InputError(f"Cannot search for {one!r}. Give a word or a phrase.")
     return words
 

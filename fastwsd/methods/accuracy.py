@@ -11,17 +11,12 @@ import numpy as np
 
 from fastwsd.methods.examples import Flags, Floats
 
-# Fitted on Senseval-2, Senseval-3's training set, Basque and line/hard/serve, with 3 labels a word
-# and more: random, from `suggest` and from `label`.
-INTERCEPT, PER_SCORE, PER_HELD_OUT, PER_SPREAD, PER_FEWNESS, LONE_SENSE = (
-    0.22,
-    0.82,
-    0.09,
-    0.82,
-    -1.0,
-    0.58,
-)
-LOG_CERTAINTY, PER_LOG_LABELS, CERTAINTY_PER_SPREAD = 0.85, 0.83, 0.43
+# Fitted on Senseval-3's training set above all, and on Senseval-2, Basque and line/hard/serve, with
+# 3 labels a word and more: random, from `suggest` and from `label`. The intercept then centres
+# Senseval-3's training set at a dozen labels, where people stop.
+INTERCEPT, PER_SCORE, PER_HELD_OUT = 0.05, 0.85, 0.07
+PER_SPREAD, PER_FEWNESS, LONE_SENSE = 0.87, -0.78, 0.47
+LOG_CERTAINTY, PER_LOG_LABELS, CERTAINTY_PER_SPREAD = 0.9, 0.81, 0.39
 MOST_SPREAD = 0.5
 TAILS = (0.05, 0.95)
 

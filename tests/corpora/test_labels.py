@@ -105,6 +105,13 @@ def test_a_users_column_with_one_of_our_names_is_kept(propagate, name):
         assert [row[f"input_{name}"] for row in load("uses.csv")] == ["a"] * 8
 
 
+@pytest.mark.parametrize("others", [[], ["source"], ["predicted", "source", "checksum"]])
+def test_an_output_without_given_sense_is_refused(output, others):
+    pd.read_csv("out.csv").drop(columns=["given_sense", *others]).to_csv("out.csv", index=False)
+    with pytest.raises(InputError, match="lost its column given_sense"):
+        read("out.csv")
+
+
 def test_a_users_predicted_and_source_are_no_old_output():
     uses("a", "b", predicted="a", source="The Times")
     assert given("uses.csv") == {"r0": "a", "r1": "b"}

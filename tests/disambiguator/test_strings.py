@@ -46,6 +46,12 @@ def test_a_saved_model_knows_its_language_and_its_rows_forms(tmp_path):
     assert [use.text for use in uses] == ["Banken", "Bankerl"]
 
 
+def test_a_fitted_form_in_capitals_may_still_be_another_word_and_a_sign_is_a_word(wsd):
+    rows = [("aid", "Its [[aids]]."), ("&", "Salt [[&]] oil.")]
+    wsd.fit([{"word": word, "text": text, "sense": "a"} for word, text in rows])
+    assert [use.text for use in wsd("Some aids & some AIDS.")] == ["aids", "&"]
+
+
 def test_the_fitted_rows_are_transformed_once(wsd, corpus, monkeypatch):
     wsd.fit(corpus)("river bank")
     sizes, space = [], type(wsd._learner.space)

@@ -98,7 +98,7 @@ def tables(folder: Path) -> list[Case]:
         case(folder / "a.tsv", b'word\ttext\tstart\nbank\t"A\nbank"\t2:6\n', read_and_write),
         case(
             folder / "a.csv",
-            b"word,text,sense,given_sense,source\na,a,1.0,NA,none\n",
+            b"word,text,sense,given_sense,source\na,a,1.0,1,given\n",
             read_and_write,
         ),
         case(folder / "a.csv.gz", gzip.compress(CSV, mtime=0), read_and_write),

@@ -18,7 +18,7 @@ from fastwsd.corpora.labels import given_senses, is_our_row, with_stated_labels
 from fastwsd.corpora.languages import language_of, script_of
 from fastwsd.corpora.offsets import offsets, shifted
 from fastwsd.corpora.sheets import Quoted, Request, Row, Sheet, as_text, cell
-from fastwsd.corpora.targets import Locator, locator
+from fastwsd.corpora.targets import Locator, Target, locator
 from fastwsd.errors import InputError, some
 from fastwsd.files import StrPath
 
@@ -75,8 +75,7 @@ def read_instances(sheet: Sheet, request: Request, *, quiet: bool = False) -> li
             finder = locator(word, pos, language(script_of(word)))
             if span := offsets(row, text):
                 row = with_true_offsets(row, finder, text, span)
-                span = offsets(row, text)
-            text, start, end, doubt = finder.locate(text, span, is_trusted=is_our_row(row))
+            text, start, end, doubt = target_of(row, finder, text)
         except InputError as error:
             faults.append(f"{place(file, line, worksheet)}: {error}")
             continue
@@ -113,6 +112,14 @@ def check_row(word: str, text: str, row: Row) -> None:
         (word + text).encode()
     except UnicodeEncodeError:
         raise InputError("the text holds half of a surrogate pair. Remove it.") from None
+
+
+def target_of(row: Row, finder: Locator, text: str) -> Target:
+    span = offsets(row, text)
+    # 26-31 does not say whether 31 is in the span, and the data sets that write it so differ.
+    is_range = not cell(row, "end") and "-" in cell(row, "start")
+    target = finder.nearly_at(text, *span) if span and is_range else None
+    return target or finder.locate(text, span, is_trusted=is_our_row(row))
 
 
 def with_true_offsets(row: Row, finder: Locator, text: str, span: tuple[int, int]) -> Row:

@@ -4,7 +4,7 @@ import re
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from fastwsd.corpora.forms import IS_LETTER, LETTER, Matcher, Span, lemma_and_pos
+from fastwsd.corpora.forms import IS_LETTER, LETTER, REST_OF_TOKEN, Matcher, Span, lemma_and_pos
 from fastwsd.corpora.languages import ENGLISH
 from fastwsd.corpora.offsets import from_bytes
 from fastwsd.errors import InputError
@@ -18,6 +18,7 @@ TAGGED_WORD = re.compile(r"(.+?) ?[-._#/(%:]([nvarjs]|nn|vb|jj|rb|noun|verb|adj|
 
 SEVERAL = "hold their word several times; the first (in exact case, if any) was taken"
 GUESSED = "lack their word; one that begins like it was taken"
+OFF_BY_ONE = "have a span that ends one character off the word; the word was taken"
 MISALIGNED = "have offsets that cut through a word; check that they count characters from 0"
 
 
@@ -57,6 +58,14 @@ class Locator:
                 "also give its start and end."
             )
         return target
+
+    def nearly_at(self, text: str, start: int, end: int) -> Target | None:
+        """The word that starts at `start` and ends one character before or after `end`."""
+        token = REST_OF_TOKEN(text, start)
+        if not token or abs(token.end() - end) != 1 or not self.holds(text, *token.span()):
+            return None
+        is_exact = end <= len(text) and text[start:end].casefold() == self.lemma.casefold()
+        return None if is_exact and end > token.end() else Target(text, *token.span(), OFF_BY_ONE)
 
     def _spans(self, text: str, *, any_case: bool = True) -> list[Span]:
         return [(start, end) for _, start, end in self._matcher.find(text, any_case=any_case)]

@@ -115,6 +115,35 @@ class TestOtherColumns:
         assert read(tmp_path / "new.csv") == read(path, columns=names) == before
         assert path.read_text().startswith("lemma\tidentifier\tcontext\tindexes\tgold\tgiven_")
 
+    @pytest.mark.parametrize(
+        ("word", "text", "span", "marked"),
+        [
+            ("балка", "Балка легла на балку, и всё.", "15-19", "Балка легла на [[балку]], и всё."),
+            ("дар", "Это дар, а не подарок.", "4-8", "Это [[дар]], а не подарок."),
+            ("дар", "Дар есть дар", "9-13,0-4", "Дар есть [[дар]]"),
+            ("bank", "A bank, two banks.", "12-16", "A bank, two [[banks]]."),
+        ],
+    )
+    def test_a_range_may_end_next_to_the_word(
+        self, table, cli, caplog, tmp_path, word, text, span, marked
+    ):
+        path = table(f"word\tpositions\tcontext\tsense\n{word}\t{span}\t{text}\t1\n")
+        names = {"span": "positions", "text": "context"}
+        assert [one.marked for one in read(path, columns=names)] == [marked]
+        assert "one character off" in caplog.text
+        options = ["--model", "cues", *(f"--column={a}={b}" for a, b in names.items())]
+        assert cli("propagate", path, "-o", tmp_path / "new.csv", *options).code == 0
+        assert [one.marked for one in read(tmp_path / "new.csv")] == [marked]
+
+    @pytest.mark.parametrize(("word", "span"), [("C#", "3-5"), ("C", "3-4")])
+    def test_an_exact_range_is_kept(self, table, caplog, word, span):
+        [instance] = read(table(f"word,start,text\n{word},{span},In {word} it is so.\n"))
+        assert (instance.marked, caplog.text) == (f"In [[{word}]] it is so.", "")
+
+    def test_a_range_that_starts_elsewhere_is_refused(self, table):
+        with pytest.raises(InputError, match="is at 2 to 6"):
+            read(table("word,start,text\nbank,3-7,A bank is here.\n"))
+
     def test_serve_find_and_score(self, table):
         path = table("body,label,id\nA bank.,a,1\n")
         assert [i.marked for i in find("bank", path, columns={"text": "body"})] == ["A [[bank]]."]

@@ -52,8 +52,9 @@ class SenseTagger:
     @property
     def tagger(self) -> "Tagger | Disambiguator":
         if self._tagger is None:
-            from fastwsd import Disambiguator, Tagger
+            from fastwsd.disambiguator import Disambiguator
             from fastwsd.saving import DISAMBIGUATOR, kind_of
+            from fastwsd.tagger import Tagger
 
             if kind_of(self.model) == DISAMBIGUATOR:  # It has a precision of its own.
                 stated = {name: value for name, value in self.options.items() if value != "auto"}
@@ -67,7 +68,7 @@ class SenseTagger:
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int = 0) -> Iterator[Doc]:
         """The tagger sizes its own batches, by words."""
-        from fastwsd import Tagger
+        from fastwsd.tagger import Tagger
 
         docs, texts = tee(docs)
         if isinstance(self.tagger, Tagger):

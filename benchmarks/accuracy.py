@@ -149,11 +149,14 @@ class Task:
 
     def tenth_one_by_one(self) -> Rows:
         """As `fastwsd label` asks: each row is chosen from the answers so far."""
-        advisers, chosen = fastwsd.Disambiguator(self).advisers(self.bare[: self.n_training]), []
+        query_strategies, chosen = (
+            fastwsd.Disambiguator(self).query_strategies(self.bare[: self.n_training]),
+            [],
+        )
         for pool in self.pools:
             answers: dict[int, tuple[str, ...]] = {}
             for _ in range(tenth(pool)):
-                [row] = advisers[self.gold[pool[0]].word].choose(answers)
+                [row] = query_strategies[self.gold[pool[0]].word].choose(answers)
                 answers[row] = self.gold[pool[row]].senses
             chosen += list(pool[list(answers)])
         return np.array(chosen)

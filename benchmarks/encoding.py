@@ -23,7 +23,7 @@ import numpy as np
 import fastwsd
 from fastwsd import Instance
 from fastwsd.encoders import DEFAULT_MODEL, TransformerEncoder
-from fastwsd.encoders.passages import Target, crop
+from fastwsd.encoders.passages import TargetSpan, crop
 
 # Texts, the least and most words in each, and targets in each.
 CASES = {
@@ -62,7 +62,7 @@ def load_baseline(model: str, device: str) -> Encode:
     def encode(instances: list[Instance]) -> np.ndarray:
         texts = defaultdict(list)
         for row, instance in enumerate(instances):
-            texts[instance.text].append(Target(row, instance.start, instance.end))
+            texts[instance.text].append(TargetSpan(row, instance.start, instance.end))
         contexts = crop(texts, window=20)
         lengths = dict(zip(contexts, map(len, tokenizer(list(contexts)).input_ids), strict=True))
         ordered = sorted(lengths, key=lengths.get)

@@ -25,7 +25,7 @@ from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-Kind = Literal["vectors", "models"]
+CacheKind = Literal["vectors", "models"]
 
 DEFAULT_GIGABYTES = 4
 LOCK_WAIT_SECONDS = 30
@@ -104,7 +104,7 @@ class Cache:
         if damaged:
             logger.warning("Recomputing %d damaged entries of %s.", damaged, self.path)
 
-    def put(self, kind: Kind, entries: Mapping[bytes, bytes]) -> None:
+    def put(self, kind: CacheKind, entries: Mapping[bytes, bytes]) -> None:
         """Store all of `entries` or none."""
         if not self.enabled or not entries or sum(map(len, entries.values())) >= self.limit:
             return

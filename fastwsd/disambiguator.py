@@ -15,25 +15,26 @@ from fastwsd.corpora.languages import joined, language_code, language_of, script
 from fastwsd.corpora.scanning import Search
 from fastwsd.corpora.targets import locator
 from fastwsd.encoders import Encoder, make_encoder
-from fastwsd.encoders.choice import AUTO, check_vocabulary
+from fastwsd.encoders.choice import check_vocabulary
 from fastwsd.encoders.default import name_of
+from fastwsd.encoders.named import AUTO
 from fastwsd.encoders.saved import saved_encoder
 from fastwsd.errors import InputError, ModelError, some
 from fastwsd.files import StrPath
 from fastwsd.graph.threads import thread_count
 from fastwsd.graph.vectors import as_vectors, not_finite
-from fastwsd.lexicon import Lexicon
 from fastwsd.methods.adapters import ESTIMATORS, CrossValidated, make_estimator
 from fastwsd.methods.auto import SmoothedRidge
 from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.by_word import ByWord
 from fastwsd.methods.examples import Examples, Floats, Verdicts
 from fastwsd.methods.novelty import Novelty
-from fastwsd.methods.selection import Adviser
+from fastwsd.methods.selection import QueryStrategy
 from fastwsd.model_checks import check_disambiguator, method_arrays
 from fastwsd.results import Results
 from fastwsd.saving import DISAMBIGUATOR, check_model_path, checking, read_model, write_model
-from fastwsd.suggesting import choose, make_advisers, with_fitted_labels
+from fastwsd.sense_index import SenseIndex
+from fastwsd.suggesting import choose, make_query_strategies, with_fitted_labels
 from fastwsd.uses import Use, uses_in
 
 logger = logging.getLogger(__name__)
@@ -123,16 +124,20 @@ class Disambiguator:
             )
         rows = [row for row, instance in enumerate(instances) if instance.word in words]
         used = [instances[row] for row in rows]
-        lexicon, learner, encoder = Lexicon.of(used), self._make_learner(), self._adapted(used)
+        sense_index, learner, encoder = (
+            SenseIndex.of(used),
+            self._make_learner(),
+            self._adapted(used),
+        )
         is_lazy = hasattr(encoder, "encode_lazily")
         vectors = encoder.encode_lazily(used) if is_lazy else _encode(encoder, used)
-        examples = lexicon.examples(used, vectors)
+        examples = sense_index.examples(used, vectors)
         with one_blas_thread():
             verdicts = learner.fit(examples)
             self._novelty, remoteness = Novelty.fit(examples, self._threads)
         self.encoder = encoder
         self._keep(
-            lexicon,
+            sense_index,
             learner,
             self.language or language_of_rows(used),
             name_of(getattr(encoder, "settings", {})),
@@ -140,15 +145,17 @@ class Disambiguator:
         given = np.array([bool(instance.senses) for instance in instances])
         self.results_ = self._results(instances, rows, examples, verdicts, remoteness, given)
         self.transduction_ = [prediction.sense for prediction in self.results_.predictions]
-        if lone := [word for word, senses in lexicon.senses.items() if len(senses) == 1]:
+        if lone := [word for word, senses in sense_index.senses.items() if len(senses) == 1]:
             logger.warning(
                 f"Only one sense is labelled for {some(lone)}, so every row gets it. "
                 "Label a row of each other sense; `fastwsd suggest` helps to find them."
             )
         return self
 
-    def _keep(self, lexicon: Lexicon, learner: Learner, language: str | None, name: str) -> None:
-        self._lexicon, self._learner = lexicon, learner
+    def _keep(
+        self, sense_index: SenseIndex, learner: Learner, language: str | None, name: str
+    ) -> None:
+        self._sense_index, self._learner = sense_index, learner
         self._fitted_language, self._encoder_name = language, name
         self._labels = ByWord(learner.examples, learner.examples.labelled)
         vars(self).pop("_search", None)
@@ -157,7 +164,7 @@ class Disambiguator:
     def senses(self) -> dict[str, tuple[str, ...]]:
         """Each word that was learnt, with its labelled senses."""
         self._check_fitted()
-        return self._lexicon.senses
+        return self._sense_index.senses
 
     def __call__(self, text: str) -> list[Use]:
         """Each use of the fitted words in a text, in order, with its offsets, sense and score."""
@@ -184,7 +191,7 @@ class Disambiguator:
         A form that the fitted rows had counts too, if it begins like its word.
         """
         known = {word: list(own) for word, own in (forms or {}).items()}
-        for word, form in self._lexicon.forms if self.senses else ():
+        for word, form in self._sense_index.forms if self.senses else ():
             if (finder := locator(word)).is_like(form) and form != finder.lemma.casefold():
                 known.setdefault(word, []).append(form)
         language = language or self.language or self._fitted_language
@@ -200,9 +207,11 @@ class Disambiguator:
         return self._apply(read(*sources, language=self.language))
 
     def _apply(self, instances: list[Instance]) -> Results:
-        rows = [row for row, instance in enumerate(instances) if self._lexicon.find(instance.word)]
+        rows = [
+            row for row, instance in enumerate(instances) if self._sense_index.find(instance.word)
+        ]
         if used := [instances[row] for row in rows]:
-            new = self._lexicon.queries(used, self.encode(used))
+            new = self._sense_index.queries(used, self.encode(used))
             with one_blas_thread():
                 verdicts = self._learner.predict(new)
             distances, _ = self._labels.nearest(new, 1, self._threads)
@@ -228,13 +237,13 @@ class Disambiguator:
         n_own, vectors = len(instances), self.encode(instances)
         if hasattr(self, "_learner"):
             fitted = self._learner.examples
-            instances, vectors = with_fitted_labels(instances, vectors, fitted, self._lexicon)
+            instances, vectors = with_fitted_labels(instances, vectors, fitted, self._sense_index)
         return choose(instances, vectors, n, n_own, self._threads)
 
-    def advisers(self, instances: Sequence[Instance]) -> dict[str, Adviser]:
+    def query_strategies(self, instances: Sequence[Instance]) -> dict[str, QueryStrategy]:
         """For each word, what picks its next row to label; rows are numbered within the word."""
-        found = make_advisers(instances, self.encode(instances), self._threads)
-        return {instances[rows[0]].word: adviser for rows, adviser in found}
+        found = make_query_strategies(instances, self.encode(instances), self._threads)
+        return {instances[rows[0]].word: strategy for rows, strategy in found}
 
     def encode(self, instances: Sequence[Instance]) -> Floats:
         """The encoder's vectors. Before `fit`, one that learns does so from these instances."""
@@ -262,8 +271,8 @@ class Disambiguator:
             "encoder": self.encoder.settings,
             "method": method,
             "min_score": self.min_score,
-            "senses": self._lexicon.senses,
-            "forms": self._lexicon.forms,
+            "senses": self._sense_index.senses,
+            "forms": self._sense_index.forms,
             "language": self._fitted_language,
         }
         arrays = self._learner.examples._asdict() | self._novelty._asdict()
@@ -275,7 +284,7 @@ class Disambiguator:
         header, arrays = read_model(path)
         with checking(path, DISAMBIGUATOR.maker):
             check_disambiguator(header, arrays)
-            lexicon = Lexicon(header["senses"], header["forms"])
+            sense_index = SenseIndex(header["senses"], header["forms"])
             method, n_jobs = header["method"]["name"], options.get("n_jobs")
             if method not in ("auto", "network"):
                 method = make_estimator(method, **header["method"]["parameters"], n_jobs=n_jobs)
@@ -288,7 +297,7 @@ class Disambiguator:
         (learner := wsd._make_learner()).restore(examples, method_arrays(arrays))
         if isinstance(learner, SmoothedRidge):
             learner.most_searched = header["method"].get("most_searched")
-        wsd._keep(lexicon, learner, header.get("language"), name_of(header["encoder"]))
+        wsd._keep(sense_index, learner, header.get("language"), name_of(header["encoder"]))
         return wsd
 
     def _make_learner(self) -> Learner:
@@ -334,10 +343,10 @@ class Disambiguator:
             whole[rows] = values
             return whole
 
-        listed = {word: self._lexicon.find(word) for word in {i.word for i in instances}}
-        senses = {word: self._lexicon.senses[found] for word, found in listed.items() if found}
+        listed = {word: self._sense_index.find(word) for word in {i.word for i in instances}}
+        senses = {word: self._sense_index.senses[found] for word, found in listed.items() if found}
         if unknown := sorted(listed.keys() - senses.keys()):
-            close = get_close_matches(unknown[0], self._lexicon.senses, n=1)
+            close = get_close_matches(unknown[0], self._sense_index.senses, n=1)
             logger.warning(
                 f"No sense was learnt for {some(unknown)}: label some of their rows."
                 + (f" If {unknown[0]!r} is {close[0]!r}, spell them alike." if close else "")

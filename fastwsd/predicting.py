@@ -28,16 +28,16 @@ from fastwsd.word_networks import WordNetworks, holds_networks
 PARTITION_CHARACTERS = 1 << 16
 SUFFIXES = {*TEXT_SUFFIXES, *TABLE_SUFFIXES} - {".json"}
 
-Model = Disambiguator | WordNetworks
+SavedModel = Disambiguator | WordNetworks
 
 
-def load(path: Path, options: dict[str, Any]) -> tuple[Model, object]:
+def load(path: Path, options: dict[str, Any]) -> tuple[SavedModel, object]:
     """The saved model, and what tells it from any other."""
     model = (WordNetworks if holds_networks(path) else Disambiguator).load(path, **options)
     return model, (digest_of(path), model.min_score, model.encoder.settings, options.get("device"))
 
 
-def nothing_for(model: Model) -> str:
+def nothing_for(model: SavedModel) -> str:
     return (
         "There is nothing to predict. Give a table with rows of word and text, or a text that "
         f"holds one of the model's words: {some(list(model.senses))}."
@@ -45,7 +45,7 @@ def nothing_for(model: Model) -> str:
 
 
 def search_for(
-    model: Model, language: str | None, forms: Mapping[str, list[str]], exclude: Sequence[str]
+    model: SavedModel, language: str | None, forms: Mapping[str, list[str]], exclude: Sequence[str]
 ) -> Search:
     """How the model's words are found in text."""
     if isinstance(model, Disambiguator):
@@ -85,7 +85,7 @@ def read_for(search: Search, inputs: Inputs, counts: Counts | None = None) -> It
                 yield instance
 
 
-def predicting(model: Model, identity: object, form: str) -> Job:
+def predicting(model: SavedModel, identity: object, form: str) -> Job:
     """The job of `fastwsd predict`. It counts the rows that deserve a look."""
     return Job(partial(_work, model, form), identity, PARTITION_CHARACTERS, shown_rows)
 
@@ -95,7 +95,9 @@ def numbered(instances: Iterator[Instance]) -> Iterator[Instance]:
     return (one if one.id else replace(one, id=str(n)) for n, one in enumerate(instances, 1))
 
 
-def _work(model: Model, form: str, instances: list[Instance]) -> tuple[list[Row], Counter[str]]:
+def _work(
+    model: SavedModel, form: str, instances: list[Instance]
+) -> tuple[list[Row], Counter[str]]:
     if isinstance(model, WordNetworks):
         predictions, columns, doubts = model.predict(instances), None, Counter[str]()
     else:

@@ -25,7 +25,7 @@ HEADER = "fastwsd_model"
 MISSHAPEN = (LookupError, TypeError, AttributeError, OverflowError, SyntaxError, TokenError)
 
 
-class Kind(NamedTuple):
+class ModelKind(NamedTuple):
     """A kind of archive: an array that no other has, what writes it, and what opens it."""
 
     mark: str
@@ -33,12 +33,12 @@ class Kind(NamedTuple):
     use: str
 
 
-DISAMBIGUATOR = Kind("usual_distance", "propagate --save", "`predict` or Disambiguator.load")
-NETWORKS = Kind("seen_senses", "train networks", "`predict` or WordNetworks.load")
-TAGGER = Kind("lexicon/keys", "train tagger", "`tag --model` or Tagger.load")
+DISAMBIGUATOR = ModelKind("usual_distance", "propagate --save", "`predict` or Disambiguator.load")
+NETWORKS = ModelKind("seen_senses", "train networks", "`predict` or WordNetworks.load")
+TAGGER = ModelKind("lexicon/keys", "train tagger", "`tag --model` or Tagger.load")
 
 
-def kind_of(path: StrPath) -> Kind | None:
+def kind_of(path: StrPath) -> ModelKind | None:
     with suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
         for kind in DISAMBIGUATOR, NETWORKS, TAGGER:
             if f"{kind.mark}.npy" in archive.namelist():
@@ -51,7 +51,7 @@ def is_safetensors(path: StrPath) -> bool:
         return file.read(10)[4:] == b'\0\0\0\0{"'
 
 
-def check_kind(path: StrPath, wanted: Kind | None) -> None:
+def check_kind(path: StrPath, wanted: ModelKind | None) -> None:
     """Say what a saved file is for, if it is not of the kind `wanted`."""
     if (found := kind_of(path)) and found != wanted:
         raise ModelError(f"{path} was made by `{found.maker}`. Open it with {found.use}.")
@@ -59,7 +59,7 @@ def check_kind(path: StrPath, wanted: Kind | None) -> None:
         raise ModelError(f"{path} holds an encoder's weights. Give it to `propagate --model`.")
 
 
-def check_model_path(path: StrPath, kind: Kind, *, force: bool = False) -> None:
+def check_model_path(path: StrPath, kind: ModelKind, *, force: bool = False) -> None:
     """Refuse a path that cannot be written, or that holds anything but a model of this kind."""
     losses = unless_it_is(f"model from `{kind.maker}`", lambda file: kind_of(file) == kind)
     check_overwrite(path, losses, force=force)
@@ -77,7 +77,7 @@ def write_model(path: StrPath, header: Mapping[str, Any], arrays: Mapping[str, n
 
 def read_model(
     path: StrPath,
-    kind: Kind = DISAMBIGUATOR,
+    kind: ModelKind = DISAMBIGUATOR,
     header_name: str = HEADER,
     known: int = FORMAT_VERSION,
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

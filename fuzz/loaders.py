@@ -24,7 +24,7 @@ from fastwsd.evaluation.journal import Journal, Outcome
 from fastwsd.methods import propagation  # noqa: F401 (so that it is instrumented)
 from fastwsd.methods.network import Network
 from fastwsd.saving import HEADER
-from fastwsd.tagger.judge import Judge
+from fastwsd.tagger.decoder import Decoder
 from fastwsd.tagger.model_file import load_model
 from fastwsd.training.networks import Split, train_networks
 from fastwsd.word_networks import WordNetworks
@@ -134,12 +134,12 @@ def taggers(folder: Path) -> list[Case]:
     """With one encoder for all, as loading it takes seconds."""
 
     def answers(path: Path) -> object:
-        tagger._judge = Judge(load_model(path), runtime)
+        tagger._decoder = Decoder(load_model(path), runtime)
         return tagger("Geese took the well-known bank of the river in Turkey.")
 
     path = Path(shutil.copy(Path(__file__).parents[1] / "tests/trust/saved/tagger-1.npz", folder))
     tagger = Tagger.load(path, precision="float32", n_jobs=1)
-    runtime = tagger._judge.runtime
+    runtime = tagger._decoder.runtime
     return archive_cases(path, answers, "about")
 
 

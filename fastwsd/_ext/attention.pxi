@@ -14,7 +14,7 @@ cdef struct Head:
 def attend(projected, lengths, Py_ssize_t reach):
     cdef Py_ssize_t count = projected.shape[0], heads = projected.shape[2]
     cdef Py_ssize_t width = projected.shape[3], span = heads * width, passage, h, panel
-    cdef Py_ssize_t longest = PANEL * pieces(max(lengths), PANEL)
+    cdef Py_ssize_t longest = PANEL * ceil_div(max(lengths), PANEL)
     cdef vector[Py_ssize_t] sizes = lengths
     attended = np.empty((count, span), np.float32)
     cdef const float* source = <float*>address(projected)
@@ -23,7 +23,7 @@ def attend(projected, lengths, Py_ssize_t reach):
     cdef Head head
     head.width = width
     head.keys = <float*>arena.take(longest * width, 4)
-    head.values = <float*>arena.zeros(longest * PANEL * pieces(width, PANEL), 4)
+    head.values = <float*>arena.zeros(longest * PANEL * ceil_div(width, PANEL), 4)
     head.rows = <float*>arena.zeros(PANEL * width, 4)
     cdef float* queries = <float*>arena.take(PANEL * width, 4)
     cdef float* scores = <float*>arena.take(PANEL * longest, 4)
@@ -32,7 +32,7 @@ def attend(projected, lengths, Py_ssize_t reach):
             head.length = sizes[passage]
             for h in range(heads):
                 pack_head(&head, source + span + h * width, source + 2 * span + h * width, 3 * span)
-                for panel in range(pieces(head.length, PANEL)):
+                for panel in range(ceil_div(head.length, PANEL)):
                     pack_pieces(&head, source + h * width, 3 * span, panel * PANEL, queries)
                     score_keys(&head, queries, panel * PANEL, reach, scores)
                     mix_values(&head, scores, panel * PANEL, out + h * width, span)
@@ -44,11 +44,11 @@ def attend(projected, lengths, Py_ssize_t reach):
 cdef void pack_head(Head* head, const float* keys, const float* values,
                     Py_ssize_t stride) noexcept nogil:
     cdef Py_ssize_t panel, first, piece
-    for panel in range(pieces(head.length, PANEL)):
+    for panel in range(ceil_div(head.length, PANEL)):
         first = panel * PANEL
         pack_pieces(head, keys, stride, first, head.keys + first * head.width)
     for piece in range(head.length):
-        for panel in range(pieces(head.width, PANEL)):
+        for panel in range(ceil_div(head.width, PANEL)):
             first = panel * PANEL
             copy_lanes(
                 values + piece * stride + first, 1, head.width - first,
@@ -69,7 +69,7 @@ cdef void score_keys(Head* head, const float* queries, Py_ssize_t first, Py_ssiz
                      float* scores) noexcept nogil:
     """scores[key * PANEL + q] for the queries from `first` on."""
     cdef Py_ssize_t panel, key, q
-    for panel in range(pieces(head.length, PANEL)):
+    for panel in range(ceil_div(head.length, PANEL)):
         key = panel * PANEL
         fold_panels(
             <Products*>NULL, head.keys + key * head.width, queries, head.width, scores + key * PANEL
@@ -87,7 +87,7 @@ cdef void mix_values(Head* head, float* scores, Py_ssize_t first, float* out,
     cdef float tile[TILE]
     cdef Py_ssize_t panel, start, q
     exponentiate(scores, head.length, <float>1.442695041 / sqrtf(head.width), totals)
-    for panel in range(pieces(head.width, PANEL)):
+    for panel in range(ceil_div(head.width, PANEL)):
         start = panel * PANEL
         fold_panels(<Products*>NULL, scores, head.values + start * head.length, head.length, tile)
         for q in range(min(<Py_ssize_t>PANEL, head.length - first)):

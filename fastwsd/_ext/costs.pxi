@@ -58,7 +58,7 @@ cdef double listing_cycles(const Shape* shape, double depth) noexcept nogil:
 cdef double search_cycles(const Shape* shape, Screen screen) noexcept nogil:
     cdef double dim = shape.dim, queries = shape.queries, points = shape.points
     cdef double k = scored(shape, screen), rows = points + (0 if shape.symmetric else queries)
-    cdef double lanes = pieces(shape.queries, PANEL) * PANEL * (points + PANEL)
+    cdef double lanes = ceil_div(shape.queries, PANEL) * PANEL * (points + PANEL)
     cdef double share = 0.5 if shape.symmetric else 1  # of the pairs
     cdef double fold = dim / pace(shape, screen) + (8 if screen == NO_SCREEN else 1)
     cdef double cycles = rows * dim / 3
@@ -81,7 +81,7 @@ cdef double direct_cycles(const Shape* shape) noexcept nogil:
         row += dim / 3 + 55
     cdef double pair = dim / pace(shape, DIRECT) + (3 if shape.metric <= EUCLIDEAN else 5)
     cdef double scoring = 600 + k * (1.3 + log(1 + points / SIDE)) * (dim / 2 + 100 + k / 2)
-    return points * pieces(shape.queries, FEW) * row + shape.queries * (points * pair + scoring)
+    return points * ceil_div(shape.queries, FEW) * row + shape.queries * (points * pair + scoring)
 
 
 cdef inline bint can_use(const Shape* shape, int screen) noexcept nogil:
@@ -121,7 +121,7 @@ cdef double worth_scoring(const Shape* shape, Screen screen, Screen finer) noexc
     cdef double spare = search_cycles(shape, finer) - search_cycles(shape, screen)
     # By then the copying and the first panel's tiles are paid for.
     spare += copying_cycles(shape, screen)
-    spare += search_cycles(shape, screen) / pieces(shape.queries, PANEL)
+    spare += search_cycles(shape, screen) / ceil_div(shape.queries, PANEL)
     cdef double each = scoring_cycles(shape) + (200 if shape.points > SIDE else 50)
     return 1.5 * (scored(shape, screen) + 3) + spare / each / shape.queries
 

@@ -54,5 +54,5 @@ def decide(scores, groups, label_counts, distributions, bint add_prior, double t
     )
     cdef Team team = Team(n_threads, 10.0 * scores.size)
     with team, nogil:
-        team.run(decide_chunk, &decision, pieces(decision.size, CHUNK), EVERY_THREAD)
+        team.run(decide_chunk, &decision, ceil_div(decision.size, CHUNK), EVERY_THREAD)
     return best, reached

@@ -26,7 +26,7 @@ cdef class Descent:
     cdef double* totals  # two for each class
 
     cdef int prepare(self, const System* system, Py_ssize_t most, Team team, int thread) except -1:
-        cdef Py_ssize_t classes = system.classes, chunks = pieces(most, CHUNK)
+        cdef Py_ssize_t classes = system.classes, chunks = ceil_div(most, CHUNK)
         cdef Arena arena = Arena()
         cdef double* by_class = <double*>arena.take(9 * classes, 8)
         self.arena, self.team, self.thread, self.classes = arena, team, thread, classes
@@ -44,7 +44,7 @@ cdef class Descent:
         return 0
 
     cdef void run(self, Pass kind, const int64_t* nodes, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t chunks = pieces(count, CHUNK), chunk, c
+        cdef Py_ssize_t chunks = ceil_div(count, CHUNK), chunk, c
         cdef const double* sums
         self.sweep.kind, self.sweep.nodes, self.sweep.count = kind, nodes, count
         self.team.run(sweep_chunk, &self.sweep, chunks, self.thread)

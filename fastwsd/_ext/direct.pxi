@@ -33,7 +33,7 @@ cdef Direct* make_direct(X, Q, const Shape* shape, Arena arena) except NULL:
 
 cdef bint search_directly(Direct* direct, const Part* slab, Goal goal) noexcept nogil:
     """False if a vector is not finite."""
-    cdef Py_ssize_t width = pieces(slab.shape.points, PANEL) * PANEL, query, turn
+    cdef Py_ssize_t width = ceil_div(slab.shape.points, PANEL) * PANEL, query, turn
     direct.points.ids, direct.points.count = slab.points, slab.shape.points
     direct.queries.ids, direct.queries.count = slab.queries, slab.shape.queries
     direct.best.goal = goal
@@ -42,10 +42,10 @@ cdef bint search_directly(Direct* direct, const Part* slab, Goal goal) noexcept 
         if not measure_row(&direct.queries, query):
             return False
         copy_row(direct, &direct.queries, query, EIGHT + query)
-    for turn in range(pieces(direct.points.count, EIGHT)):
+    for turn in range(ceil_div(direct.points.count, EIGHT)):
         if not estimate_eight(direct, turn * EIGHT, width):
             return False
-    for query in range(pieces(direct.queries.count, PANEL)):
+    for query in range(ceil_div(direct.queries.count, PANEL)):
         clear_nearest(&direct.best, query)
     for query in range(direct.queries.count):
         if not select_directly(direct, query, &direct.estimates[query * width], width):
@@ -163,7 +163,7 @@ cdef float near_rank(const float* values, Py_ssize_t count, Py_ssize_t rank) noe
     """A value that `rank` of them, or a few more, do not exceed: it ranks the minima of sets."""
     cdef int32_t least[SIDE]
     cdef const int32_t* bits = <const int32_t*>values
-    cdef Py_ssize_t sets = min(pieces(2 * rank, LANES) * LANES, count, SIDE), turn, i
+    cdef Py_ssize_t sets = min(ceil_div(2 * rank, LANES) * LANES, count, SIDE), turn, i
     if rank > sets:
         return INFINITY
     memcpy(least, bits, sets * sizeof(float))

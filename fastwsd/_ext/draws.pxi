@@ -31,7 +31,7 @@ cdef inline Dense corner(Dense matrix, Py_ssize_t row, Py_ssize_t column) noexce
 
 
 cdef inline Dense zeroed(double* data, Py_ssize_t rows, Py_ssize_t columns) noexcept nogil:
-    cdef Dense matrix = Dense(data, pieces(columns, DOUBLES) * DOUBLES)
+    cdef Dense matrix = Dense(data, ceil_div(columns, DOUBLES) * DOUBLES)
     memset(data, 0, (rows + BLOCK) * matrix.stride * sizeof(double))
     return matrix
 
@@ -43,7 +43,7 @@ cdef inline void add_block(Dense out, Py_ssize_t rows, Py_ssize_t width, const d
     cdef Vec[double] sums[BLOCK]
     cdef Vec[double] values
     cdef Py_ssize_t piece, at, r, j
-    for piece in range(pieces(width, DOUBLES)):
+    for piece in range(ceil_div(width, DOUBLES)):
         at = piece * DOUBLES
         for r in range(BLOCK):
             sums[r] = Vec[double].load(cell(out, r, at))
@@ -61,7 +61,7 @@ cdef inline void add_row(double* out, Py_ssize_t width, const double* a, Py_ssiz
     """out = scale (out + Σ_j a[j a_step] b[j])"""
     cdef Vec[double] total
     cdef Py_ssize_t piece, at, j
-    for piece in range(pieces(width, DOUBLES)):
+    for piece in range(ceil_div(width, DOUBLES)):
         at = piece * DOUBLES
         total = Vec[double].load(out + at)
         for j in range(depth):
@@ -78,7 +78,7 @@ cdef void eliminate(Dense w, Py_ssize_t pivots, Py_ssize_t rows, Py_ssize_t colu
     """
     cdef Py_ssize_t block, first, depth, i, j
     cdef double pivot, scale
-    for block in range(pieces(rows, BLOCK)):
+    for block in range(ceil_div(rows, BLOCK)):
         first = block * BLOCK
         add_block(corner(w, first, first), rows - first, columns - first, cell(w, 0, first), 1,
                   w.stride, corner(w, 0, first), min(first, pivots))
@@ -98,7 +98,7 @@ cdef void substitute(Dense w, Py_ssize_t pivots, Py_ssize_t rows, Dense x,
                      Py_ssize_t width) noexcept nogil:
     """Solve for the first `pivots` rows of x, which hold their sources, given the others."""
     cdef Py_ssize_t block, first, end, i
-    for block in reversed(range(pieces(pivots, BLOCK))):
+    for block in reversed(range(ceil_div(pivots, BLOCK))):
         first = block * BLOCK
         end = min(first + BLOCK, pivots)
         add_block(corner(x, first, 0), end - first, width, cell(w, first, end), w.stride, 1,
@@ -203,7 +203,7 @@ cdef class Draws:
             for i in range(free):
                 self.copy(cell(scores, order[i] - self.start, 0), cell(x, i, 0))
             memset(scores.data, 0, tests * scores.stride * sizeof(double))
-            for block in range(pieces(tests, BLOCK)):
+            for block in range(ceil_div(tests, BLOCK)):
                 i = block * BLOCK
                 add_block(corner(scores, i, 0), tests - i, classes, cell(w, i, tests), w.stride, 1,
                           corner(scores, tests, 0), trains)

@@ -1,5 +1,5 @@
 # Ordinary threads for hire. Starting one takes as long as a small job, so one that is done waits a
-# moment in its seat for the next call, and then ends. None ever sleeps or is kept.
+# moment in its slot for the next call, and then ends. None ever sleeps or is kept.
 
 cdef extern from "<thread>" namespace "std" nogil:
     void yield_core "std::this_thread::yield"()
@@ -31,34 +31,35 @@ cdef extern from * nogil:
     void start_thread(void (*body)(void*, int) noexcept nogil, void* team, int number) except +
 
 cdef enum:
-    SEATS = 64  # one for each thread number
+    IDLE_SLOTS = 64  # one for each thread number
     WAITING_TURNS = 500  # about a quarter of a millisecond
     EMPTY = 0
     WAITING = 1
 
-cdef atomic[size_t] seats[SEATS]  # EMPTY, WAITING, or the team that has hired the waiting thread
+# EMPTY, WAITING, or the team that has hired the waiting thread
+cdef atomic[size_t] idle_slots[IDLE_SLOTS]
 
 
-cdef inline bint change_seat(int number, size_t old, size_t new) noexcept nogil:
-    return number < SEATS and seats[number].compare_exchange_strong(old, new)
+cdef inline bint change_slot(int number, size_t old, size_t new) noexcept nogil:
+    return number < IDLE_SLOTS and idle_slots[number].compare_exchange_strong(old, new)
 
 
 cdef void* wait_for_team(int number) noexcept nogil:
-    """From a seat that this thread has set to WAITING. NULL if no team comes."""
+    """From a slot that this thread has set to WAITING. NULL if no team comes."""
     cdef int _turn
     for _turn in range(WAITING_TURNS):
-        if seats[number].load() != WAITING:
+        if idle_slots[number].load() != WAITING:
             break
         yield_core()
-    cdef size_t team = seats[number].exchange(EMPTY)
+    cdef size_t team = idle_slots[number].exchange(EMPTY)
     return NULL if team == WAITING else <void*>team
 
 
-def empty_seats():
+def empty_slots():
     cdef int number
-    for number in range(SEATS):
-        seats[number].store(EMPTY)
+    for number in range(IDLE_SLOTS):
+        idle_slots[number].store(EMPTY)
 
 
 if hasattr(os, "register_at_fork"):  # A child process has none of its parent's threads.
-    os.register_at_fork(after_in_child=empty_seats)
+    os.register_at_fork(after_in_child=empty_slots)

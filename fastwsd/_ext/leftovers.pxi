@@ -23,7 +23,7 @@ cdef void search_leftovers(const Table* table, Copy room, Screen screen) noexcep
     left.best.goal = Goal(best.goal.out, &left.ids[0], &left.ceilings[0])
     left.copy.points.ids = &left.ids[0]
     # A batch reuses the first positions of the arrays by query, which have been read by then.
-    while query < best.queries.count and not is_stopped(table.crew):
+    while query < best.queries.count and not is_stopped(table.runner):
         count = 0
         while query < best.queries.count and count < LEFTOVERS:
             if not best.settled[query].load():
@@ -32,13 +32,13 @@ cdef void search_leftovers(const Table* table, Copy room, Screen screen) noexcep
                 count += 1
             query += 1
         left.copy.points.count = count
-        share_out(table.crew, copy_leftovers, &left, pieces(count, PANEL))
+        share_out(table.runner, copy_leftovers, &left, ceil_div(count, PANEL))
         search_tables(&left.table, screen, INFINITY)
 
 
 cdef void copy_leftovers(void* job, Py_ssize_t panel, int thread) noexcept nogil:
     cdef Leftovers* left = <Leftovers*>job
-    cdef float* scratch = <float*>scratch_of(left.table.crew, thread)
+    cdef float* scratch = <float*>scratch_of(left.table.runner, thread)
     measure_panel(&left.copy.points, panel)
     copy_panel(&left.copy, panel, left.best.frame, left.table.screen, scratch)
     clear_nearest(&left.best, panel)

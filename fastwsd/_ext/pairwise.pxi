@@ -31,7 +31,7 @@ cdef class Pairwise:
     cdef Frame frame
     cdef double factor  # from the frame's unit, squared for cosine, to the caller's
     cdef Py_ssize_t block, row_panels, column_panels
-    cdef Crew crew
+    cdef Runner runner
     cdef char* out
 
     def __cinit__(self, X, Y, Metric metric, out, Team team):
@@ -40,17 +40,17 @@ cdef class Pairwise:
         self.symmetric = Y is None
         self.rows = self.make_room(X)
         self.columns = self.rows if self.symmetric else self.make_room(Y)
-        self.row_panels = pieces(self.rows.points.count, PANEL)
-        self.column_panels = pieces(self.columns.points.count, PANEL)
+        self.row_panels = ceil_div(self.rows.points.count, PANEL)
+        self.column_panels = ceil_div(self.columns.points.count, PANEL)
         self.block = block_size(
             max(self.row_panels, self.column_panels), PANEL * dim * X.itemsize, team.size
         )
         self.frame = Frame(metric, dim, <double*>self.arena.zeros(dim, 8), 0, 0)
-        self.crew = make_crew(team, EVERY_THREAD, PANEL * padded(dim) * 8, self.arena)
+        self.runner = make_runner(team, EVERY_THREAD, PANEL * padded(dim) * 8, self.arena)
         self.out = <char*>address(out)
 
     cdef Packed make_room(self, X):
-        cdef Py_ssize_t count = X.shape[0], room = pieces(count, PANEL) * PANEL
+        cdef Py_ssize_t count = X.shape[0], room = ceil_div(count, PANEL) * PANEL
         cdef Packed packed
         packed.points = as_points(X, count, self.arena)
         packed.points.ids, packed.points.count = every_row(count, self.arena), count
@@ -67,15 +67,15 @@ cdef class Pairwise:
         ):
             return False
         if self.frame.metric <= EUCLIDEAN:
-            centre_frame(&self.frame, &self.columns.points, <double*>self.crew.scratch)
+            centre_frame(&self.frame, &self.columns.points, <double*>self.runner.scratch)
             self.factor = self.frame.unit ** (-2.0 if self.frame.metric == COSINE else -1.0)
             if not (self.rows.points.is_double or 1e-30 < self.factor < 1e30):
                 self.factor = 0  # Out of float32's range; this sends every entry to be repaired.
         else:  # Plain differences are exact only if nothing is subtracted first.
             self.frame.unit = 1
         team.run(pack_pairwise, <void*>self, panels, EVERY_THREAD)
-        cdef Py_ssize_t across = pieces(self.column_panels, self.block)
-        team.run(fill_block, <void*>self, pieces(self.row_panels, self.block) * across,
+        cdef Py_ssize_t across = ceil_div(self.column_panels, self.block)
+        team.run(fill_block, <void*>self, ceil_div(self.row_panels, self.block) * across,
                  EVERY_THREAD)
         return True
 
@@ -90,7 +90,7 @@ cdef void measure_pairwise(void* job, Py_ssize_t panel, int thread) noexcept nog
 
 cdef void pack_pairwise(void* job, Py_ssize_t panel, int thread) noexcept nogil:
     cdef Packed* packed = (<Pairwise>job).owner(&panel)
-    cdef double* scratch = <double*>scratch_of(&(<Pairwise>job).crew, thread)
+    cdef double* scratch = <double*>scratch_of(&(<Pairwise>job).runner, thread)
     if packed.points.is_double:
         pack_reals(<Pairwise>job, packed, panel, scratch)
     else:
@@ -123,7 +123,7 @@ cdef void pack_reals(Pairwise job, Packed* packed, Py_ssize_t panel, real* rows)
 
 cdef void fill_block(void* job, Py_ssize_t number, int thread) noexcept nogil:
     cdef Py_ssize_t block = (<Pairwise>job).block, a, b
-    cdef Py_ssize_t across = pieces((<Pairwise>job).column_panels, block)
+    cdef Py_ssize_t across = ceil_div((<Pairwise>job).column_panels, block)
     cdef Py_ssize_t top = number // across * block, left = number % across * block
     for a in range(top, min(top + block, (<Pairwise>job).row_panels)):
         for b in range(left, min(left + block, (<Pairwise>job).column_panels)):

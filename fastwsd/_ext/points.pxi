@@ -169,14 +169,14 @@ cdef double shift_row(const given* row, double factor, const double* shift, Py_s
 
 cdef inline Py_ssize_t all_panels(const Points* first, const Points* second,
                                   bint same) noexcept nogil:
-    return pieces(first.count, PANEL) + (0 if same else pieces(second.count, PANEL))
+    return ceil_div(first.count, PANEL) + (0 if same else ceil_div(second.count, PANEL))
 
 
 cdef inline bint is_first(const Points* first, Py_ssize_t* panel) noexcept nogil:
     """Whether one of all_panels belongs to the first side; if not, renumbers it for the second."""
-    if panel[0] < pieces(first.count, PANEL):
+    if panel[0] < ceil_div(first.count, PANEL):
         return True
-    panel[0] -= pieces(first.count, PANEL)
+    panel[0] -= ceil_div(first.count, PANEL)
     return False
 
 
@@ -224,7 +224,7 @@ cdef bint fit_frame(Frame* frame, const Points* queries, const Points* points) n
 
 cdef Py_ssize_t sample_positions(const Points* points, Py_ssize_t* positions) noexcept nogil:
     """Up to SAMPLE evenly spaced rows, less those far longer than the median. Returns how many."""
-    cdef Py_ssize_t size = min(pieces(points.count, 8), SAMPLE), kept = 0, i
+    cdef Py_ssize_t size = min(ceil_div(points.count, 8), SAMPLE), kept = 0, i
     cdef double squares[SAMPLE]
     for i in range(size):
         squares[i] = points.squares[i * points.count // size]
@@ -250,4 +250,4 @@ cdef void centre_frame(Frame* frame, const Points* points, double* scratch) noex
 
 cdef inline Py_ssize_t padded(Py_ssize_t dim) noexcept nogil:
     """The stride of rows in scratch memory: an odd count of cache lines, so that none collide."""
-    return (pieces(dim, 16) | 1) * 16
+    return (ceil_div(dim, 16) | 1) * 16

@@ -19,7 +19,7 @@ cdef class Quantizer:
     def __cinit__(self, Py_ssize_t count, Py_ssize_t row_step, mean, gain):
         cdef Arena arena = Arena()
         self.parts, self.width = (mean, gain, arena), len(mean)
-        self.levels = np.empty((row_step * pieces(count, row_step), self.width), np.uint8)
+        self.levels = np.empty((row_step * ceil_div(count, row_step), self.width), np.uint8)
         self.steps = np.empty(count, np.float32)
         self.mean, self.gain = <float*>address(mean), <float*>address(gain)
         self.z = <float*>arena.take(self.width, 4)

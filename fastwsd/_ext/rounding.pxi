@@ -63,7 +63,7 @@ cdef float finest_step(const float* row, Py_ssize_t size) noexcept nogil:
         pair = max(pair, bits_of(fabsf(row[2 * c]) + fabsf(row[2 * c + 1])))
     # A 16-bit sum takes every other pair of a stretch. It may wrap on the way, but it ends within
     # 181² < 2¹⁵ if those 32 bytes are no longer than 181, or 178 before rounding.
-    for stretch in range(pieces(size, STRETCH)):
+    for stretch in range(ceil_div(size, STRETCH)):
         memset(squares, 0, sizeof(squares))
         for eighth in range(stretch * STRETCH // 8, min((stretch + 1) * STRETCH, size) // 8):
             for c in range(8):
@@ -78,7 +78,7 @@ cdef void add_seeds(const int8_t* plain, Py_ssize_t size, int8_t* out) noexcept 
     cdef Py_ssize_t stretch, length, c
     cdef int32_t low, high, word
     cdef uint32_t seed
-    for stretch in range(pieces(size, STRETCH)):
+    for stretch in range(ceil_div(size, STRETCH)):
         length = min(STRETCH, size - stretch * STRETCH)
         low = high = 0
         for c in range(length // 4):

@@ -7,7 +7,7 @@ cdef enum:
 
 
 cdef struct Scan:
-    const Crew* crew
+    const Runner* runner
     const Nearest* best
     const Copy* queries
     const Copy* points
@@ -39,7 +39,8 @@ cdef bint search_shortlists(Scan* scan, const Shape* shape, Screen screen,
     """
     cdef Py_ssize_t size = row_bytes(scan.best.frame, screen)
     scan.screen = screen
-    scan.query_panels, scan.point_panels = pieces(shape.queries, PANEL), pieces(shape.points, PANEL)
+    scan.query_panels = ceil_div(shape.queries, PANEL)
+    scan.point_panels = ceil_div(shape.points, PANEL)
     # The lists take the memory that the queries' panels leave, which is more with bytes.
     cdef char* memory = scan.queries.panels + scan.query_panels * PANEL * size
     cdef Py_ssize_t depth = <Py_ssize_t>min(
@@ -50,18 +51,18 @@ cdef bint search_shortlists(Scan* scan, const Shape* shape, Screen screen,
     if not depth:
         return False
     scan.layout = lay_out(memory, depth)
-    share_out(scan.crew, clear_task, scan, scan.query_panels)
+    share_out(scan.runner, clear_task, scan, scan.query_panels)
     memset(memory, 0xFF, PANEL * sizeof(float))  # A reach of NaN: the first panel is done.
-    scan.query_block = block_size(scan.query_panels, PANEL * size, crew_size(scan.crew))
+    scan.query_block = block_size(scan.query_panels, PANEL * size, thread_count(scan.runner))
     scan.point_block = block_size(scan.point_panels, PANEL * size, 1)
-    scan.blocks = pieces(scan.query_panels, scan.query_block)
+    scan.blocks = ceil_div(scan.query_panels, scan.query_block)
     share_out(
-        scan.crew, scan_blocks, scan,
+        scan.runner, scan_blocks, scan,
         scan.blocks * (
-            scan.blocks + 1 if shape.symmetric else pieces(scan.point_panels, scan.point_block)
+            scan.blocks + 1 if shape.symmetric else ceil_div(scan.point_panels, scan.point_block)
         ),
     )
-    share_out(scan.crew, finish_task, scan, scan.query_panels - 1)
+    share_out(scan.runner, finish_task, scan, scan.query_panels - 1)
     return True
 
 
@@ -73,10 +74,10 @@ cdef Py_ssize_t try_first_panel(const Scan* scan, const Shape* shape,
     cdef Py_ssize_t needed[PANEL]
     cdef Ranking ranking
     clear_shortlists(&lists)
-    share_out(scan.crew, scan_first_panel, <void*>scan, pieces(scan.point_panels, TRIAL_TILES))
-    if is_stopped(scan.crew):
+    share_out(scan.runner, scan_first_panel, <void*>scan, ceil_div(scan.point_panels, TRIAL_TILES))
+    if is_stopped(scan.runner):
         return 0
-    cdef double scored = finish_panel(scan, 0, <double*>scan.crew.scratch)
+    cdef double scored = finish_panel(scan, 0, <double*>scan.runner.scratch)
     for lane in range(lanes):
         ranking, needed[lane] = ranking_of(&lists, lane), 1
         while needed[lane] <= lists.depth and (
@@ -192,7 +193,7 @@ cdef inline uint64_t within(Vec[float] estimates, Vec[float] reach, bint squared
 
 
 cdef void finish_task(void* job, Py_ssize_t number, int thread) noexcept nogil:
-    finish_panel(<Scan*>job, (number + 1) * PANEL, <double*>scratch_of((<Scan*>job).crew, thread))
+    finish_panel(<Scan*>job, (number + 1) * PANEL, <double*>scratch_of((<Scan*>job).runner, thread))
 
 
 cdef Py_ssize_t finish_panel(const Scan* scan, Py_ssize_t first, double* x) noexcept nogil:

@@ -30,7 +30,7 @@ cdef struct Copy:
 
 
 cdef Copy room_for_copy(X, Py_ssize_t most, Py_ssize_t least_bytes, Arena arena):
-    cdef Py_ssize_t room = pieces(most, PANEL) * PANEL
+    cdef Py_ssize_t room = ceil_div(most, PANEL) * PANEL
     cdef Copy copy
     copy.points = as_points(X, most, arena)
     copy.panels = <char*>arena.take(max(room * 4 * max(X.shape[1], 2), least_bytes), 1)
@@ -43,10 +43,10 @@ cdef inline Py_ssize_t row_bytes(const Frame* frame, Screen screen) noexcept nog
     if screen == FLOATS:
         return 4 * frame.dim
     if screen == SHORTS:
-        return 4 * pieces(frame.dim, 2)
+        return 4 * ceil_div(frame.dim, 2)
     if frame.metric >= MANHATTAN:
-        return 8 * pieces(frame.dim, 8)
-    return 4 * (pieces(frame.dim, 4) + pieces(frame.dim, 4 * DOT_STEPS))
+        return 8 * ceil_div(frame.dim, 8)
+    return 4 * (ceil_div(frame.dim, 4) + ceil_div(frame.dim, 4 * DOT_STEPS))
 
 
 cdef inline double slack(const Frame* frame) noexcept nogil:
@@ -122,7 +122,7 @@ cdef void copy_panel(Copy* copy, Py_ssize_t panel, const Frame* frame, Screen sc
 cdef double byte_copy(Copy* copy, Py_ssize_t i, const float* row, const Frame* frame, double ones,
                       int8_t* out) noexcept nogil:
     """Write a zero-padded row as bytes; returns how far that moved it."""
-    cdef Py_ssize_t size = 8 * pieces(frame.dim, 8)
+    cdef Py_ssize_t size = 8 * ceil_div(frame.dim, 8)
     cdef Rounding rounding
     if frame.metric == CHEBYSHEV:
         round_to_steps(row, size, 1, True, 0, out)
@@ -133,7 +133,7 @@ cdef double byte_copy(Copy* copy, Py_ssize_t i, const float* row, const Frame* f
     cdef int8_t* plain = out + 2 * padded(frame.dim)
     cdef float step = finest_step(row, size)
     rounding = round_to_steps(row, size, step, False, 0, plain)
-    add_seeds(plain, 4 * pieces(frame.dim, 4), out)
+    add_seeds(plain, 4 * ceil_div(frame.dim, 4), out)
     copy.step[i], copy.base[i] = step, rounding.squares * step * step
     cdef double misses = sqrt(rounding.squared_misses) + UNCOUNTED * ones
     return step * (misses + CANCELLED * sqrt(rounding.squares))
@@ -143,7 +143,7 @@ cdef inline double short_copy(Copy* copy, Py_ssize_t i, const float* row, double
                               double ones, uint32_t* out) noexcept nogil:
     """Write a zero-padded row as shorts; returns how far that moved it."""
     cdef float step = max(length * (1.0 / 32000), TINY_STEP)  # No product of two rows overflows.
-    cdef double squares = round_to_shorts(row, pieces(copy.points.dim, 2), step, out)
+    cdef double squares = round_to_shorts(row, ceil_div(copy.points.dim, 2), step, out)
     copy.step[i], copy.base[i] = step, squares * step * step
     return step * (0.51 * ones + CANCELLED * 32768)
 

@@ -12,7 +12,7 @@ cdef Py_ssize_t query_bytes(const Shape* shape, const Frame* frame, Screen scree
     cdef Py_ssize_t size = row_bytes(frame, screen)
     if shape.points > SIDE and shape.queries:
         size += shortlist_bytes(deepest_shortlist(shape, size))
-    return pieces(shape.queries, PANEL) * PANEL * size
+    return ceil_div(shape.queries, PANEL) * PANEL * size
 
 
 @cython.final
@@ -20,7 +20,7 @@ cdef class Search:
     """Working memory for one group at a time, and the steps of its search."""
 
     cdef Arena arena
-    cdef Crew crew
+    cdef Runner runner
     cdef Copy queries, points, leftovers
     cdef bint symmetric
     cdef Frame frame
@@ -47,7 +47,7 @@ cdef class Search:
             if shape.points <= SIDE or NO_SCREEN in (screen, cheapest(shape, FLOATS)):
                 cells = max(cells, table_bytes(shape.queries, shape.points))
         self.arena, self.wanted, self.symmetric = arena, screen, Q is None
-        self.crew = make_crew(team, thread, (PANEL + 1) * padded(dim) * 4, arena)
+        self.runner = make_runner(team, thread, (PANEL + 1) * padded(dim) * 4, arena)
         self.queries = room_for_copy(X if Q is None else Q, most_queries, size, arena)
         self.points = self.queries if Q is None else room_for_copy(X, most_points, 0, arena)
         if most_points > SIDE:
@@ -57,8 +57,8 @@ cdef class Search:
             &self.queries.points, &self.points.points, &self.frame, most_queries, arena
         )
         self.best.symmetric = self.best.skips_self = self.symmetric
-        self.scan.crew = self.table.crew = &self.crew
-        self.scan.busy = <Flag*>arena.zeros(pieces(most_queries, PANEL), sizeof(Flag))
+        self.scan.runner = self.table.runner = &self.runner
+        self.scan.busy = <Flag*>arena.zeros(ceil_div(most_queries, PANEL), sizeof(Flag))
         self.scan.best = self.table.best = &self.best
         self.scan.queries = self.table.queries = &self.queries
         self.scan.points = self.table.points = &self.points
@@ -73,7 +73,7 @@ cdef class Search:
         self.points.points.ids, self.points.points.count = part.points, shape.points
         self.queries.points.ids, self.queries.points.count = part.queries, shape.queries
         self.for_each_panel(measure_task)
-        if is_stopped(&self.crew) or not fit_frame(&self.frame, best.queries, best.points):
+        if is_stopped(&self.runner) or not fit_frame(&self.frame, best.queries, best.points):
             return False
         if shape.points == 0 or shape.queries == 0:
             return self.search(shape, NO_SCREEN, INFINITY)
@@ -91,7 +91,7 @@ cdef class Search:
 
     cdef bint search(self, const Shape* shape, Screen screen, double allowed) noexcept nogil:
         """Gives up, with False, if the first queries score more than `allowed` candidates each."""
-        cdef double* x = <double*>self.crew.scratch
+        cdef double* x = <double*>self.runner.scratch
         self.screen = screen
         fit_frame(&self.frame, &self.queries.points, &self.points.points)
         if screen != NO_SCREEN:
@@ -108,7 +108,7 @@ cdef class Search:
 
     cdef void for_each_panel(self, Task task) noexcept nogil:
         share_out(
-            &self.crew, task, <void*>self,
+            &self.runner, task, <void*>self,
             all_panels(&self.queries.points, &self.points.points, self.symmetric),
         )
 
@@ -121,7 +121,7 @@ cdef void measure_task(void* job, Py_ssize_t panel, int thread) noexcept nogil:
 
 cdef void copy_task(void* job, Py_ssize_t panel, int thread) noexcept nogil:
     cdef Copy* copy = &(<Search>job).points
-    cdef float* scratch = <float*>scratch_of(&(<Search>job).crew, thread)
+    cdef float* scratch = <float*>scratch_of(&(<Search>job).runner, thread)
     if is_first(&(<Search>job).queries.points, &panel):
         copy = &(<Search>job).queries
         clear_nearest(&(<Search>job).best, panel)

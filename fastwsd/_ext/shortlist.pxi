@@ -24,7 +24,7 @@ cdef inline Py_ssize_t pending_depth(Py_ssize_t depth) noexcept nogil:
 
 
 cdef inline Py_ssize_t most_columns(Py_ssize_t depth) noexcept nogil:
-    return pieces(4 * depth, PANEL) * PANEL + 2 * PANEL - 1
+    return ceil_div(4 * depth, PANEL) * PANEL + 2 * PANEL - 1
 
 
 cdef inline Py_ssize_t shortlist_bytes(Py_ssize_t depth) noexcept nogil:
@@ -95,7 +95,7 @@ cdef void offer(const Layout* layout, const Copy* queries, Py_ssize_t query, con
         count += 1
         lists.columns[taken + count] = <int32_t>(first + line)
     lists.columns[0] = <int32_t>(taken + count)
-    clear_keys(fresh, count, pieces(count, 4) * 4)
+    clear_keys(fresh, count, ceil_div(count, 4) * 4)
     for line in range(0, count, 4):
         if not lists.pending_depth:
             sink_keys(&fresh[line * PANEL], lists.keys, lists.depth)

@@ -8,7 +8,7 @@ cdef enum:
 
 cdef struct Slabs:
     const Part* parts
-    Crew crew
+    Runner runner
     Results out
     Flag* merging  # guards `out`
     bint finite
@@ -40,14 +40,14 @@ cdef bint search_slabs(vector[Part]& groups, X, Q, Screen screen, Results out,
         add_slabs(parts, group, screen, &out, cycles / (4 * team.size - 3))
     cdef Flag merging
     merging.store(False)
-    cdef Crew crew = make_crew(team, EVERY_THREAD, whole_lines(sizeof(SlabRoom)), arena)
-    cdef Slabs slabs = Slabs(parts.data(), crew, out, &merging, True)
+    cdef Runner runner = make_runner(team, EVERY_THREAD, whole_lines(sizeof(SlabRoom)), arena)
+    cdef Slabs slabs = Slabs(parts.data(), runner, out, &merging, True)
     cdef SlabRoom* room
     cdef Search search
     cdef int thread, query
     searches = []
     for thread in range(team.size):
-        room = <SlabRoom*>scratch_of(&crew, thread)
+        room = <SlabRoom*>scratch_of(&runner, thread)
         for query in range(SLAB_QUERIES):
             room.rows[query] = query
         room.direct = make_direct(X, Q, &group.shape, arena) if screen == DIRECT else NULL
@@ -69,13 +69,13 @@ cdef int add_slabs(vector[Part]& parts, Part group, Screen screen, const Results
     cycles = min(cycles, 20e6)  # Ctrl-C waits for a slab.
     for number in range(group.shape.queries):
         clear_row(row_of(out, group.queries[number]))
-    for batch in range(pieces(group.shape.queries, most)):
+    for batch in range(ceil_div(group.shape.queries, most)):
         slab.queries, slab.shape = group.queries + batch * most, group.shape
         slab.shape.queries = min(most, group.shape.queries - batch * most)
         if screen == DIRECT:
             rows = <Py_ssize_t>(group.shape.points * cycles / direct_cycles(&slab.shape)) + 64
             rows = min(rows, PAIRS // slab.shape.queries)
-        for number in range(pieces(group.shape.points, rows)):
+        for number in range(ceil_div(group.shape.points, rows)):
             slab.points = group.points + number * rows
             slab.shape.points = min(rows, group.shape.points - number * rows)
             slab.shape.k = group.shape.k // (number + 1)  # Ever fewer beat the best so far.
@@ -86,7 +86,7 @@ cdef int add_slabs(vector[Part]& parts, Part group, Screen screen, const Results
 cdef void search_slab(void* job, Py_ssize_t number, int thread) noexcept nogil:
     cdef Slabs* slabs = <Slabs*>job
     cdef const Part* slab = slabs.parts + number
-    cdef SlabRoom* room = <SlabRoom*>scratch_of(&slabs.crew, thread)
+    cdef SlabRoom* room = <SlabRoom*>scratch_of(&slabs.runner, thread)
     cdef Py_ssize_t k = slabs.out.k, query
     cdef Results found = Results(&room.distances[0], &room.neighbours[0], min(k, slab.shape.points))
     cdef Goal goal = Goal(found, &room.rows[0], &room.ceilings[0])

@@ -81,7 +81,7 @@ def inspect(starts, columns, weights, groups, int n_threads):
     )
     cdef Team team = Team(n_threads, 6.0 * len(columns))
     with team, nogil:
-        team.run(inspect_chunk, &found, pieces(found.size, CHUNK), EVERY_THREAD)
+        team.run(inspect_chunk, &found, ceil_div(found.size, CHUNK), EVERY_THREAD)
     return degrees, {
         "stray": found.stray,
         "unusable": found.unusable,

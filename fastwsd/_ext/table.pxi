@@ -7,7 +7,7 @@ cdef enum:
 
 
 cdef struct Table:
-    const Crew* crew
+    const Runner* runner
     const Nearest* best
     const Copy* queries
     const Copy* points
@@ -21,7 +21,7 @@ cdef struct Table:
 
 
 cdef inline Py_ssize_t cell_of(const Table* table, size_t row, size_t column) noexcept nogil:
-    return (row // PANEL * pieces(table.width, PANEL) * PANEL + column) * PANEL + row % PANEL
+    return (row // PANEL * ceil_div(table.width, PANEL) * PANEL + column) * PANEL + row % PANEL
 
 
 cdef inline bint is_mirrored(const Table* table) noexcept nogil:
@@ -29,7 +29,7 @@ cdef inline bint is_mirrored(const Table* table) noexcept nogil:
 
 
 cdef inline Py_ssize_t table_bytes(Py_ssize_t queries, Py_ssize_t points) noexcept nogil:
-    return pieces(min(queries, SIDE), PANEL) * pieces(min(points, SIDE), PANEL) * TILE * 8
+    return ceil_div(min(queries, SIDE), PANEL) * ceil_div(min(points, SIDE), PANEL) * TILE * 8
 
 
 cdef void clear_padding(const Table* table) noexcept nogil:
@@ -44,13 +44,13 @@ cdef void clear_padding(const Table* table) noexcept nogil:
 cdef bint search_tables(Table* table, Screen screen, double allowed) noexcept nogil:
     """Gives up, with False, if the first queries score more than `allowed` candidates each."""
     cdef Py_ssize_t queries = table.best.queries.count, points = table.best.points.count
-    cdef Py_ssize_t across = pieces(points, SIDE), number
+    cdef Py_ssize_t across = ceil_div(points, SIDE), number
     cdef Flag given_up
     cdef atomic[int64_t] filled
     given_up.store(False)
     table.screen, table.allowed, table.given_up, table.filled = screen, allowed, &given_up, &filled
-    for number in range(pieces(queries, SIDE) * across):
-        if given_up.load() or is_stopped(table.crew):
+    for number in range(ceil_div(queries, SIDE) * across):
+        if given_up.load() or is_stopped(table.runner):
             return False
         table.top, table.left = number // across * SIDE, number % across * SIDE
         table.height, table.width = min(SIDE, queries - table.top), min(SIDE, points - table.left)
@@ -58,7 +58,8 @@ cdef bint search_tables(Table* table, Screen screen, double allowed) noexcept no
             clear_padding(table)
         filled.store(0)
         share_out(
-            table.crew, fill_run, table, pieces(table.height, PANEL) * pieces(table.width, RUN)
+            table.runner, fill_run, table,
+            ceil_div(table.height, PANEL) * ceil_div(table.width, RUN)
         )
     return not given_up.load()
 
@@ -66,10 +67,10 @@ cdef bint search_tables(Table* table, Screen screen, double allowed) noexcept no
 cdef void fill_run(void* job, Py_ssize_t number, int thread) noexcept nogil:
     """A panel's last run also settles it, so a screen that fails does so early."""
     cdef const Table* table = <Table*>job
-    cdef Py_ssize_t runs = pieces(table.width, RUN)
+    cdef Py_ssize_t runs = ceil_div(table.width, RUN)
     cdef Py_ssize_t row = number // runs * PANEL, start = number % runs * RUN
     cdef Py_ssize_t end = min(start + RUN, table.width)
-    cdef double* x = <double*>scratch_of(table.crew, thread)
+    cdef double* x = <double*>scratch_of(table.runner, thread)
     if table.screen == NO_SCREEN:
         fill_folds(table, row, start, end, x)
     elif not table.given_up.load():
@@ -202,7 +203,7 @@ cdef Py_ssize_t make_keys(const Table* table, Py_ssize_t row, uint64_t lanes,
             line[c] = make_key(bounds[column * PANEL + c], SIDE, <int32_t>column)
         memcpy(keys + kept * PANEL, line, sizeof(line))
         kept += wanted & lanes != 0
-    clear_keys(keys, kept, pieces(kept, 4) * 4)
+    clear_keys(keys, kept, ceil_div(kept, 4) * 4)
     return kept
 
 

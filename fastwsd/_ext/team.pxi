@@ -36,7 +36,7 @@ cdef class Team:
         cdef int thread
         for thread in range(1, self.size):
             try:
-                if not change_seat(thread, WAITING, <size_t><void*>self):
+                if not change_slot(thread, WAITING, <size_t><void*>self):
                     start_thread(serve, <void*>self, thread)
             except RuntimeError:
                 break  # The system has no more threads; those we have take every task.
@@ -91,42 +91,44 @@ cdef class Team:
 
 
 cdef void serve(void* team, int thread) noexcept nogil:
-    cdef bint seated
+    cdef bint is_waiting
     while team:
         while not (<Team>team).closed.load():
             (<Team>team).take_task(thread)
-        seated = change_seat(thread, EMPTY, WAITING)
+        is_waiting = change_slot(thread, EMPTY, WAITING)
         (<Team>team).helpers.fetch_sub(1)  # From here on the team may be gone.
-        team = wait_for_team(thread) if seated else NULL
+        team = wait_for_team(thread) if is_waiting else NULL
 
 
-cdef struct Crew:  # Those who work on one job: a whole team, or one of its threads.
+cdef struct Runner:  # Runs one job's tasks: on a whole team, or on one of its threads.
     void* team
     int thread  # or EVERY_THREAD
     char* scratch
     Py_ssize_t stride  # from one thread's scratch memory to the next's
 
 
-cdef Crew make_crew(Team team, int thread, Py_ssize_t scratch_bytes, Arena arena):
-    cdef Crew crew = Crew(<void*>team, thread, NULL, scratch_bytes if thread == EVERY_THREAD else 0)
-    crew.scratch = <char*>arena.take(crew_size(&crew), scratch_bytes)
-    return crew
+cdef Runner make_runner(Team team, int thread, Py_ssize_t scratch_bytes, Arena arena):
+    cdef Py_ssize_t stride = scratch_bytes if thread == EVERY_THREAD else 0
+    cdef Runner runner = Runner(<void*>team, thread, NULL, stride)
+    runner.scratch = <char*>arena.take(thread_count(&runner), scratch_bytes)
+    return runner
 
 
-cdef inline int crew_size(const Crew* crew) noexcept nogil:
-    return (<Team>crew.team).size if crew.thread == EVERY_THREAD else 1
+cdef inline int thread_count(const Runner* runner) noexcept nogil:
+    return (<Team>runner.team).size if runner.thread == EVERY_THREAD else 1
 
 
-cdef inline void share_out(const Crew* crew, Task task, void* job, Py_ssize_t count) noexcept nogil:
-    (<Team>crew.team).run(task, job, count, crew.thread)
+cdef inline void share_out(const Runner* runner, Task task, void* job,
+                           Py_ssize_t count) noexcept nogil:
+    (<Team>runner.team).run(task, job, count, runner.thread)
 
 
-cdef inline bint is_stopped(const Crew* crew) noexcept nogil:
-    return (<Team>crew.team).must_stop(max(crew.thread, 0))
+cdef inline bint is_stopped(const Runner* runner) noexcept nogil:
+    return (<Team>runner.team).must_stop(max(runner.thread, 0))
 
 
-cdef inline void* scratch_of(const Crew* crew, int thread) noexcept nogil:
-    return crew.scratch + thread * crew.stride
+cdef inline void* scratch_of(const Runner* runner, int thread) noexcept nogil:
+    return runner.scratch + thread * runner.stride
 
 
 cdef inline void acquire(Flag* busy) noexcept nogil:
@@ -134,6 +136,6 @@ cdef inline void acquire(Flag* busy) noexcept nogil:
         yield_core()
 
 
-cdef inline Py_ssize_t pieces(Py_ssize_t total, Py_ssize_t size) noexcept nogil:
+cdef inline Py_ssize_t ceil_div(Py_ssize_t total, Py_ssize_t size) noexcept nogil:
     """How many pieces of `size` cover `total`."""
     return (total + size - 1) // size

@@ -147,7 +147,7 @@ cdef void fold_panels(Fold* how, const lane* rows, const lane* columns, Py_ssize
         stretch = DOT_STEPS + 1
     while start < steps:
         for across in range(PANEL // width):
-            for down in range(pieces(height, TILE_ROWS)):
+            for down in range(ceil_div(height, TILE_ROWS)):
                 fold_in_registers(
                     how,
                     rows + start * PANEL + down * TILE_ROWS,
@@ -178,4 +178,4 @@ cdef void transpose(const lane* rows, Py_ssize_t stride, Py_ssize_t length, lane
 cdef inline Py_ssize_t block_size(Py_ssize_t panels, Py_ssize_t panel_bytes,
                                   int threads) noexcept nogil:
     """Panels to a block: two blocks fit the L2 cache, and every thread gets several."""
-    return max(1, min(L2_BYTES // panel_bytes, 512 // PANEL, pieces(panels, 4 * threads)))
+    return max(1, min(L2_BYTES // panel_bytes, 512 // PANEL, ceil_div(panels, 4 * threads)))

@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 def label(
     file: Annotated[Path, typer.Argument(help="A table. Each answer is saved in it at once.")],
-    model: learning.Model = None,
+    model: learning.ModelOption = None,
     senses: SensesTable = None,
     pos: learning.Pos = False,
     language: options.Language = None,

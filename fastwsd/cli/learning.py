@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 MOST_WORDS_LISTED = 100
 
-Model = Annotated[
+ModelOption = Annotated[
     str | None,
     typer.Option(
         metavar="NAME_OR_PATH",

@@ -14,7 +14,7 @@ Files = Annotated[
         help="Tables (CSV, TSV, XLSX, JSON Lines), lexical samples, or keys that label them.",
     ),
 ]
-Output = Annotated[
+OutputOption = Annotated[
     Path | None,
     typer.Option(
         "--output",
@@ -24,7 +24,7 @@ Output = Annotated[
         "JSON Lines in a pipe.",
     ),
 ]
-Inputs = Annotated[
+InputsOption = Annotated[
     list[Path] | None,
     typer.Option(
         "--input",

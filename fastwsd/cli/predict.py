@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from fastwsd.cli import learning, options, streaming
-from fastwsd.cli.options import Output, Scheduler
+from fastwsd.cli.options import OutputOption, Scheduler
 from fastwsd.errors import InputError
 
 
@@ -25,7 +25,7 @@ def predict(
             help="Tables, lexical samples, texts or folders. Default, or -: standard input.",
         ),
     ] = None,
-    output: Output = None,
+    output: OutputOption = None,
     min_score: learning.MinScore = None,
     language: options.Language = None,
     form: options.Form = None,

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fastwsd.cli import learning, options
-from fastwsd.cli.options import Files, Output, Scheduler, SensesTable
+from fastwsd.cli.options import Files, OutputOption, Scheduler, SensesTable
 from fastwsd.errors import InputError, some
 
 logger = logging.getLogger(__name__)
@@ -15,8 +15,8 @@ logger = logging.getLogger(__name__)
 
 def propagate(
     files: Files,
-    output: Output = None,
-    model: learning.Model = None,
+    output: OutputOption = None,
+    model: learning.ModelOption = None,
     method: learning.Method = "auto",
     save: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Also save the model, for predict.")

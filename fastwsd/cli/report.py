@@ -17,7 +17,7 @@ def report(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT.html", help="The page to write.")
     ],
-    model: learning.Model = None,
+    model: learning.ModelOption = None,
     method: learning.Method = "auto",
     senses: SensesTable = None,
     pos: learning.Pos = False,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fastwsd.cli import learning, options
-from fastwsd.cli.options import Files, Output, SensesTable
+from fastwsd.cli.options import Files, OutputOption, SensesTable
 from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -20,8 +20,8 @@ def suggest(
             "-n", metavar="N", help="Rows for each word, or if below 1 a share of its rows."
         ),
     ] = 10,
-    output: Output = None,
-    model: learning.Model = None,
+    output: OutputOption = None,
+    model: learning.ModelOption = None,
     senses: SensesTable = None,
     pos: learning.Pos = False,
     language: options.Language = None,

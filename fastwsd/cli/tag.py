@@ -17,8 +17,8 @@ def tag(
     text: Annotated[
         str | None, typer.Argument(help="The text to tag. Default: standard input.")
     ] = None,
-    inputs: options.Inputs = None,
-    output: options.Output = None,
+    inputs: options.InputsOption = None,
+    output: options.OutputOption = None,
     model: Annotated[
         str, typer.Option(metavar="base|fast|PATH", help="A bundled tagger, or one you trained.")
     ] = "base",

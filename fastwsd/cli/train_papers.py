@@ -18,7 +18,7 @@ Texts = Annotated[
 ]
 Out = Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The file to write.")]
 Count = Annotated[int, typer.Option(min=1)]
-Tokens = Annotated[int | None, typer.Option(min=1, help="Read only this many.")]
+TokensOption = Annotated[int | None, typer.Option(min=1, help="Read only this many.")]
 Seed = Annotated[int, typer.Option(min=0)]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Threads. Default: every core.")]
 
@@ -30,7 +30,7 @@ def vectors(
     dimensions: Count = 250,
     epochs: Count = 5,
     min_count: Annotated[int, typer.Option(min=1, help="Rarer words get no vector.")] = 5,
-    tokens: Tokens = None,
+    tokens: TokensOption = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     encoding: options.Encoding = None,
@@ -62,7 +62,7 @@ def lstm(
     dimensions: Count = 128,
     epochs: Count = 1,
     vocabulary: Annotated[int, typer.Option(min=1, help="How many words it knows.")] = 20_000,
-    tokens: Tokens = None,
+    tokens: TokensOption = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     encoding: options.Encoding = None,

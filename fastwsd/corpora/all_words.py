@@ -12,6 +12,8 @@ from lxml import etree
 from fastwsd.corpora.decoding import decode
 from fastwsd.corpora.downloads import open_corpus
 from fastwsd.corpora.instance import split_item
+from fastwsd.corpora.key_labels import labelled_by_key
+from fastwsd.corpora.lexical_sample import read_lexical_sample
 from fastwsd.corpora.semcor import read_semcor
 from fastwsd.corpora.sentences import NO_SENSE, Sentence, Token, build_sentence
 from fastwsd.corpora.unpacking import (
@@ -215,8 +217,7 @@ def _read_glosses(file: Traversable) -> Iterator[Sentence]:
 
 
 def _read_lexical_sample(file: os.PathLike[str], key: Path | None) -> Iterator[Sentence]:
-    from fastwsd.corpora.reading import read
-
-    for one in read(file, *([key] if key else [])):
+    instances = read_lexical_sample(read_bytes(file), os.fspath(file), None)
+    for one in labelled_by_key(instances, key, None) if key else instances:
         token = Token(one.target, *split_item(one.word), one.senses, one.id, start=one.start)
         yield Sentence(one.id, one.text, [token])

@@ -42,7 +42,7 @@ class Side(NamedTuple):
 
     entries: list[Entry]
     name: str
-    rows: "Table | list[Instance] | None" = None
+    rows: "AnswerTable | list[Instance] | None" = None
 
 
 def pair_up(
@@ -80,11 +80,11 @@ class Aligned(NamedTuple):
     answers: Sequence[Prediction | str | None]
 
 
-class Table(NamedTuple):
+class AnswerTable(NamedTuple):
     sheets: list[Sheet]
 
 
-Source = Key | Aligned | Table | list[Instance]
+Source = Key | Aligned | AnswerTable | list[Instance]
 
 
 def load(source: Any, options: ReadOptions) -> Source:
@@ -98,7 +98,7 @@ def load(source: Any, options: ReadOptions) -> Source:
         return read_file(data, Request(file, options=options))
     try:
         if not is_key(file):
-            return Table(read_sheets(data, Request(file, ("sense",), options)))
+            return AnswerTable(read_sheets(data, Request(file, ("sense",), options)))
     except InputError as error:
         if not isinstance(error, MissingColumnError) or Path(file).suffix.lower() in TABLE_SUFFIXES:
             raise
@@ -123,7 +123,7 @@ def as_side(source: Source, name: str, rules: Rules, *, is_gold: bool) -> Side:
         raise InputError("The gold must be a file, a frame or instances with their senses.")
     if isinstance(source, Key):
         return Side(key_entries(source, name, rules, is_gold), name)
-    if isinstance(source, Table):
+    if isinstance(source, AnswerTable):
         entries = []
         for sheet in source.sheets:
             rows = (
@@ -226,7 +226,7 @@ def has_ids(side: Side, by_word: bool) -> bool:
 def text_addresses(side: Side) -> list[tuple[str, str]]:
     """Each row's word and marked text, numbered where a table repeats it."""
     instances = side.rows or []
-    if isinstance(instances, Table):
+    if isinstance(instances, AnswerTable):
         if not all({"word", "text"} <= {*sheet.columns} for sheet in instances.sheets):
             raise InputError(
                 f"{side.name} cannot be matched by row. Give both tables a column id with "

@@ -13,7 +13,7 @@ from fastwsd.corpora.languages import ENGLISH
 from fastwsd.corpora.lemmas import dictionary_file, inflections, lemma_of, lemmas_spelt
 from fastwsd.corpora.markup import PARAGRAPH_END
 
-Span = tuple[int, int]
+Offsets = tuple[int, int]
 
 # Thai, Lao, Burmese, Khmer, Chinese and Japanese have no spaces; Korean attaches its particles.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -64,9 +64,9 @@ class Matcher:
         pos: str = "",
     ) -> None:
         self._words = {
-            word: Word(word, pos, language, (forms or {}).get(word, ())) for word in words
+            word: WordForms(word, pos, language, (forms or {}).get(word, ())) for word in words
         }
-        self._exclusions = [Word(form, "", None, ()) for form in exclude]
+        self._exclusions = [WordForms(form, "", None, ()) for form in exclude]
         self._by_stem = defaultdict(list)
         for word in self._words.values():
             for stem in word.stems:
@@ -109,7 +109,7 @@ class Matcher:
                         if not any(one.covers(lowered, *span) for one in self._exclusions):
                             yield Occurrence(word.name, first, last)
 
-    def _case_fits(self, word: "Word", text: str, start: int, end: int) -> bool:
+    def _case_fits(self, word: "WordForms", text: str, start: int, end: int) -> bool:
         form = text[start:end]
         if form in word.added:
             return True
@@ -125,7 +125,7 @@ class Matcher:
         return any(CAPITALS.search(side) for side in neighbours)
 
 
-class Word:
+class WordForms:
     """The forms of one word or phrase. Without a language, it has only the one that is typed."""
 
     def __init__(self, name: str, pos: str, language: str | None, added: Collection[str]) -> None:
@@ -163,7 +163,7 @@ class Word:
         # won't is no won, and C++ may be followed by anything.
         return re.compile(rf"(?:{either})(?!(?<={LETTER}){LETTER}|(?<=n)'t\b|[{SYLLABLE_GOES_ON}])")
 
-    def at(self, start: int, lowered: str, folded: Folded) -> Span | None:
+    def at(self, start: int, lowered: str, folded: Folded) -> Offsets | None:
         """The occurrence with a form that begins at `start`. It includes any clitics."""
         before = lowered[start - 1] if start else " "
         is_inside = IS_LETTER(before) and IS_LETTER(lowered, start)
@@ -216,7 +216,7 @@ def tokens_of(phrase: str) -> list[str]:
     return [token for token in re.split(f"{GAP}+", phrase) if token] or [phrase]
 
 
-def token_around(text: str, position: int) -> Span:
+def token_around(text: str, position: int) -> Offsets:
     before = REST_OF_TOKEN(text[max(0, position - 60) : position][::-1])
     after = REST_OF_TOKEN(text, position)
     assert before

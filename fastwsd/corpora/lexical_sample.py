@@ -21,7 +21,7 @@ from fastwsd.corpora.keys import key_field
 from fastwsd.corpora.unpacking import broken_markup, entities_refused
 from fastwsd.errors import InputError
 
-Tokens = list[tuple[str, str]]  # the text and part of speech of each <wf>
+TaggedTokens = list[tuple[str, str]]  # the text and part of speech of each <wf>
 
 STRUCTURE = {"lexelt", "instance", "answer", "context", "head"}
 DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
@@ -116,7 +116,7 @@ def repair(markup: str, file: str) -> str:
 
 
 def read_lexelt(
-    lexelt: etree._Element, tokens: dict[etree._Element, Tokens], file: str
+    lexelt: etree._Element, tokens: dict[etree._Element, TaggedTokens], file: str
 ) -> Iterator[Instance]:
     item = lexelt.get("item", "").strip()
     pos = lexelt.get("pos") or split_item(item)[1]
@@ -124,7 +124,7 @@ def read_lexelt(
         name, line = element.get("id", "").strip(), element.sourceline
         senses: list[str] = []
         before = target = after = ""
-        tagged: Tokens = []
+        tagged: TaggedTokens = []
         for child in element:
             if child.tag == "answer":  # Basque has "A or B", and spaces for its key's underscores.
                 senses += map(key_field, child.get("senseid", "").split(" or "))
@@ -140,11 +140,11 @@ def read_lexelt(
         yield Instance(item, text, start, end, name, labels, pos, {}, file, line, tags=tags)
 
 
-def tagged_tokens(context: etree._Element) -> Tokens:
+def tagged_tokens(context: etree._Element) -> TaggedTokens:
     return [(token.text or "", token.get("pos", "")) for token in context.iter("wf")]
 
 
-def place_tags(tokens: Tokens, text: str) -> tuple[tuple[int, str], ...]:
+def place_tags(tokens: TaggedTokens, text: str) -> tuple[tuple[int, str], ...]:
     tags, position = [], 0
     for token, tag in tokens:
         if (start := text.find(token.strip(), position, position + TOKEN_REACH)) >= 0:

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from fastwsd.corpora.forms import Span
+from fastwsd.corpora.forms import Offsets
 from fastwsd.corpora.options import OFFSET_COLUMNS
 from fastwsd.corpora.sheets import Row, as_text, cell
 from fastwsd.errors import InputError
@@ -12,7 +12,7 @@ SPAN = re.compile(r"[(\[]*(\d{1,12}) ?[-:–,] ?(\d{1,12})(?![\d.])")  # the fir
 NUMBER = re.compile(r"(?<![.\d])\d{1,12}")
 
 
-def offsets(row: Row, text: str) -> Span | None:
+def offsets(row: Row, text: str) -> Offsets | None:
     """In characters of `text`; None if the row gives none."""
     in_bytes = "byte_start" in row
     names = ("byte_start", "byte_end") if in_bytes else ("start", "end")
@@ -31,7 +31,7 @@ def offsets(row: Row, text: str) -> Span | None:
     )
 
 
-def from_bytes(text: str, start: int, end: int) -> Span:
+def from_bytes(text: str, start: int, end: int) -> Offsets:
     data = text.encode(errors="replace")
     return len(data[:start].decode(errors="ignore")), len(data[:end].decode(errors="ignore"))
 

@@ -1,27 +1,22 @@
 """Reads instances from any supported source."""
 
-import logging
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-from fastwsd.corpora.decoding import read_text
-from fastwsd.corpora.instance import IN_MEMORY, Instance, drop_proper_name_tag
+from fastwsd.corpora.instance import IN_MEMORY, Instance
 from fastwsd.corpora.inventory import Inventory
 from fastwsd.corpora.jsonlines import sheet_of_records
-from fastwsd.corpora.keys import finder, is_key, key_lines
-from fastwsd.corpora.merging import check_agreement, describe, label, merge, unify_spellings
+from fastwsd.corpora.key_labels import labelled_by_key
+from fastwsd.corpora.keys import is_key
+from fastwsd.corpora.merging import merge, unify_spellings
 from fastwsd.corpora.options import DEFAULTS, ReadOptions
 from fastwsd.corpora.sheets import Request, build_sheet
 from fastwsd.corpora.tables import TABLE_SUFFIXES, read_instances, read_sheets
 from fastwsd.corpora.unpacking import read_bytes
-from fastwsd.corpora.wordnet import SENSE_KEY
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
-
-logger = logging.getLogger(__name__)
 
 MARKUP = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<")
 
@@ -126,29 +121,3 @@ def read_file(data: bytes, request: Request) -> list[Instance]:
     if not instances:
         raise InputError(f"{file} has no rows under its header. Add one for each occurrence.")
     return instances
-
-
-def labelled_by_key(
-    instances: list[Instance], key: StrPath, encoding: str | None
-) -> list[Instance]:
-    """The instances, with the labels that the key gives them."""
-    find = finder((instance.word, instance.id) for instance in instances)
-    labelled, conflicts, count = list(instances), [], 0
-    all_words = {one.id: one.word for one in instances if one.all_words}
-    for line, fields in key_lines(read_text(key, encoding)):
-        if all_words and SENSE_KEY.fullmatch(fields[min(1, len(fields) - 1)]):  # It names no item.
-            fields = [all_words.get(fields[0], ""), *fields]
-        if len(fields) < 3:
-            raise InputError(f"{key}, line {line}: expected an item, an id and a sense.")
-        if (position := find(*fields[:2])) is not None:
-            old, count = labelled[position], count + 1
-            new = replace(old, senses=drop_proper_name_tag(fields[2:]))
-            if not old.senses:
-                labelled[position] = new
-            elif label(old) != label(new):
-                conflicts.append(f"{describe(old)}, but {key}, line {line} has {new.given_sense!r}")
-    if not count:
-        raise InputError(f"{key} labels none of the instances. Name the files that it belongs to.")
-    check_agreement(conflicts)
-    logger.info(f"Read {key}. Labels: {count:,}.")
-    return labelled

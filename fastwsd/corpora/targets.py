@@ -4,7 +4,7 @@ import re
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from fastwsd.corpora.forms import IS_LETTER, LETTER, REST_OF_TOKEN, Matcher, Span, lemma_and_pos
+from fastwsd.corpora.forms import IS_LETTER, LETTER, REST_OF_TOKEN, Matcher, Offsets, lemma_and_pos
 from fastwsd.corpora.languages import ENGLISH
 from fastwsd.corpora.offsets import from_bytes
 from fastwsd.errors import InputError
@@ -44,7 +44,7 @@ class Locator:
     def _matcher(self) -> Matcher:
         return Matcher([self.word], self.language, pos=self.pos)
 
-    def locate(self, text: str, offsets: Span | None, *, is_trusted: bool) -> Target:
+    def locate(self, text: str, offsets: Offsets | None, *, is_trusted: bool) -> Target:
         """A place that is stated must hold the word if the text does, unless it `is_trusted`."""
         if offsets:
             return self._at_offsets(text, *offsets, is_trusted)
@@ -67,10 +67,10 @@ class Locator:
         is_exact = end <= len(text) and text[start:end].casefold() == self.lemma.casefold()
         return None if is_exact and end > token.end() else Target(text, *token.span(), OFF_BY_ONE)
 
-    def _spans(self, text: str, *, any_case: bool = True) -> list[Span]:
+    def _spans(self, text: str, *, any_case: bool = True) -> list[Offsets]:
         return [(start, end) for _, start, end in self._matcher.find(text, any_case=any_case)]
 
-    def _occurrences(self, text: str) -> list[Span]:
+    def _occurrences(self, text: str) -> list[Offsets]:
         return self._spans(text) or (self._untagged._occurrences(text) if self._untagged else [])
 
     def _at_the_word(self, text: str, is_trusted: bool) -> Target:
@@ -149,7 +149,7 @@ class Locator:
             return True
         return bool(self._untagged and self._untagged.is_like(target))
 
-    def stands_elsewhere(self, text: str, start: int, end: int) -> Span | None:
+    def stands_elsewhere(self, text: str, start: int, end: int) -> Offsets | None:
         """Where the word is, if the span does not hold it."""
         return None if self.holds(text, start, end) else next(iter(self._occurrences(text)), None)
 
@@ -169,7 +169,7 @@ def cuts_a_word(text: str, start: int, end: int) -> bool:
     return any(at > 0 and IS_LETTER(text, at - 1) and IS_LETTER(text, at) for at in (start, end))
 
 
-def with_any_ending(word: str, text: str) -> Span | None:
+def with_any_ending(word: str, text: str) -> Offsets | None:
     """The first word that differs from `word` by a short ending, as *etxean* from *etxe*."""
     for cut in (0, 1, 2):
         stem = word[: len(word) - cut]

@@ -21,7 +21,7 @@ from fastwsd.errors import InputError, some
 
 logger = logging.getLogger(__name__)
 
-Grid = dict[int, list[Any]]
+CellRows = dict[int, list[Any]]
 
 # Number formats that show 1 as 01, or 1.1 as 1.10.
 FIXED_DIGITS = re.compile(r"0{1,30}(?:\.(0{1,30}))?")
@@ -74,9 +74,9 @@ def read_workbook(data: bytes, request: Request) -> list[Sheet]:
     return sheets
 
 
-def read_grid(worksheet: Any, file: str) -> tuple[Grid, list[Any]]:
+def read_grid(worksheet: Any, file: str) -> tuple[CellRows, list[Any]]:
     """The filled rows by number, and the merged ranges. Each row of a range gets its value."""
-    grid: Grid = {}
+    grid: CellRows = {}
     formulas, cells, filled, characters = set(), 0, 0, 0
     with parsing(worksheet, results=False) as parser:
         for line, row in parser.parse():

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from fastwsd.encoders.network import Network
+from fastwsd.encoders.network import EncoderNetwork
 from fastwsd.encoders.passages import Passage
 from fastwsd.encoders.threads import worker_pool
 from fastwsd.errors import ModelError
@@ -25,7 +25,9 @@ GPU_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDP
 Result = tuple[list[int], NDArray[np.float32]]
 
 
-def run(network: Network, passages: list[Passage], threads: int) -> Generator[Result, None, None]:
+def run(
+    network: EncoderNetwork, passages: list[Passage], threads: int
+) -> Generator[Result, None, None]:
     """Yield the targets' row numbers and vectors, a batch at a time."""
     on_cpu = _device(network).type == "cpu"
     size, workers = (CPU_PIECES, threads) if on_cpu else (GPU_PIECES, 1)
@@ -53,7 +55,7 @@ def make_batches(passages: list[Passage], size: int, workers: int) -> list[list[
     return [batch for batch in batches if batch]
 
 
-def run_batch(network: Network, batch: list[Passage]) -> Result:
+def run_batch(network: EncoderNetwork, batch: list[Passage]) -> Result:
     """Run a batch, in halves if memory is short."""
     try:
         return _target_vectors(network, batch)
@@ -80,7 +82,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 @torch.inference_mode()
-def _target_vectors(network: Network, batch: list[Passage]) -> Result:
+def _target_vectors(network: EncoderNetwork, batch: list[Passage]) -> Result:
     lengths = [len(passage.ids) for passage in batch]
     rows, bags = [], []
     pieces: list[int] = []
@@ -98,5 +100,5 @@ def _target_vectors(network: Network, batch: list[Passage]) -> Result:
     return rows, functional.normalize(torch.stack(means), dim=2).mean(0).numpy()
 
 
-def _device(network: Network) -> torch.device:
+def _device(network: EncoderNetwork) -> torch.device:
     return next(network.parameters()).device

@@ -5,13 +5,13 @@ from typing import Any
 from torch import Tensor, nn
 
 from fastwsd.encoders.network import Layers, positions_in
-from fastwsd.encoders.parts import Attention, Dense, Stack, Weights, layer_norm, parameter
+from fastwsd.encoders.parts import Attention, Dense, Stack, StateDict, layer_norm, parameter
 
 POSITIONS_FOLLOW_PADDING = ("roberta", "xlm-roberta", "camembert")
 
 
 class Block(nn.Module):
-    def __init__(self, config: dict[str, Any], weights: Weights, name: str) -> None:
+    def __init__(self, config: dict[str, Any], weights: StateDict, name: str) -> None:
         super().__init__()
         self.heads, eps = config["num_attention_heads"], config["layer_norm_eps"]
         parts = (f"{name}.attention.self.{part}" for part in ("query", "key", "value"))
@@ -39,7 +39,7 @@ class Bert(Stack):
             and not config.get("is_decoder")
         )
 
-    def __init__(self, config: dict[str, Any], weights: Weights, layers: Layers) -> None:
+    def __init__(self, config: dict[str, Any], weights: StateDict, layers: Layers) -> None:
         super().__init__(layers, config["num_hidden_layers"], config["hidden_size"])
         first = (
             config["pad_token_id"] + 1 if config["model_type"] in POSITIONS_FOLLOW_PADDING else 0

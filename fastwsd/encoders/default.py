@@ -8,7 +8,7 @@ from typing import Any, Self
 from fastwsd.corpora.instance import Instance, is_output
 from fastwsd.corpora.languages import ENGLISH, joined, language_code, shares_of_languages
 from fastwsd.corpora.sheets import ENCODER_COLUMN, cell
-from fastwsd.encoders.choice import MODELS, RUNNING_OPTIONS, Encoder, make_encoder
+from fastwsd.encoders.named import MODELS, RUNNING_OPTIONS, Encoder, named_encoder
 from fastwsd.encoders.saved import saved_encoder
 from fastwsd.encoders.transformer import Vectors
 from fastwsd.errors import InputError, ModelError, some
@@ -32,7 +32,7 @@ class DefaultEncoder:
 
     def __init__(self, language: str | None = None, **options: Any) -> None:
         self.language, self.options = language and language_code(language), options
-        self.chosen, self.has_chosen = make_encoder("base", **options), False
+        self.chosen, self.has_chosen = named_encoder("base", **options), False
         self.place: Callable[[Encoder], Encoder] | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -87,12 +87,12 @@ class DefaultEncoder:
     def _for_the_language(self, instances: Sequence[Instance]) -> Encoder:
         foreign = foreign_languages(instances) if self.language is None else [self.language]
         if foreign in ([], [ENGLISH]) or self.options.get("revision"):
-            return make_encoder("base", **self.options)
+            return named_encoder("base", **self.options)
         logger.warning(
             f"The text is not all English ({some(foreign)}), so the encoder is "
             f"{MODELS['multilingual']}. --model chooses another."
         )
-        return make_encoder("multilingual", **self.options)
+        return named_encoder("multilingual", **self.options)
 
 
 def foreign_languages(instances: Sequence[Instance]) -> list[str]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from fastwsd.encoders.network import Layers, positions_in
-from fastwsd.encoders.parts import Attention, Dense, Stack, Weights, layer_norm, parameter
+from fastwsd.encoders.parts import Attention, Dense, Stack, StateDict, layer_norm, parameter
 
 
 def _attention(config: dict[str, Any], layer: int) -> tuple[int | None, float]:
@@ -20,12 +20,12 @@ def _attention(config: dict[str, Any], layer: int) -> tuple[int | None, float]:
     return config["local_attention"] // 2 if is_local else None, base
 
 
-def _norm(config: dict[str, Any], weights: Weights, name: str) -> nn.LayerNorm:
+def _norm(config: dict[str, Any], weights: StateDict, name: str) -> nn.LayerNorm:
     return layer_norm(weights, name, config["norm_eps"], bias=config["norm_bias"])
 
 
-class Block(nn.Module):
-    def __init__(self, config: dict[str, Any], weights: Weights, layer: int) -> None:
+class ModernBertBlock(nn.Module):
+    def __init__(self, config: dict[str, Any], weights: StateDict, layer: int) -> None:
         super().__init__()
         name, is_last = f"layers.{layer}", layer == config["num_hidden_layers"] - 1
         self.heads = config["num_attention_heads"]
@@ -78,11 +78,13 @@ class ModernBert(Stack):
             and not config.get("rope_scaling")
         )
 
-    def __init__(self, config: dict[str, Any], weights: Weights, layers: Layers) -> None:
+    def __init__(self, config: dict[str, Any], weights: StateDict, layers: Layers) -> None:
         super().__init__(layers, config["num_hidden_layers"], config["hidden_size"])
         self.words = parameter(weights["embeddings.tok_embeddings.weight"])
         self.norm = _norm(config, weights, "embeddings.norm")
-        self.blocks = nn.ModuleList(Block(config, weights, n) for n in range(self.layers[-1]))
+        self.blocks = nn.ModuleList(
+            ModernBertBlock(config, weights, n) for n in range(self.layers[-1])
+        )
 
     def embed(self, ids: Tensor, lengths: list[int]) -> Tensor:
         return self.norm(self.words[ids])

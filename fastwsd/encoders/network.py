@@ -12,7 +12,7 @@ from fastwsd.errors import InputError
 Layers = Sequence[int] | None
 
 
-class Network(nn.Module):
+class EncoderNetwork(nn.Module):
     """Gives the states of chosen layers for chosen pieces.
 
     Passages arrive end to end, without padding. Layer 0 is the embeddings.

@@ -12,12 +12,12 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fastwsd.encoders.network import Network, split_by_length
+from fastwsd.encoders.network import EncoderNetwork, split_by_length
 
-Weights = dict[str, Tensor]
+StateDict = dict[str, Tensor]
 
 
-def read_weights(folder: Path, *, hollow: bool = False) -> Weights:
+def read_weights(folder: Path, *, hollow: bool = False) -> StateDict:
     """Map the weights from disk, under the names that a model without a head gives them.
 
     With `hollow`, the linear layers' matrices come without columns, for a caller that has its own.
@@ -40,7 +40,7 @@ class Dense(nn.Linear):
     """Stored linear maps side by side, optionally followed by GELU."""
 
     def __init__(
-        self, weights: Weights, *names: str, bias: bool = True, gelu: bool = False
+        self, weights: StateDict, *names: str, bias: bool = True, gelu: bool = False
     ) -> None:
         nn.Module.__init__(self)
         self.weight = parameter(*(weights[f"{name}.weight"] for name in names))
@@ -54,7 +54,7 @@ class Dense(nn.Linear):
         return functional.gelu(y) if self.gelu else y
 
 
-def layer_norm(weights: Weights, name: str, eps: float, *, bias: bool = True) -> nn.LayerNorm:
+def layer_norm(weights: StateDict, name: str, eps: float, *, bias: bool = True) -> nn.LayerNorm:
     norm = nn.LayerNorm(len(weights[f"{name}.weight"]), eps, bias=bias)
     norm.weight = parameter(weights[f"{name}.weight"])
     if bias:
@@ -82,7 +82,7 @@ class Attention(nn.Module):
         return torch.cat(attended)
 
 
-class Stack(Network):
+class Stack(EncoderNetwork):
     """Embeddings and then blocks, each called with the states, the lengths and the rows to keep."""
 
     blocks: nn.ModuleList

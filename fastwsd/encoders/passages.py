@@ -26,7 +26,7 @@ PAGE_CHARACTERS_PER_WORD = 500
 CONTEXTS_AT_ONCE = 4096
 
 
-class Target(NamedTuple):
+class TargetSpan(NamedTuple):
     """The characters or pieces from `start` to `end`, whose vector is row `row` of the output."""
 
     row: int
@@ -38,7 +38,7 @@ class Passage(NamedTuple):
     """One pass through the model: its pieces, and the targets among them."""
 
     ids: list[int]
-    targets: list[Target]
+    targets: list[TargetSpan]
 
 
 def surround(first: int, last: int, count: int, reach: int) -> tuple[int, int]:
@@ -49,9 +49,9 @@ def surround(first: int, last: int, count: int, reach: int) -> tuple[int, int]:
     return max(0, start - margin), min(count, max(start + block + margin, last + margin))
 
 
-def crop(texts: Mapping[str, list[Target]], window: int) -> dict[str, list[Target]]:
+def crop(texts: Mapping[str, list[TargetSpan]], window: int) -> dict[str, list[TargetSpan]]:
     """Regroup targets by context: about `window` words on each side, or all of a short text."""
-    contexts: dict[str, list[Target]] = defaultdict(list)
+    contexts: dict[str, list[TargetSpan]] = defaultdict(list)
     for text, targets in _pages(texts, window * PAGE_CHARACTERS_PER_WORD):
         starts = [word.start() for word in WORD.finditer(text)]
         if len(starts) <= 3 * window:
@@ -63,17 +63,19 @@ def crop(texts: Mapping[str, list[Target]], window: int) -> dict[str, list[Targe
             left = min(starts[first], start)
             right = starts[last] if last < len(starts) else len(text)
             context = text[left:end] + text[end:right].rstrip()
-            contexts[context].append(Target(row, start - left, end - left))
+            contexts[context].append(TargetSpan(row, start - left, end - left))
     return contexts
 
 
-def _pages(texts: Mapping[str, list[Target]], size: int) -> Iterator[tuple[str, list[Target]]]:
+def _pages(
+    texts: Mapping[str, list[TargetSpan]], size: int
+) -> Iterator[tuple[str, list[TargetSpan]]]:
     """Cut long texts into overlapping pages, so that only words near a target are counted."""
     for text, targets in texts.items():
         pages = defaultdict(list)
         for row, start, end in targets:
             left, right = surround(start, end, len(text), size)
-            pages[left, right].append(Target(row, start - left, end - left))
+            pages[left, right].append(TargetSpan(row, start - left, end - left))
         for (left, right), inside in pages.items():
             yield text[left:right], inside
 
@@ -97,7 +99,7 @@ class Splitter(NamedTuple):
         pieces = zip(encoding.ids, encoding.offsets, strict=True)
         return "".join(text[start:end] for piece, (start, end) in pieces if piece == unknown)
 
-    def passages(self, contexts: Mapping[str, list[Target]]) -> Iterator[list[Passage]]:
+    def passages(self, contexts: Mapping[str, list[TargetSpan]]) -> Iterator[list[Passage]]:
         """Yield the passages a few thousand at a time, which bounds the memory they take."""
         remaining = iter(contexts)
         while chunk := list(islice(remaining, CONTEXTS_AT_ONCE)):
@@ -107,11 +109,11 @@ class Splitter(NamedTuple):
                 for passage in self._align(encoding, contexts[context])
             ]
 
-    def _align(self, encoding: "Encoding", targets: list[Target]) -> list[Passage]:
+    def _align(self, encoding: "Encoding", targets: list[TargetSpan]) -> list[Passage]:
         """Find the pieces that overlap each target, and cut what the model has no room for."""
         ids, added = encoding.ids, encoding.special_tokens_mask
         if 0 not in added:  # The tokenizer dropped every character.
-            return [Passage(ids or [0], [Target(target.row, 0, 1) for target in targets])]
+            return [Passage(ids or [0], [TargetSpan(target.row, 0, 1) for target in targets])]
         head, tail = added.index(0), len(ids) - added[::-1].index(0)
         starts, ends = zip(*encoding.offsets[head:tail], strict=True)
         count, room = tail - head, self.limit - (len(ids) - (tail - head))
@@ -122,7 +124,9 @@ class Splitter(NamedTuple):
             last = max(bisect_left(starts, end), first + 1)
             low, high = (0, count) if count <= room else surround(first, last, count, room // 2)
             high = min(high, low + room)
-            spans[low, high].append(Target(row, head + first - low, head + min(last, high) - low))
+            spans[low, high].append(
+                TargetSpan(row, head + first - low, head + min(last, high) - low)
+            )
         return [
             Passage(ids[:head] + ids[head + low : head + high] + ids[tail:], inside)
             for (low, high), inside in spans.items()

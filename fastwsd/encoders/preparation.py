@@ -14,8 +14,8 @@ from torch.nn import functional
 from fastwsd.cache import Cache, make_key
 from fastwsd.encoders import batches, fused, int8
 from fastwsd.encoders.checkpoints import Checkpoint, summary
-from fastwsd.encoders.network import Layers, Network
-from fastwsd.encoders.passages import Passage, Splitter, Target
+from fastwsd.encoders.network import EncoderNetwork, Layers
+from fastwsd.encoders.passages import Passage, Splitter, TargetSpan
 from fastwsd.encoders.threads import worker_pool
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def fetch(key: bytes, threads: int) -> Prepared | None:
 
 
 def prepare(
-    key: bytes, network: Network, splitter: Splitter, precision: str, threads: int
+    key: bytes, network: EncoderNetwork, splitter: Splitter, precision: str, threads: int
 ) -> Prepared:
     """Calibrate and check `network`, which is of no use afterwards."""
     samples = _samples(splitter)
@@ -79,7 +79,7 @@ def prepare(
     return Prepared(passed, linears)
 
 
-def convert(network: Network, precision: str, linears: dict[str, int8.Int8Linear]) -> None:
+def convert(network: EncoderNetwork, precision: str, linears: dict[str, int8.Int8Linear]) -> None:
     if precision == "int8":
         fused.install(network, linears)
     elif precision == "float16":
@@ -98,10 +98,12 @@ def _samples(splitter: Splitter) -> list[Passage]:
     """The bundled sentences, with every piece a target. Users' text never shapes a model."""
     text = resources.files(__package__).joinpath("calibration.txt").read_text(encoding="utf-8")
     pieces = [encoding.ids[: splitter.limit] for encoding in splitter.tokenize(text.splitlines())]
-    return [Passage(ids, [Target(0, n, n + 1) for n in range(len(ids))]) for ids in pieces if ids]
+    return [
+        Passage(ids, [TargetSpan(0, n, n + 1) for n in range(len(ids))]) for ids in pieces if ids
+    ]
 
 
-def _vectors(network: Network, passages: list[Passage], threads: int) -> NDArray[np.float32]:
+def _vectors(network: EncoderNetwork, passages: list[Passage], threads: int) -> NDArray[np.float32]:
     results = batches.run(network, passages, threads)
     return np.concatenate([vectors for _, vectors in results])
 

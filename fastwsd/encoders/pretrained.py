@@ -13,7 +13,7 @@ from huggingface_hub import utils as hub
 from torch import Tensor, nn
 from transformers import utils
 
-from fastwsd.encoders.network import Layers, Network, split_by_length
+from fastwsd.encoders.network import EncoderNetwork, Layers, split_by_length
 from fastwsd.encoders.passages import Splitter
 from fastwsd.errors import ModelError
 
@@ -51,7 +51,7 @@ def _load_tokenizer(folder: Path) -> Any:
     return transformers.AutoTokenizer.from_pretrained(folder, **SAFELY)
 
 
-class Pretrained(Network):
+class Pretrained(EncoderNetwork):
     """Any architecture. Equally long passages run together, so none is padded."""
 
     def __init__(self, folder: Path, layers: Layers) -> None:

@@ -17,9 +17,9 @@ from fastwsd.encoders import batches, int8, preparation
 from fastwsd.encoders.bert import Bert
 from fastwsd.encoders.checkpoints import Checkpoint, summary
 from fastwsd.encoders.modernbert import ModernBert
-from fastwsd.encoders.network import Layers, Network
+from fastwsd.encoders.network import EncoderNetwork, Layers
 from fastwsd.encoders.parts import read_weights
-from fastwsd.encoders.passages import Passage, Splitter, Target
+from fastwsd.encoders.passages import Passage, Splitter, TargetSpan
 from fastwsd.encoders.threads import torch_threads
 from fastwsd.errors import FastWSDError, InputError, ModelError
 
@@ -32,7 +32,7 @@ class Runtime(NamedTuple):
     """A model ready to run. It is shared between encoders: copy the network to change it."""
 
     splitter: Splitter
-    network: Network
+    network: EncoderNetwork
     precision: str
     device: str
     threads: int
@@ -129,7 +129,7 @@ def _load_splitter(checkpoint: Checkpoint) -> Splitter:
     return splitter
 
 
-def _open_network(folder: Path, layers: Layers, *, hollow: bool = False) -> Network:
+def _open_network(folder: Path, layers: Layers, *, hollow: bool = False) -> EncoderNetwork:
     """A new float32 network: one of ours if it suits, or else transformers'."""
     config = json.loads((folder / "config.json").read_bytes())
     # Such weights are not plain floats in the files that the revision covers.
@@ -147,11 +147,11 @@ def _open_network(folder: Path, layers: Layers, *, hollow: bool = False) -> Netw
     from fastwsd.encoders.pretrained import Pretrained
 
     network = Pretrained(folder, layers)
-    batches.run_batch(network, [Passage([0] * 8, [Target(0, 0, 1)])])  # Does it take text?
+    batches.run_batch(network, [Passage([0] * 8, [TargetSpan(0, 0, 1)])])  # Does it take text?
     return network
 
 
-def _place_network(checkpoint: Checkpoint, layers: Layers, device: str) -> Network:
+def _place_network(checkpoint: Checkpoint, layers: Layers, device: str) -> EncoderNetwork:
     network = _open_network(checkpoint.folder, layers)
     for name, (up, down) in checkpoint.adapter.items():
         weight = network.get_parameter(f"{name}.weight")

@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from fastwsd.encoders.checkpoints import downloaded
-from fastwsd.encoders.choice import (
+from fastwsd.encoders.named import (
     AUTO,
     CUES,
     MODELS,
     RUNNING_OPTIONS,
     Encoder,
-    make_encoder,
+    named_encoder,
     without_tags,
 )
 from fastwsd.encoders.transformer import TransformerEncoder
@@ -43,7 +43,7 @@ def check_settings(settings: Mapping[str, Any]) -> None:
 def saved_encoder(path: StrPath, settings: Mapping[str, Any], **options: Any) -> Encoder:
     """The encoder of checked `settings`, which the caller's `options` override."""
     try:
-        encoder = make_encoder(**{**settings, **options})
+        encoder = named_encoder(**{**settings, **options})
     except TypeError as error:
         raise ModelError(f"Cannot make the encoder of {path}: {error}.") from error
     inner = without_tags(encoder)

@@ -31,7 +31,7 @@ DECAY = np.geomspace(1, 0.1, WINDOW, dtype=np.float32)
 MINOR_LENGTH = 0.5  # of each block beside the context's; chosen on Senseval-3's training folds
 ROWS_AT_ONCE = 1024
 
-Block = tuple[Vectors, NDArray[np.intp]]  # a table of vectors, and each instance's row of it
+VectorBlock = tuple[Vectors, NDArray[np.intp]]  # a table of vectors, and each instance's row of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Features:
 
     context: Windows
     table: Vectors
-    others: list[Block]
+    others: list[VectorBlock]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -117,7 +117,7 @@ class StaticEncoder:
             others += [(near, before[:, 0]), (near, after[:, 0])]
         return Features(context, table, others)
 
-    def _targets(self, instances: list[Instance]) -> Block:
+    def _targets(self, instances: list[Instance]) -> VectorBlock:
         """A target of several words gets their sum."""
         targets: dict[str, int] = {}
         rows = np.array([targets.setdefault(i.target, len(targets)) for i in instances], np.intp)

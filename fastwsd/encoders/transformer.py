@@ -20,7 +20,7 @@ from fastwsd.cache import Cache, make_key
 from fastwsd.corpora.instance import Instance
 from fastwsd.corpora.languages import joined, sample_of
 from fastwsd.encoders.checkpoints import Adapter, Checkpoint, locate
-from fastwsd.encoders.passages import Target, crop
+from fastwsd.encoders.passages import TargetSpan, crop
 from fastwsd.errors import InputError, ModelError
 from fastwsd.files import StrPath
 from fastwsd.graph.threads import thread_count
@@ -200,12 +200,12 @@ class TransformerEncoder:
         if isinstance(texts, str):
             raise InputError("encode_tokens takes a list of texts. Put the text in a list.")
         texts, runtime = list(texts), self.runtime()
-        targets: dict[str, list[Target]] = defaultdict(list)
+        targets: dict[str, list[TargetSpan]] = defaultdict(list)
         spans, count = [], 0
         for text in texts:
             [encoding] = runtime.splitter.tokenize([text])
             offsets = [(start, end) for start, end in encoding.offsets if start < end]
-            targets[text] += [Target(count + n, *span) for n, span in enumerate(offsets)]
+            targets[text] += [TargetSpan(count + n, *span) for n, span in enumerate(offsets)]
             spans.append((np.array(offsets, np.int64).reshape(-1, 2), count))
             count += len(offsets)
         vectors = np.empty((count, runtime.network.width), np.float32)
@@ -221,7 +221,7 @@ class TransformerEncoder:
         return make_key(VECTOR_VERSION, self._checkpoint.revision, self.layers, self.window, *parts)
 
     def _compute(
-        self, runtime: "Runtime", texts: Mapping[str, list[Target]], vectors: Vectors
+        self, runtime: "Runtime", texts: Mapping[str, list[TargetSpan]], vectors: Vectors
     ) -> Iterator[list[int]]:
         """Fill in the targets' rows of `vectors`, and yield the row numbers as they are done."""
         from fastwsd.encoders.batches import run
@@ -242,7 +242,7 @@ class TransformerEncoder:
                         yield rows
 
 
-def _group_by_text(instances: Iterable[Instance]) -> dict[str, list[Target]]:
+def _group_by_text(instances: Iterable[Instance]) -> dict[str, list[TargetSpan]]:
     texts = defaultdict(list)
     for row, instance in enumerate(instances):
         if not isinstance(instance, Instance):
@@ -250,11 +250,11 @@ def _group_by_text(instances: Iterable[Instance]) -> dict[str, list[Target]]:
                 f"Expected instances, but got a {type(instance).__name__}. Pass files, tables "
                 "and rows through fastwsd.read() first."
             )
-        texts[instance.text].append(Target(row, instance.start, instance.end))
+        texts[instance.text].append(TargetSpan(row, instance.start, instance.end))
     return texts
 
 
-def _row_keys(scope: bytes, texts: Mapping[str, list[Target]]) -> dict[int, bytes]:
+def _row_keys(scope: bytes, texts: Mapping[str, list[TargetSpan]]) -> dict[int, bytes]:
     keys = {}
     for text, targets in texts.items():
         digest = hashlib.sha256(scope + text.encode(errors="surrogatepass")).digest()
@@ -264,8 +264,8 @@ def _row_keys(scope: bytes, texts: Mapping[str, list[Target]]) -> dict[int, byte
 
 
 def _look_up(
-    cache: Cache, scope: bytes, texts: Mapping[str, list[Target]], count: int
-) -> tuple[Vectors | None, Mapping[str, list[Target]]]:
+    cache: Cache, scope: bytes, texts: Mapping[str, list[TargetSpan]], count: int
+) -> tuple[Vectors | None, Mapping[str, list[TargetSpan]]]:
     """Return the stored vectors in their rows (None if there are none), and the other targets."""
     if not cache.enabled:
         return None, texts

@@ -10,26 +10,26 @@ from fastwsd.encoders.contexts import content_lemma, tokenize, unit_rows, window
 from fastwsd.encoders.vector_files import Vectors
 from fastwsd.errors import InputError
 from fastwsd.evaluation.datasets import Dataset
-from fastwsd.evaluation.draws import Answers, Draws
+from fastwsd.evaluation.draws import AnswerMatrix, Draws
 from fastwsd.graph.distances import pairwise_distances
 from fastwsd.graph.vectors import Metric
-from fastwsd.lexicon import Lexicon
 from fastwsd.methods.features import features
 from fastwsd.methods.labels import UNLABELLED
 from fastwsd.methods.ridge import fit_word
+from fastwsd.sense_index import SenseIndex
 
 LESK_WINDOW = 20
 SVM_C, LOGISTIC_C = 1, 10  # on vectors that are centred for each word, and then of length 1
 
 # From a word's vectors, a function from its classes (-1: unlabelled) to those of its other rows.
-Learner = Callable[[Vectors], Callable[[np.ndarray], np.ndarray]]
+Baseline = Callable[[Vectors], Callable[[np.ndarray], np.ndarray]]
 
 
-def most_frequent_sense(data: Dataset, draws: Draws) -> Answers:
+def most_frequent_sense(data: Dataset, draws: Draws) -> AnswerMatrix:
     return _frequencies(data, draws).argmax(axis=2)[:, data.word_of].astype(np.int32)
 
 
-def lesk(data: Dataset, draws: Draws) -> Answers:
+def lesk(data: Dataset, draws: Draws) -> AnswerMatrix:
     """The sense whose definition shares most lemmas with the context; then the most frequent."""
     words, left, right = windows(data.instances, LESK_WINDOW, content_lemma)
     overlaps = np.full(data.labels.shape, -1.0)
@@ -45,7 +45,7 @@ def lesk(data: Dataset, draws: Draws) -> Answers:
     return np.array([(overlaps + ties[data.word_of]).argmax(axis=1) for ties in tie_breaks], "i4")
 
 
-def all_words_at_once(data: Dataset, draws: Draws, X: Vectors, model: Any) -> Answers:
+def all_words_at_once(data: Dataset, draws: Draws, X: Vectors, model: Any) -> AnswerMatrix:
     """For a model with ``fit(X, y, groups)`` and ``predict_proba(X, groups)``."""
     answers = np.zeros(draws.labelled.shape, np.int32)
     for answer, labelled in zip(answers, draws.labelled, strict=True):
@@ -57,9 +57,9 @@ def all_words_at_once(data: Dataset, draws: Draws, X: Vectors, model: Any) -> An
     return answers
 
 
-def smoothed_ridge(data: Dataset, draws: Draws, X: Vectors, threads: int) -> Answers:
+def smoothed_ridge(data: Dataset, draws: Draws, X: Vectors, threads: int) -> AnswerMatrix:
     """The default method of `Disambiguator`. Its features know no labels, so draws share them."""
-    Z = features(Lexicon.of(data.instances).queries(data.instances, X), threads)
+    Z = features(SenseIndex.of(data.instances).queries(data.instances, X), threads)
     answers = np.zeros(draws.labelled.shape, np.int32)
     for rows in map(slice, data.starts, data.starts[1:]):
         for answer, labelled in zip(answers[:, rows], draws.labelled[:, rows], strict=True):
@@ -69,7 +69,7 @@ def smoothed_ridge(data: Dataset, draws: Draws, X: Vectors, threads: int) -> Ans
     return answers
 
 
-def word_by_word(data: Dataset, draws: Draws, X: Vectors, learner: Learner) -> Answers:
+def word_by_word(data: Dataset, draws: Draws, X: Vectors, learner: Baseline) -> AnswerMatrix:
     """A row with several senses trains the first. A word with one labelled sense takes it."""
     answers, classes = most_frequent_sense(data, draws), data.labels.argmax(axis=1)
     for rows in map(slice, data.starts, data.starts[1:]):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastwsd.evaluation.datasets import Dataset
 from fastwsd.graph.groups import Indices
 
-Answers = NDArray[np.int32]  # a class for each draw and row
+AnswerMatrix = NDArray[np.int32]  # a class for each draw and row
 
 
 class Draws(NamedTuple):
@@ -62,7 +62,7 @@ def validation_draws(data: Dataset, draws: Draws, folds: int) -> Draws:
     )
 
 
-def count_right(data: Dataset, draws: Draws, answers: Answers) -> Indices:
+def count_right(data: Dataset, draws: Draws, answers: AnswerMatrix) -> Indices:
     """The scored rows that have a right answer, by draw and part of speech."""
     row_starts = np.arange(0, data.right.size, data.right.shape[1])
     return count_rows(data, data.right.take(row_starts + answers) & draws.scored)

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from fastwsd.cache import make_key
 from fastwsd.encoders import Encoder, make_encoder
-from fastwsd.encoders.choice import is_file_name, without_tags
+from fastwsd.encoders.named import is_file_name, without_tags
 from fastwsd.errors import InputError
 from fastwsd.evaluation.config import FLAG, NAME, Config, checked, one_of, whole
 from fastwsd.evaluation.corpora import Locate

@@ -26,7 +26,7 @@ from fastwsd.evaluation.embeddings import (
     precision_of,
     trained_file,
 )
-from fastwsd.evaluation.grid import Counts, Grid, build_classifier, cells, evaluate_cell
+from fastwsd.evaluation.grid import Grid, SettingCounts, build_classifier, cells, evaluate_cell
 from fastwsd.evaluation.journal import Journal, Outcome
 from fastwsd.extras import require
 from fastwsd.files import StrPath
@@ -131,12 +131,12 @@ class Experiment:
         if done := len(self.journal.outcomes):
             logger.info("Resuming: %d of %d settings are done.", done, len(self.settings))
         choices = results.choices(self.settings, self.config)
-        rivals = {setting for choice in choices if len(choice) > 1 for setting in choice}
+        candidates = {setting for choice in choices if len(choice) > 1 for setting in choice}
         for (embedding, corpus), settings in pending.items():
             X = self._vectors(embedding, corpus) if embedding else np.zeros((0, 0), np.float32)
             precision = precision_of(self._encoder(embedding)) if embedding else "none"
             with progress(f"{corpus} {embedding} (settings)", len(settings)) as advance:
-                for setting, *counts in self._evaluate(self.grids[corpus], settings, X, rivals):
+                for setting, *counts in self._evaluate(self.grids[corpus], settings, X, candidates):
                     self.journal.add(setting, Outcome(precision, *counts))  # type: ignore[arg-type]
                     advance(1)
 
@@ -159,11 +159,11 @@ class Experiment:
             plots.save(plots.rank_diagram(list(table.rows), tests), folder / "ranks.png")
 
     def _evaluate(
-        self, grid: Grid, settings: list[Setting], X: Vectors, rivals: set[Setting]
-    ) -> Iterator[Counts]:
+        self, grid: Grid, settings: list[Setting], X: Vectors, candidates: set[Setting]
+    ) -> Iterator[SettingCounts]:
         if not self.cluster:
-            return grid.evaluate(settings, X, rivals)
-        work = partial(evaluate_cell, grid, X, rivals)
+            return grid.evaluate(settings, X, candidates)
+        work = partial(evaluate_cell, grid, X, candidates)
         return chain.from_iterable(self.cluster.map(work, cells(settings)))
 
     def _check_files(self, corpora: dict[str, Config], needs_definitions: bool) -> None:

@@ -16,7 +16,7 @@ from fastwsd.errors import InputError
 from fastwsd.evaluation import baselines
 from fastwsd.evaluation.config import METHODS, Config, Setting
 from fastwsd.evaluation.datasets import Dataset
-from fastwsd.evaluation.draws import Answers, Draws, count_right, draw_labels, validation_draws
+from fastwsd.evaluation.draws import AnswerMatrix, Draws, count_right, draw_labels, validation_draws
 from fastwsd.evaluation.propagation import on_corpus_graph, on_word_graphs
 from fastwsd.graph.adjacency import as_adjacency
 from fastwsd.graph.neighbors import kneighbors
@@ -29,7 +29,7 @@ from fastwsd.methods.propagation import GRF, LGC, LP, OMNI
 
 ESTIMATORS = {"lp": LP, "lgc": LGC, "grf": GRF, "omni": OMNI}
 
-Counts = tuple[Setting, list[list[int]], list[int]]  # the last two as in `Outcome`
+SettingCounts = tuple[Setting, list[list[int]], list[int]]  # the last two as in `Outcome`
 
 
 class Grid:
@@ -45,9 +45,9 @@ class Grid:
         )
 
     def evaluate(
-        self, settings: list[Setting], X: Vectors, rivals: set[Setting]
-    ) -> Iterator[Counts]:
-        """Settings among `rivals` are cross-validated too, so that one of them can be chosen."""
+        self, settings: list[Setting], X: Vectors, candidates: set[Setting]
+    ) -> Iterator[SettingCounts]:
+        """The `candidates` are cross-validated too, so that one of them can be chosen."""
         searches = defaultdict(list)
         for setting in settings:
             if setting.method in ESTIMATORS:
@@ -62,7 +62,7 @@ class Grid:
                 answers = self._baseline(setting, X)
             yield setting, self._count(answers), []
         for search in searches.values():
-            yield from self._on_graphs(search, X, rivals)
+            yield from self._on_graphs(search, X, candidates)
 
     @property
     def threads(self) -> int:
@@ -73,8 +73,8 @@ class Grid:
         return validation_draws(self.data, self.draws, self.config["folds"])
 
     def _on_graphs(
-        self, settings: list[Setting], X: Vectors, rivals: set[Setting]
-    ) -> Iterator[Counts]:
+        self, settings: list[Setting], X: Vectors, candidates: set[Setting]
+    ) -> Iterator[SettingCounts]:
         """The settings have one scope and metric, so one search serves every k."""
         by_k = defaultdict(list)
         for setting in settings:
@@ -86,12 +86,12 @@ class Grid:
             X, max(by_k), metric=metric, groups=groups, n_jobs=self.threads
         )
 
-        def on_graph(k: int) -> list[Counts]:
+        def on_graph(k: int) -> list[SettingCounts]:
             graph = as_adjacency(neighbors_to_graph(distances[:, :k], indices[:, :k]), groups, 1)
             counts = []
             for setting in by_k[k]:
                 run, validation = partial(propagate, _estimator(setting), graph, self.data), []
-                if setting in rivals:
+                if setting in candidates:
                     right = count_right(self.data, self._folds, run(self._folds))[:, 0]
                     validation = right.reshape(-1, self.config["folds"]).sum(axis=1).tolist()
                 counts.append((setting, self._count(run(self.draws)), validation))
@@ -101,10 +101,10 @@ class Grid:
             for counts in pool.map(on_graph, by_k):
                 yield from counts
 
-    def _count(self, answers: Answers) -> list[list[int]]:
+    def _count(self, answers: AnswerMatrix) -> list[list[int]]:
         return count_right(self.data, self.draws, answers).tolist()
 
-    def _baseline(self, setting: Setting, X: Vectors) -> Answers:
+    def _baseline(self, setting: Setting, X: Vectors) -> AnswerMatrix:
         task = self.data, self.draws
         match setting.method:
             case "mfs":
@@ -139,9 +139,9 @@ def cells(settings: list[Setting]) -> list[list[Setting]]:
 
 
 def evaluate_cell(
-    grid: Grid, X: Vectors, rivals: set[Setting], cell: list[Setting]
-) -> list[Counts]:
-    return list(grid.evaluate(cell, X, rivals))
+    grid: Grid, X: Vectors, candidates: set[Setting], cell: list[Setting]
+) -> list[SettingCounts]:
+    return list(grid.evaluate(cell, X, candidates))
 
 
 def build_classifier(name: str, config: Config) -> Any:

@@ -4,18 +4,20 @@ import numpy as np
 
 from fastwsd._ext import kernels
 from fastwsd.evaluation.datasets import Dataset
-from fastwsd.evaluation.draws import Answers, Draws
+from fastwsd.evaluation.draws import AnswerMatrix, Draws
 from fastwsd.graph.adjacency import Adjacency
 from fastwsd.graph.groups import Indices, Partition
 from fastwsd.methods.estimator import Propagation
 from fastwsd.methods.labels import Labels
-from fastwsd.methods.solve import Floats, solve
+from fastwsd.methods.solve import Float64s, solve
 
 LARGEST_DENSE_WORD = 1000  # rows; beyond it, a sparse solve for each draw is quicker
 TIE = 1e-5  # The sparse solver's scores are equal if this close.
 
 
-def on_word_graphs(method: Propagation, graph: Adjacency, data: Dataset, draws: Draws) -> Answers:
+def on_word_graphs(
+    method: Propagation, graph: Adjacency, data: Dataset, draws: Draws
+) -> AnswerMatrix:
     answers = np.zeros(draws.labelled.shape, np.int32)
     sizes, ambiguous = np.diff(data.starts), data.n_classes > 1
     small = ambiguous & (sizes <= LARGEST_DENSE_WORD)
@@ -44,7 +46,9 @@ def on_word_graphs(method: Propagation, graph: Adjacency, data: Dataset, draws: 
     return answers
 
 
-def on_corpus_graph(method: Propagation, graph: Adjacency, data: Dataset, draws: Draws) -> Answers:
+def on_corpus_graph(
+    method: Propagation, graph: Adjacency, data: Dataset, draws: Draws
+) -> AnswerMatrix:
     """Labels spread across words, but a row can only take a sense of its own word."""
     answers = np.zeros(draws.labelled.shape, np.int32)
     n_classes, local = data.n_classes, np.arange(data.labels.shape[1])
@@ -66,11 +70,11 @@ def _labels(data: Dataset, labelled: np.ndarray) -> Labels:
 
 def _solve(
     method: Propagation, graph: Adjacency, labels: Labels, groups: Partition, used: Indices | None
-) -> Floats:
+) -> Float64s:
     system = method.system(graph, labels)
     return solve(graph, system, groups, tol=method.tol, threads=1, used_columns=used).x
 
 
-def _decide(scores: Floats, data: Dataset, labels: Labels) -> Indices:
+def _decide(scores: Float64s, data: Dataset, labels: Labels) -> Indices:
     counts = labels.counts(data.word_of, len(data.senses))
     return kernels.decide(scores, data.word_of, counts, scores, False, TIE, 1)[0]

@@ -47,11 +47,11 @@ class Scores(NamedTuple):
 
 def choices(settings: Iterable[Setting], config: Config) -> list[list[Setting]]:
     """The settings among which the clean protocol picks one. The paper's reports them all."""
-    rivals = defaultdict(list)
+    candidates = defaultdict(list)
     for setting in settings:
         chosen = config["protocol"] == "clean" and setting.method in ESTIMATORS
-        rivals[setting[:4] if chosen else setting].append(setting)
-    return list(rivals.values())
+        candidates[setting[:4] if chosen else setting].append(setting)
+    return list(candidates.values())
 
 
 def collect(
@@ -66,13 +66,13 @@ def collect(
     )
     totals = {name: count_rows(grid.data, grid.draws.scored) for name, grid in grids.items()}
     collected = []
-    for rivals in choices(settings, config):
-        own, corpus = [outcomes[setting] for setting in rivals], rivals[0].corpus
+    for candidates in choices(settings, config):
+        own, corpus = [outcomes[setting] for setting in candidates], candidates[0].corpus
         winners = np.argmax([one.validation or [0] * len(ratio_of) for one in own], axis=0)
         right = np.array([one.right for one in own])[winners, np.arange(len(ratio_of))]
         for ratio in sorted(config["ratio"]):
             draws = ratio_of == ratio
-            chosen = [rivals[winner] for winner in winners[draws]]
+            chosen = [candidates[winner] for winner in winners[draws]]
             parts = zip(
                 grids[corpus].data.parts, right[draws].T, totals[corpus][draws].T, strict=True
             )

@@ -79,8 +79,8 @@ def pivot(collected: Sequence[Scores], config: Config, pos: str = ALL) -> Table:
 def check_rankable(settings: Sequence[Setting], config: Config) -> None:
     """Refuse, before any work, a table that will be too small to rank."""
     blanks = [
-        Scores(rivals[:1], ratio, ALL, "", [1], [0.0])
-        for rivals in choices(settings, config)
+        Scores(candidates[:1], ratio, ALL, "", [1], [0.0])
+        for candidates in choices(settings, config)
         for ratio in config["ratio"]
     ]
     if min(map(len, pivot(blanks, config))) < 2:

@@ -10,8 +10,8 @@ import numpy as np
 
 from fastwsd.corpora import Instance
 from fastwsd.encoders import Encoder
-from fastwsd.encoders.choice import without_tags
 from fastwsd.encoders.default import DefaultEncoder
+from fastwsd.encoders.named import without_tags
 from fastwsd.encoders.transformer import Vectors
 from fastwsd.progress import progress
 from fastwsd.streaming.partitions import partitions

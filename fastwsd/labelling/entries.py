@@ -18,16 +18,16 @@ from fastwsd.graph.threads import thread_count
 from fastwsd.labelling.excerpts import excerpt, origin
 from fastwsd.labelling.layout import lay_out
 from fastwsd.methods.examples import Floats
-from fastwsd.methods.selection import Adviser
+from fastwsd.methods.selection import QueryStrategy
 from fastwsd.results import FLAG_COLUMN, Results
-from fastwsd.suggesting import make_advisers
+from fastwsd.suggesting import make_query_strategies
 
 REACH = 300  # characters of a passage kept on either side of the target
 NEIGHBOURS = 3
 DOUBT = 0.5  # Below the bar for the flag in a table: this list is ranked, and is read from the top.
 
 
-class Verdict(NamedTuple):
+class RowSense(NamedTuple):
     """What is said of a row."""
 
     senses: tuple[str, ...] = ()
@@ -54,12 +54,12 @@ def describe_words(
         vectors = wsd.encode(instances)
     labels = Counter((i.word, sense) for i in instances for sense in i.senses)
     entries = []
-    for rows, adviser in make_advisers(instances, vectors, thread_count(wsd.n_jobs)):
+    for rows, strategy in make_query_strategies(instances, vectors, thread_count(wsd.n_jobs)):
         word = instances[rows[0]].word
         entry = describe_word(
             [instances[row] for row in rows],
             [judge(instances[row], row, results, labels) for row in rows],
-            adviser,
+            strategy,
             inventory.senses_of(word) if inventory else {},
         )
         accuracy = results.words[word].describe_accuracy() if results else "no labels"
@@ -69,24 +69,24 @@ def describe_words(
 
 def judge(
     instance: Instance, row: int, results: Results | None, labels: Counter[tuple[str, str]]
-) -> Verdict:
+) -> RowSense:
     """The row's label, else the prediction in its table, else a new one."""
     if instance.senses and results:
         guess, chance = results.guesses[row], float(results.scores[row])
         # A sense's only label cannot be found without itself.
         has_peers = all(labels[instance.word, sense] > 1 for sense in instance.senses)
         if has_peers and chance > DOUBT and guess not in instance.senses:
-            return Verdict(instance.senses, "given", rival=guess, doubt=chance)
-        return Verdict(instance.senses, "given")
-    new = Verdict()
+            return RowSense(instance.senses, "given", rival=guess, doubt=chance)
+        return RowSense(instance.senses, "given")
+    new = RowSense()
     if results:
         sense, guess, score, source = results.predictions[row]
-        new = Verdict(split_senses(sense), source, score, guess, bool(results.far[row]))
+        new = RowSense(split_senses(sense), source, score, guess, bool(results.far[row]))
     cells = instance.row
     guess = cell(cells, "predicted") or cell(cells, "best_guess")
     if not guess or not is_output(cells) or cell(cells, "source") == "given":  # a cleared label
         return new
-    return Verdict(
+    return RowSense(
         (guess,) if split_senses(cell(cells, "sense")) else (),
         "fallback" if cell(cells, "source") == "fallback" else "propagated",
         as_score(cell(cells, "score")),
@@ -107,21 +107,21 @@ def as_score(text: str) -> float | None:
 
 def describe_word(
     instances: list[Instance],
-    verdicts: list[Verdict],
-    adviser: Adviser,
+    verdicts: list[RowSense],
+    strategy: QueryStrategy,
     definitions: Mapping[str, str],
 ) -> dict[str, Any]:
     first_senses = [verdict.senses[0] if verdict.senses else "" for verdict in verdicts]
     counts = Counter(first_senses)
     names = sorted({*counts, *definitions}, key=lambda name: (not name, -counts[name], name))
     numbers = np.array(list(map({name: n for n, name in enumerate(names)}.get, first_senses)))
-    points = lay_out(adviser.features)
-    neighbours = labelled_neighbours(instances, verdicts, adviser.vectors)
+    points = lay_out(strategy.features)
+    neighbours = labelled_neighbours(instances, verdicts, strategy.vectors)
     senses = [
         {
             "name": name,
             "definition": definitions.get(name, ""),
-            "typical": most_typical(np.flatnonzero(numbers == number), adviser.features),
+            "typical": most_typical(np.flatnonzero(numbers == number), strategy.features),
         }
         for number, name in enumerate(names)
     ]
@@ -139,7 +139,7 @@ def describe_word(
     return {"notes": notes(instances, verdicts, definitions), "senses": senses, "rows": rows}
 
 
-def describe_row(instance: Instance, verdict: Verdict) -> dict[str, Any]:
+def describe_row(instance: Instance, verdict: RowSense) -> dict[str, Any]:
     before, target, after = excerpt(instance, REACH)
     optional = {
         "id": instance.id,
@@ -167,7 +167,7 @@ def most_typical(rows: np.ndarray, features: Floats) -> int | None:
 
 
 def labelled_neighbours(
-    instances: list[Instance], verdicts: list[Verdict], vectors: Floats
+    instances: list[Instance], verdicts: list[RowSense], vectors: Floats
 ) -> list[list[tuple[int, float]]]:
     """Each row's nearest labelled rows and their cosines. One has the row's guess, if any has."""
     labelled = np.flatnonzero([bool(instance.senses) for instance in instances])
@@ -196,7 +196,7 @@ def labelled_neighbours(
 
 
 def notes(
-    instances: list[Instance], verdicts: list[Verdict], definitions: Mapping[str, str]
+    instances: list[Instance], verdicts: list[RowSense], definitions: Mapping[str, str]
 ) -> list[str]:
     labelled = {sense for instance in instances for sense in instance.senses}
     said = []

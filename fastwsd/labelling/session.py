@@ -14,7 +14,7 @@ from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 from fastwsd.methods.accuracy import Estimate
 from fastwsd.methods.batches import one_blas_thread
-from fastwsd.methods.selection import Advice, Adviser, Answers
+from fastwsd.methods.selection import Answers, QueryStrategy, Suggestion
 
 # From here on, choosing a row is slow and one more answer changes little. So the next row is
 # chosen while the current one is being read.
@@ -26,12 +26,12 @@ class UnlistedSenseError(InputError):
 
 
 @dataclass(eq=False)
-class Word:
+class WordProgress:
     """One word's share of the table. `labels` and `passed` go by position in `rows`."""
 
     name: str
     rows: list[int]
-    adviser: Adviser
+    strategy: QueryStrategy
     senses: dict[str, str]  # with their definitions; a new one joins at the end
     labels: dict[int, tuple[str, ...]] = field(default_factory=dict)
     passed: set[int] = field(default_factory=set)  # skipped, or answered with "?"
@@ -48,7 +48,7 @@ class Word:
 class Step(NamedTuple):
     """What is needed to take an answer or a skip back."""
 
-    word: Word
+    word: WordProgress
     position: int
     instance: Instance
     senses: dict[str, str]
@@ -85,28 +85,30 @@ class Session:
         self._history: list[Step] = []
         self._position: int | None = None
         self._background = ThreadPoolExecutor(1)
-        self._ahead: tuple[Word, Future[Advice]] | None = None
+        self._ahead: tuple[WordProgress, Future[Suggestion]] | None = None
         instances = self._table.instances
         unfinished = {i.word for i in instances if not i.senses and not i.unsure}
         rows = defaultdict(list)
         for row, instance in enumerate(instances):
             if instance.word in unfinished:
                 rows[instance.word].append(row)
-        self.words: list[Word] = []
+        self.words: list[WordProgress] = []
         if rows:
             used = [instance for instance in instances if instance.word in unfinished]
-            advisers = wsd.advisers(used)
-            self.words = [self._word(name, own, advisers[name]) for name, own in rows.items()]
+            query_strategies = wsd.query_strategies(used)
+            self.words = [
+                self._word(name, own, query_strategies[name]) for name, own in rows.items()
+            ]
             self.word = min(self.words, key=lambda word: len(word.labels))
             self._ask()
 
-    def _word(self, name: str, rows: list[int], adviser: Adviser) -> Word:
+    def _word(self, name: str, rows: list[int], strategy: QueryStrategy) -> WordProgress:
         own = [self._table.instances[row] for row in rows]
         listed = self._inventory.senses_of(name) if self._inventory else {}
         used = dict.fromkeys(sorted({sense for i in own for sense in i.senses}, key=fold), "")
         labels = {position: i.senses for position, i in enumerate(own) if i.senses}
         unsure = {position for position, i in enumerate(own) if i.unsure}
-        return Word(name, rows, adviser, dict(listed) or used, labels, unsure)
+        return WordProgress(name, rows, strategy, dict(listed) or used, labels, unsure)
 
     @property
     def current(self) -> Instance | None:
@@ -194,13 +196,13 @@ class Session:
             if owner is word:
                 chosen, word.accuracy = future.result()
         if not chosen:
-            chosen, word.accuracy = self._advise(word, word.labels, word.passed)
+            chosen, word.accuracy = self._suggest(word, word.labels, word.passed)
         self._position = chosen[0] if chosen else None
         if chosen and len(word.labels) >= MANY_LABELS:
             question = word, dict(word.labels), {*word.passed, *chosen}
-            self._ahead = word, self._background.submit(self._advise, *question)
+            self._ahead = word, self._background.submit(self._suggest, *question)
 
-    def _advise(self, word: Word, labels: Answers, passed: set[int]) -> Advice:
+    def _suggest(self, word: WordProgress, labels: Answers, passed: set[int]) -> Suggestion:
         # On a busy machine, BLAS's threads wait for each other far longer than they work.
         with one_blas_thread():
-            return word.adviser.advise(labels, 1, passed)
+            return word.strategy.suggest(labels, 1, passed)

@@ -10,12 +10,12 @@ import numpy as np
 from fastwsd.graph.adjacency import Adjacency
 from fastwsd.graph.groups import Indices
 from fastwsd.methods.examples import rows_by_group
-from fastwsd.methods.solve import Floats
+from fastwsd.methods.solve import Float64s
 
 MOST_NODES = 8_000  # of one component; they take a dense matrix, and seconds
 
 
-def settle(graph: Adjacency, scores: Floats, labelled: Indices, slack: float) -> bool:
+def settle(graph: Adjacency, scores: Float64s, labelled: Indices, slack: float) -> bool:
     """Mend the rows of `scores` whose sum is over `slack` from 1. False if they are too many."""
     is_wrong = np.abs(scores.sum(axis=1) - 1) > slack
     if not is_wrong.any():
@@ -38,7 +38,7 @@ def settle(graph: Adjacency, scores: Floats, labelled: Indices, slack: float) ->
     return True
 
 
-def absorption(inner: Floats, exits: Floats) -> Floats:
+def absorption(inner: Float64s, exits: Float64s) -> Float64s:
     """For each node, the chance that a walk along the `inner` weights leaves by each exit."""
     if len(inner) == 1:
         return exits / (exits.sum() or 1)

@@ -20,7 +20,7 @@ from fastwsd.graph.threads import thread_count
 from fastwsd.graph.vectors import Metric, Vectors
 from fastwsd.graph.weights import Weights, directed_edges, knn_graph
 from fastwsd.methods.labels import Labels, as_labels
-from fastwsd.methods.solve import Floats, System, solve
+from fastwsd.methods.solve import Float64s, System, solve
 
 Affinity = Literal["knn", "precomputed"]
 
@@ -79,11 +79,11 @@ class Propagation(ClassifierMixin, BaseEstimator):
     def system(self, graph: Adjacency, labels: Labels) -> System:
         raise NotImplementedError
 
-    def _verify(self, graph: Adjacency, scores: Floats, labels: Labels, converged: bool) -> bool:
+    def _verify(self, graph: Adjacency, scores: Float64s, labels: Labels, converged: bool) -> bool:
         """Whether the scores are right, once any have been mended that a small residual hides."""
         return converged
 
-    def _prior_source(self, graph: Adjacency, labels: Labels) -> Floats:
+    def _prior_source(self, graph: Adjacency, labels: Labels) -> Float64s:
         """How much of the prior each node receives in B."""
         raise NotImplementedError
 
@@ -162,7 +162,7 @@ class Propagation(ClassifierMixin, BaseEstimator):
             scores, self._group_of
         )
 
-    def _decide(self, scores: Floats, groups: Indices | None) -> tuple[np.ndarray, Floats, Any]:
+    def _decide(self, scores: Float64s, groups: Indices | None) -> tuple[np.ndarray, Float64s, Any]:
         """Classes, distributions and reached rows. Without a prior, `scores` is overwritten."""
         distributions = np.empty_like(scores) if self._has_prior else scores
         tie = min(10 * self.tol, 1e-4) if self.n_steps is None else 1e-12  # the solver's noise
@@ -176,7 +176,7 @@ class Propagation(ClassifierMixin, BaseEstimator):
         """Classes for new points, from their fitted neighbours; nothing is solved again."""
         return self._decide(*self._neighbour_scores(X, groups))[0]
 
-    def predict_proba(self, X: Any, groups: ArrayLike | None = None) -> Floats:
+    def predict_proba(self, X: Any, groups: ArrayLike | None = None) -> Float64s:
         """The mean distribution of each point's neighbours; label frequencies if none has any."""
         scores, numbers = self._neighbour_scores(X, groups)
         _, distributions, reached = self._decide(scores, numbers)
@@ -184,7 +184,9 @@ class Propagation(ClassifierMixin, BaseEstimator):
         distributions[~reached] = counts / counts.sum(axis=1, keepdims=True)
         return distributions
 
-    def _neighbour_scores(self, X: Any, groups: ArrayLike | None) -> tuple[Floats, Indices | None]:
+    def _neighbour_scores(
+        self, X: Any, groups: ArrayLike | None
+    ) -> tuple[Float64s, Indices | None]:
         check_is_fitted(self, "transduction_")
         X = self._vectors(X, reset=False) if self.affinity == "knn" else as_sparse(X)
         numbers, n_fitted = self._group_numbers(groups, X.shape[0]), len(self._evidence)

@@ -12,7 +12,7 @@ from fastwsd.graph.groups import Indices, Partition, as_groups, number_groups
 from fastwsd.graph.threads import thread_count
 from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.labels import as_labels
-from fastwsd.methods.network_training import Examples, Floats, Weights, forward, train
+from fastwsd.methods.network_training import Floats, NetworkWeights, PaddedExamples, forward, train
 
 BATCH_VALUES = 500_000  # inputs and weights, so that a batch stays in the cache
 INPUT_LENGTH = 4  # Vectors are scaled to about the length of a row of cues.
@@ -94,14 +94,16 @@ class Network:
         self.weights_ = self._initial_weights(X.shape[1], counts)
         self.costs_ = np.full((n_groups, self.epochs, 2), np.nan, np.float32)
 
-        def examples(words: Indices, held_back: int, senses: int) -> Examples:
+        def examples(words: Indices, held_back: int, senses: int) -> PaddedExamples:
             chosen = [members[2 * word + held_back] for word in words]
             shape = (len(words), max(map(len, chosen)))
             stack = [np.zeros((*shape, n), np.float32) for n in (X.shape[1], senses, senses)]
             for x, y, real, word, own in zip(*stack, words, chosen, strict=True):
                 x[: len(own)], y[: len(own)] = X[labels.rows[own]], labels.weights[own, :senses]
                 real[: len(own)] = self.outputs_[word, :senses]
-            return Examples._make([*stack, np.array([len(own) or 1 for own in chosen], np.float32)])
+            return PaddedExamples._make(
+                [*stack, np.array([len(own) or 1 for own in chosen], np.float32)]
+            )
 
         def train_batch(words: Indices) -> None:
             senses = _extent(self.outputs_[words].any(axis=0))
@@ -124,7 +126,7 @@ class Network:
         scores = np.zeros((len(X), len(self.classes_)), np.float32)
         for word in np.flatnonzero(np.diff(parts.starts)):
             rows = parts.order[parts.starts[word] : parts.starts[word + 1]]
-            _, z = forward(Weights(*(part[word] for part in self.weights_)), X[rows])
+            _, z = forward(NetworkWeights(*(part[word] for part in self.weights_)), X[rows])
             scores[rows] = self.outputs_[word] / (1 + np.exp(np.minimum(-z, 60)))
         totals = scores.sum(axis=1, keepdims=True)
         return scores / np.where(totals > 0, totals, 1)
@@ -142,23 +144,23 @@ class Network:
         network = cls(hidden=arrays["hidden"].shape[2])
         network.classes_, network.groups_ = arrays["classes"], arrays["groups"]
         network.outputs_ = arrays["outputs"]
-        network.weights_ = Weights(*(arrays[name] for name in Weights._fields))
+        network.weights_ = NetworkWeights(*(arrays[name] for name in NetworkWeights._fields))
         return network
 
-    def _initial_weights(self, n_features: int, counts: np.ndarray) -> Weights:
+    def _initial_weights(self, n_features: int, counts: np.ndarray) -> NetworkWeights:
         """The outputs start at the senses' frequencies. All words share one random draw."""
         n_groups, n_classes = counts.shape
         shares = (counts + 0.1) / (counts.sum(axis=1, keepdims=True) + 0.2)
         output = np.random.default_rng(self.seed).normal(0, 0.3, (n_classes, self.hidden)).T
-        weights = Weights(
+        weights = NetworkWeights(
             np.zeros((n_groups, n_features, self.hidden), np.float32),
             np.zeros((n_groups, 1, self.hidden), np.float32),
             output * self.outputs_[:, None],
             (np.log(shares / (1 - shares)) - output.sum(axis=0) / 2)[:, None],
         )
-        return Weights(*(np.ascontiguousarray(part, np.float32) for part in weights))
+        return NetworkWeights(*(np.ascontiguousarray(part, np.float32) for part in weights))
 
-    def _train(self, words: Indices, training: Examples, validation: Examples) -> None:
+    def _train(self, words: Indices, training: PaddedExamples, validation: PaddedExamples) -> None:
         width, senses = _extent(training.x.any(axis=(0, 1))), training.y.shape[2]
         centre, scale = _standardisation(training._replace(x=training.x[..., :width]))
         training, validation = (
@@ -167,7 +169,7 @@ class Network:
         )
         outputs = np.s_[words, :, :senses]
         places: list[Any] = [np.s_[words, :width], words, outputs, outputs]
-        start = Weights(*(part[at] for part, at in zip(self.weights_, places, strict=True)))
+        start = NetworkWeights(*(part[at] for part, at in zip(self.weights_, places, strict=True)))
         trained, self.costs_[words] = train(start, training, validation, self.lam, self.epochs)
         trained.hidden[:] *= scale  # From here on, the network takes X as it is.
         trained.hidden_bias[:] -= centre @ trained.hidden
@@ -182,7 +184,7 @@ def _as_features(X: ArrayLike) -> Floats:
     return features
 
 
-def _standardisation(examples: Examples) -> tuple[Floats, Floats]:
+def _standardisation(examples: PaddedExamples) -> tuple[Floats, Floats]:
     """Each word's centre and scale, which leave binary features as they are."""
     centres = np.zeros_like(examples.x[:, :1])
     scales = np.ones((len(centres), 1, 1), np.float32)

@@ -15,14 +15,14 @@ MOMENTUM, MEMORY = 0.9, 0.99  # Adam's β₁ and β₂
 PATIENCE = 10  # epochs without a lower validation cost
 
 
-class Weights(NamedTuple):
+class NetworkWeights(NamedTuple):
     hidden: Floats  # (words, features, hidden units)
     hidden_bias: Floats  # (words, 1, hidden units)
     output: Floats  # (words, hidden units, senses)
     output_bias: Floats  # (words, 1, senses)
 
 
-class Examples(NamedTuple):
+class PaddedExamples(NamedTuple):
     x: Floats  # (words, rows, features)
     y: Floats  # (words, rows, senses)
     real: Floats  # like y: 1, or 0 for a row or a sense that only pads
@@ -36,19 +36,21 @@ def sigmoid(z: Floats) -> Floats:
     return h
 
 
-def forward(weights: Weights, x: Floats) -> tuple[Floats, Floats]:
+def forward(weights: NetworkWeights, x: Floats) -> tuple[Floats, Floats]:
     """The hidden layer, and the output layer before its sigmoid."""
     hidden = sigmoid(x @ weights.hidden + weights.hidden_bias)
     return hidden, hidden @ weights.output + weights.output_bias
 
 
-def cross_entropy(z: Floats, examples: Examples) -> Floats:
+def cross_entropy(z: Floats, examples: PaddedExamples) -> Floats:
     """−(1/m) Σ [y ln h + (1 − y) ln(1 − h)] for h = σ(z)."""
     terms = np.log(1 + np.exp(-np.abs(z))) + np.maximum(z, 0) - examples.y * z
     return _inner(terms, examples.real) / examples.m
 
 
-def cost_and_gradient(weights: Weights, examples: Examples, lam: float) -> tuple[Floats, Weights]:
+def cost_and_gradient(
+    weights: NetworkWeights, examples: PaddedExamples, lam: float
+) -> tuple[Floats, NetworkWeights]:
     """The paper's J = cross-entropy + (λ / 2m) Σ Θ², without the biases, and m times its slope."""
     hidden, z = forward(weights, examples.x)
     squares = _inner(weights.hidden, weights.hidden) + _inner(weights.output, weights.output)
@@ -56,7 +58,7 @@ def cost_and_gradient(weights: Weights, examples: Examples, lam: float) -> tuple
     delta = (sigmoid(z) - examples.y) * examples.real
     hidden_delta = (delta @ weights.output.mT) * hidden * (1 - hidden)
     ones = np.ones((1, delta.shape[1]), delta.dtype)
-    return cost, Weights(
+    return cost, NetworkWeights(
         examples.x.mT @ hidden_delta + lam * weights.hidden,
         ones @ hidden_delta,
         hidden.mT @ delta + lam * weights.output,
@@ -65,15 +67,19 @@ def cost_and_gradient(weights: Weights, examples: Examples, lam: float) -> tuple
 
 
 def train(
-    weights: Weights, training: Examples, validation: Examples, lam: float, epochs: int
-) -> tuple[Weights, Floats]:
+    weights: NetworkWeights,
+    training: PaddedExamples,
+    validation: PaddedExamples,
+    lam: float,
+    epochs: int,
+) -> tuple[NetworkWeights, Floats]:
     """Run full-batch Adam. A word with validation rows keeps the weights that suited them best.
 
     Returns the weights, and the costs shaped (words, epochs, 2): J, and the validation rows'
     cross-entropy. After a word has stopped, they are NaN.
     """
     n_words = len(training.x)
-    best = Weights(*(part.copy() for part in weights))
+    best = NetworkWeights(*(part.copy() for part in weights))
     means, squares = ([np.zeros_like(part) for part in weights] for _ in range(2))
     costs = np.full((n_words, epochs, 2), np.nan, np.float32)
     lowest = np.full(n_words, np.inf, np.float32)

@@ -12,7 +12,7 @@ from fastwsd.graph.weights import Weights
 from fastwsd.methods.elimination import settle
 from fastwsd.methods.estimator import Affinity, Propagation, check_range
 from fastwsd.methods.labels import Labels
-from fastwsd.methods.solve import LOCAL_TOL, Floats, System
+from fastwsd.methods.solve import LOCAL_TOL, Float64s, System
 
 
 class LP(Propagation):
@@ -44,7 +44,7 @@ class LP(Propagation):
         check_range("beta", self.beta)
         return System(graph.degrees + 1 / self.beta, labels.rows, labels.weights / self.beta)
 
-    def _prior_source(self, graph: Adjacency, labels: Labels) -> Floats:
+    def _prior_source(self, graph: Adjacency, labels: Labels) -> Float64s:
         source = np.full(len(graph.degrees), 1 / self.beta)
         source[labels.rows] = 0
         return source
@@ -104,7 +104,7 @@ class GRF(Propagation):
     def system(self, graph: Adjacency, labels: Labels) -> System:
         return System(graph.degrees, labels.rows, labels.weights, clamped=True)
 
-    def _verify(self, graph: Adjacency, scores: Floats, labels: Labels, converged: bool) -> bool:
+    def _verify(self, graph: Adjacency, scores: Float64s, labels: Labels, converged: bool) -> bool:
         if not converged and self.max_iter is not None:
             return False
         # The others' systems hold a multiple of the identity, which bounds their errors.
@@ -143,5 +143,5 @@ class OMNI(Propagation):
         diagonal = graph.degrees + self.lam
         return System(diagonal, labels.rows, labels.weights, clamped=True, two_hops=True)
 
-    def _prior_source(self, graph: Adjacency, labels: Labels) -> Floats:
+    def _prior_source(self, graph: Adjacency, labels: Labels) -> Float64s:
         return self.lam * (1 + graph.tocsr() @ (1 / (graph.degrees + self.lam)))

@@ -22,14 +22,14 @@ LEAST_DOUBT, LEAST_GAIN = 0.05, 0.001
 Answers = Mapping[int, Sequence[str]]
 
 
-class Advice(NamedTuple):
+class Suggestion(NamedTuple):
     """The rows to label next, and the accuracy that the labels so far give the unlabelled rows."""
 
     rows: list[int]
     accuracy: Estimate | None
 
 
-class Adviser:
+class QueryStrategy:
     """Says which rows of one word to label next.
 
     Building it does the slow work, and it keeps nothing from one question to the next.
@@ -66,21 +66,21 @@ class Adviser:
         They are chosen so that every row, and above all a doubtful one, resembles a labelled row.
         Rows in `skip` are never chosen.
         """
-        return self.advise(answers, count, skip).rows
+        return self.suggest(answers, count, skip).rows
 
-    def advise(self, answers: Answers, count: int = 1, skip: Collection[int] = ()) -> Advice:
+    def suggest(self, answers: Answers, count: int = 1, skip: Collection[int] = ()) -> Suggestion:
         """`choose`, with the estimated accuracy."""
         is_open = np.ones(len(self.vectors), bool)
         is_open[[*answers, *skip]] = False
         rows = np.flatnonzero(is_open)
         if not (count := min(count, len(rows))):
-            return Advice([], None)
+            return Suggestion([], None)
         if len(rows) > POOL:
             rows = np.random.default_rng(len(rows)).permutation(rows)[: count * POOL]
         doubt, remoteness = np.ones(len(rows), np.float32), np.zeros(len(rows), np.float32)
         accuracy = None
         if answers:
-            probabilities, remoteness, accuracy = self._judge(answers, rows)
+            probabilities, remoteness, accuracy = self._evaluate(answers, rows)
             doubt += LEAST_DOUBT - probabilities.max(axis=1)
         is_far = remoteness > FAR
         farthest = np.argsort(-remoteness)[: min(is_far.sum(), POOL // FAR_TURN)]
@@ -92,9 +92,9 @@ class Adviser:
             pool, picks = order[number::n_pools], len(range(number, count, n_pools))
             far_picks = picks // FAR_TURN or int(picks > 1 or len(known) % FAR_TURN == 0)
             known += self._pick(rows[pool], doubt[pool], is_far[pool], known, picks, far_picks)
-        return Advice(known[len(answers) :], accuracy)
+        return Suggestion(known[len(answers) :], accuracy)
 
-    def _judge(self, answers: Answers, rows: Indices) -> tuple[Floats, Floats, Estimate]:
+    def _evaluate(self, answers: Answers, rows: Indices) -> tuple[Floats, Floats, Estimate]:
         """The probabilities, remoteness and accuracy of some unlabelled `rows`."""
         senses = list(dict.fromkeys(sense for given in answers.values() for sense in given))
         both = np.concatenate([list(answers), rows]).astype(np.int64)

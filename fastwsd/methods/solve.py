@@ -10,7 +10,7 @@ from fastwsd._ext import kernels
 from fastwsd.graph.adjacency import Adjacency
 from fastwsd.graph.groups import Indices, Partition
 
-Floats = NDArray[np.float64]
+Float64s = NDArray[np.float64]
 
 LOCAL_TOL = 1000  # times `tol`: a node's residual beside its own scores
 
@@ -19,16 +19,16 @@ LOCAL_TOL = 1000  # times `tol`: a node's residual beside its own scores
 class System:
     """X is `values` on `rows` if they are `clamped`; otherwise B is `values` there, else zero."""
 
-    diagonal: Floats
+    diagonal: Float64s
     rows: Indices
-    values: Floats
+    values: Float64s
     clamped: bool = False
     two_hops: bool = False  # A M⁻¹ A takes the place of A
     scaled_norm: bool = False  # the method's own residual is M^(-1/2) times this system's
 
 
 class Solution(NamedTuple):
-    x: Floats
+    x: Float64s
     n_iter: int  # of the group that needed most
     converged: bool
 
@@ -44,7 +44,7 @@ def solve(
     resolve_far_nodes: bool = True,
     max_iter: int | None = None,
     n_steps: int | None = None,
-    background: Floats | None = None,
+    background: Float64s | None = None,
 ) -> Solution:
     """Solve each group to a relative residual of `tol`, or take `n_steps` plain steps from zero.
 
@@ -93,7 +93,7 @@ def solve(
     return Solution(x, n_steps or int(steps.max(initial=1)), bool(converged.all()))
 
 
-def _aligned_zeros(rows: int, columns: int) -> Floats:
+def _aligned_zeros(rows: int, columns: int) -> Float64s:
     """Zeros that start on a cache line, so that fetching a row touches no more than it must."""
     memory = np.zeros(rows * columns + 8)
     start = -memory.__array_interface__["data"][0] % 64 // 8

@@ -29,7 +29,7 @@ SCHEMA = f"""
 """
 
 
-class Journal:
+class PartitionJournal:
     """Made by `open_journal`. `draft` is where the output may be assembled."""
 
     def __init__(self, database: sqlite3.Connection, draft: Path) -> None:
@@ -55,7 +55,7 @@ class Journal:
 
 
 @contextmanager
-def open_journal(output: Path) -> Iterator[Journal]:
+def open_journal(output: Path) -> Iterator[PartitionJournal]:
     """Lock and open the output's journal. It is kept only if running again could finish the job."""
     path = hidden_beside(output, ".progress")
     with locked(output), _explained(output):
@@ -64,7 +64,7 @@ def open_journal(output: Path) -> Iterator[Journal]:
         try:
             for draft in path.parent.glob(f"{path.stem}.*.tmp"):  # A run was killed while writing.
                 draft.unlink(missing_ok=True)
-            yield Journal(database, path.with_suffix(f".{secrets.token_hex(4)}.tmp"))
+            yield PartitionJournal(database, path.with_suffix(f".{secrets.token_hex(4)}.tmp"))
         except BaseException as error:
             with suppress(sqlite3.Error):
                 has_work = database.execute("SELECT 1 FROM results").fetchone() is not None

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from fastwsd import __version__
 from fastwsd.corpora.sheets import Row, all_columns
 from fastwsd.corpora.writing import has_accents, piped, print_lines
-from fastwsd.streaming.journal import Journal, open_journal
+from fastwsd.streaming.journal import PartitionJournal, open_journal
 from fastwsd.streaming.packing import pack, unpack
 from fastwsd.streaming.partitions import partitions
 from fastwsd.streaming.sink import TERMINAL, Sink
@@ -92,7 +92,7 @@ def run(
 
 
 def _complete(
-    job: Job, form: str, parts: Iterable[Any], journal: Journal, mapper: Mapper
+    job: Job, form: str, parts: Iterable[Any], journal: PartitionJournal, mapper: Mapper
 ) -> Iterator[tuple[bytes, Summary]]:
     """Work on the partitions that the journal lacks. Yield every partition's entry, in order."""
     identity = pickle.dumps((__version__, form, job.identity))

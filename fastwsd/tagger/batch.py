@@ -31,7 +31,7 @@ class Joint(IntEnum):
     SPLIT = 3
 
 
-class Passage(NamedTuple):
+class MatchedPassage(NamedTuple):
     """Words that the encoder reads together, and the matches among them."""
 
     forms: list[str]
@@ -42,7 +42,7 @@ class Passage(NamedTuple):
     apart: Mapping[int, tuple[int, int]] = {}  # Words to read within these bounds only.
 
 
-class Spans(NamedTuple):
+class SpanBatch(NamedTuple):
     """The matches of several passages as arrays, a row for each. Words are counted throughout."""
 
     words: NDArray[np.int64]  # The first and the last.
@@ -52,7 +52,7 @@ class Spans(NamedTuple):
     neighbours: NDArray[np.int64]  # Checksums of the word before and the word after.
 
 
-class Speller:
+class SubwordTokenizer:
     """Turns words into pieces one at a time, so that spacing and line breaks change nothing."""
 
     def __init__(self, splitter: Splitter) -> None:
@@ -89,7 +89,7 @@ def _spaced(form: str) -> str:
     return form if form in UNSPACED else f" {form}"
 
 
-def stack_spans(passages: Sequence[Passage], least_readings: int = 1) -> Spans:
+def stack_spans(passages: Sequence[MatchedPassage], least_readings: int = 1) -> SpanBatch:
     matches = [match for passage in passages for match in passage.matches]
     counts = [len(passage.matches) for passage in passages]
     offsets = np.cumsum([0, *(len(passage.forms) for passage in passages)])[:-1]
@@ -113,4 +113,4 @@ def stack_spans(passages: Sequence[Passage], least_readings: int = 1) -> Spans:
         [Joint.SPLIT, Joint.HYPHEN, Joint.SPACE],
     )
     checksums = np.array([crc32(form.lower().encode(errors="replace")) for form in forms], np.int64)
-    return Spans(words, shapes, readings, joints, checksums[np.stack([first - 1, last + 1], 1)])
+    return SpanBatch(words, shapes, readings, joints, checksums[np.stack([first - 1, last + 1], 1)])

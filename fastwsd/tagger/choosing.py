@@ -6,10 +6,10 @@ from string import ascii_lowercase
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd.tagger.batch import NO_READING, Joint, Passage, Spans
+from fastwsd.tagger.batch import NO_READING, Joint, MatchedPassage, SpanBatch
 from fastwsd.tagger.lexicon import POS, Lexicon
 from fastwsd.tagger.matching import BEFORE_NOT
-from fastwsd.tagger.model_file import Floats, Integers
+from fastwsd.tagger.model_file import Float32s, Integers
 from fastwsd.tagger.words import Case
 
 # The least probability of having a sense at all, by the kind of span.
@@ -39,7 +39,9 @@ LEAST_BY_FORM = {
 NEIGHBOURS_WEIGHT = 1.5  # The most that other occurrences count, against 1 for the word's own.
 
 
-def obey_hints(group: Sequence[Passage], spans: Spans, readings: Floats, lexicon: Lexicon) -> None:
+def obey_hints(
+    group: Sequence[MatchedPassage], spans: SpanBatch, readings: Float32s, lexicon: Lexicon
+) -> None:
     """Give all of a hinted span's probability to the readings that suit the hint, in place."""
     hints = [match.pos for passage in group for match in passage.matches]
     rows = [row for row, pos in enumerate(hints) if pos]
@@ -51,7 +53,11 @@ def obey_hints(group: Sequence[Passage], spans: Spans, readings: Floats, lexicon
 
 
 def least_worth(
-    group: Sequence[Passage], spans: Spans, worth: Floats, entries: Integers, lexicon: Lexicon
+    group: Sequence[MatchedPassage],
+    spans: SpanBatch,
+    worth: Float32s,
+    entries: Integers,
+    lexicon: Lexicon,
 ) -> NDArray[np.float64]:
     """How sure of a sense the tagger must be for each span, given its likeliest entry."""
     first, last = spans.words.T
@@ -82,7 +88,7 @@ def least_worth(
 
 
 def choose_spans(
-    spans: Spans, is_likely: NDArray[np.bool_], is_given: NDArray[np.bool_]
+    spans: SpanBatch, is_likely: NDArray[np.bool_], is_given: NDArray[np.bool_]
 ) -> Integers:
     """The given spans, and from left to right the longest others that probably have a sense."""
     first, last = spans.words.T
@@ -98,7 +104,9 @@ def choose_spans(
     return np.flatnonzero(chosen)
 
 
-def share_evidence(scores: Floats, bounds: Integers, groups: Integers, contexts: Floats) -> None:
+def share_evidence(
+    scores: Float32s, bounds: Integers, groups: Integers, contexts: Float32s
+) -> None:
     """One step of propagation among the occurrences of a word, as far as their contexts agree.
 
     Occurrence i has ``scores[bounds[i]:bounds[i + 1]]``, which are changed in place.

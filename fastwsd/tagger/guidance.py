@@ -7,7 +7,7 @@ from typing import Any
 
 from fastwsd.corpora.targets import cuts_a_word, locator
 from fastwsd.errors import InputError
-from fastwsd.tagger.matching import FUNCTION_WORDS, Match, Matcher
+from fastwsd.tagger.matching import FUNCTION_WORDS, LexiconMatcher, Match
 from fastwsd.tagger.results import Span
 from fastwsd.tagger.words import Words
 
@@ -58,7 +58,7 @@ def spans_among(words: Words, spans: list[Span]) -> Iterator[tuple[Span, int, in
             yield span, first, last
 
 
-def readings_of(span: Span, text: str, matcher: Matcher) -> list[int]:
+def readings_of(span: Span, text: str, matcher: LexiconMatcher) -> list[int]:
     """Trust the lemma, then the part of speech, as far as WordNet allows."""
     lexicon, written = matcher.lexicon, text[span.start : span.end]
     readings = (
@@ -80,7 +80,7 @@ def _is_acronym(written: str) -> bool:
 
 
 def follow_hints(
-    matches: Iterable[Match], words: Words, hints: list[Span], matcher: Matcher
+    matches: Iterable[Match], words: Words, hints: list[Span], matcher: LexiconMatcher
 ) -> Iterator[Match]:
     """A name keeps only the senses that WordNet capitalises, and a function word keeps none."""
     tags = [""] * len(words.forms)

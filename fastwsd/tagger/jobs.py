@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fastwsd.corpora.instance import Instance, split_item
 from fastwsd.corpora.wordnet import split_key
 from fastwsd.errors import InputError
-from fastwsd.tagger.batch import Passage
+from fastwsd.tagger.batch import MatchedPassage
 from fastwsd.tagger.grouping import words_to_read_apart
 from fastwsd.tagger.guidance import check_spans, follow_hints, readings_of, spans_among
 from fastwsd.tagger.lexicon import Lexicon
-from fastwsd.tagger.matching import Match, Matcher
+from fastwsd.tagger.matching import LexiconMatcher, Match
 from fastwsd.tagger.results import Alternative, Span, TaggedWord
 from fastwsd.tagger.words import Words
 
 if TYPE_CHECKING:
-    from fastwsd.tagger.judge import Verdict
+    from fastwsd.tagger.decoder import DecodedMatch
 
 Spans = Iterable[Span | tuple[Any, ...]]
 
 
 @dataclass
-class Job:
+class TextJob:
     """A text in progress. The words tagged so far go by their span if spans were given."""
 
     text: str
@@ -42,10 +42,10 @@ class Job:
         return [self.found.get(span) for span in self.spans]
 
 
-class Part(NamedTuple):
-    job: Job
+class JobPart(NamedTuple):
+    job: TextJob
     words: Words
-    passage: Passage
+    passage: MatchedPassage
     spans: list[Span]  # One for each match, if they were given.
 
 
@@ -73,7 +73,7 @@ def checked_text(text: object) -> str:
 
 def make_jobs(
     texts: Iterable[str], spans: Iterable[Spans] | None, hints: Iterable[Spans] | None
-) -> Iterator[Job]:
+) -> Iterator[TextJob]:
     sources = [None if given is None else iter(given) for given in (spans, hints)]
     for text in texts:
         checked_text(text)
@@ -81,10 +81,12 @@ def make_jobs(
             own, hinted = [None if s is None else check_spans(next(s), text) for s in sources]
         except StopIteration:
             raise InputError("There are more texts than lists of spans. Give one each.") from None
-        yield Job(text, own, sorted(hinted or []))
+        yield TextJob(text, own, sorted(hinted or []))
 
 
-def match_section(job: Job, section: list[Words], number: int, matcher: Matcher) -> Iterator[Part]:
+def match_section(
+    job: TextJob, section: list[Words], number: int, matcher: LexiconMatcher
+) -> Iterator[JobPart]:
     for words in section:
         given, matches = [], []
         if job.spans is None:
@@ -97,13 +99,13 @@ def match_section(job: Job, section: list[Words], number: int, matcher: Matcher)
                 matches.append(Match(first, last, readings))
         if matches:
             apart = words_to_read_apart(words)
-            passage = Passage(words.forms, words.cases, matches, bool(given), number, apart)
-            yield Part(job, words, passage, given)
+            passage = MatchedPassage(words.forms, words.cases, matches, bool(given), number, apart)
+            yield JobPart(job, words, passage, given)
 
 
-def record(part: Part, verdict: "Verdict", lexicon: Lexicon) -> None:
+def record(part: JobPart, decoded: "DecodedMatch", lexicon: Lexicon) -> None:
     """Add the word to its job."""
-    (job, words, passage, spans), (_, place, senses, scores) = part, verdict
+    (job, words, passage, spans), (_, place, senses, scores) = part, decoded
     match = passage.matches[place]
     offsets = words.starts[match.first], words.ends[match.first if match.is_split else match.last]
     start, end = spans[place][:2] if spans else offsets

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 POS = "nvar"
 REMEMBERED_SENSES = 30_000
-Arrays = Mapping[str, NDArray[Any]]
+LexiconArrays = Mapping[str, NDArray[Any]]
 
 
 class Lexicon:
-    def __init__(self, arrays: Arrays) -> None:
+    def __init__(self, arrays: LexiconArrays) -> None:
         self.arrays = arrays
         self.forms = unpack_lines(arrays["forms"])  # Sorted, with a line for each reading.
         self.form_readings = arrays["form_readings"].cumsum().tolist()
@@ -68,7 +68,7 @@ class Lexicon:
             next((numbers[to] for symbol, to in synset.pointers if symbol[0] == "@"), number)
             for number, synset in enumerate(synsets.values())
         ]
-        arrays: Arrays = {
+        arrays: LexiconArrays = {
             "forms": pack_lines(forms),
             "form_readings": np.diff(form_readings, prepend=0).astype(np.int32),
             "keys": pack_lines(sense.key for _, sense in senses),
@@ -108,10 +108,10 @@ class Lexicon:
         members, bounds = self._members
         head = members[bounds[self.synsets[sense]]]
         lemma, _, tail = self.keys[head].partition("%")
-        rivals = self.keys[self.first_senses[self.sense_entries[head]] : head + 1]
+        candidates = self.keys[self.first_senses[self.sense_entries[head]] : head + 1]
         if tail[0] == "5":  # Adjective satellites are counted among themselves.
-            return f"{lemma}.s.{sum('%5' in key for key in rivals):02}"
-        return f"{lemma}.{POS[int(tail[0]) - 1]}.{len(rivals):02}"
+            return f"{lemma}.s.{sum('%5' in key for key in candidates):02}"
+        return f"{lemma}.{POS[int(tail[0]) - 1]}.{len(candidates):02}"
 
     def synonyms(self, sense: int) -> tuple[str, ...]:
         """The other words of the sense's synset."""
@@ -139,7 +139,7 @@ class Lexicon:
         return np.bitwise_or.reduceat(1 << self.sense_cases, self.first_senses)
 
     @cached_property
-    def rivals(self) -> NDArray[np.int64]:
+    def ambiguous_senses(self) -> NDArray[np.int64]:
         """The senses that share their entry with another. Only they need vectors."""
         return np.flatnonzero(self.sense_counts[self.sense_entries] > 1)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastwsd.corpora.wordnet import SENSE_KEY
 from fastwsd.schema import check_range, check_shapes, ensure
-from fastwsd.tagger.lexicon import POS, Arrays, Lexicon, unpack_lines
+from fastwsd.tagger.lexicon import POS, Lexicon, LexiconArrays, unpack_lines
 from fastwsd.tagger.words import Case
 
 SHAPES = {
@@ -18,7 +18,7 @@ SHAPES = {
 }
 
 
-def checked_lexicon(arrays: Arrays) -> Lexicon:
+def checked_lexicon(arrays: LexiconArrays) -> Lexicon:
     sizes = check_shapes(arrays, SHAPES)
     lexicon = Lexicon(arrays)
     senses, synsets = sizes["senses"], sizes["synsets"]

@@ -11,7 +11,7 @@ from fastwsd.files import StrPath
 from fastwsd.tagger.model_file import BUNDLED, load_model
 
 if TYPE_CHECKING:
-    from fastwsd.tagger.judge import Judge
+    from fastwsd.tagger.decoder import Decoder
 
 _REOPENING = threading.Lock()
 
@@ -26,33 +26,33 @@ class Origin(NamedTuple):
     n_jobs: int | None
 
 
-def open_judge(
+def open_decoder(
     source: StrPath, precision: str, device: str, n_jobs: int | None
-) -> tuple["Judge", Origin]:
+) -> tuple["Decoder", Origin]:
     model = load_model(source)
     encoder = TransformerEncoder(
         **model.about["encoder"], precision=precision, device=device, n_jobs=n_jobs
     )
     runtime = encoder.runtime(model.adapter())
-    from fastwsd.tagger.judge import Judge  # Only now, so that errors need not wait for torch.
+    from fastwsd.tagger.decoder import Decoder  # Only now, so that errors need not wait for torch.
 
     name = str(source if source in BUNDLED else Path(source).resolve())
     origin = Origin(name, model.digest(), precision, encoder.device, n_jobs and int(n_jobs))
-    return Judge(model, runtime), origin
+    return Decoder(model, runtime), origin
 
 
-def reopen_judge(origin: Origin) -> "Judge":
+def reopen_decoder(origin: Origin) -> "Decoder":
     """Load once, however many copies of a tagger arrive in however many threads."""
     with _REOPENING:
         return _reopen(origin)
 
 
 @lru_cache(maxsize=4)
-def _reopen(origin: Origin) -> "Judge":
-    judge, found = open_judge(origin.model, origin.precision, origin.device, origin.n_jobs)
+def _reopen(origin: Origin) -> "Decoder":
+    decoder, found = open_decoder(origin.model, origin.precision, origin.device, origin.n_jobs)
     if found.digest != origin.digest:
         raise ModelError(
             f"The tagger {origin.model} here differs from the one that was pickled. Give every "
             "process the same file and version of fastwsd, or call Tagger.load again."
         )
-    return judge
+    return decoder

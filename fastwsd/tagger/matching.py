@@ -55,7 +55,7 @@ class Match(NamedTuple):
     pos: str = ""  # A caller's hint, which some of the readings suit.
 
 
-class Matcher:
+class LexiconMatcher:
     """Remembers the words that it has seen, so it should be short-lived."""
 
     def __init__(self, lexicon: Lexicon) -> None:

@@ -16,7 +16,7 @@ from fastwsd.errors import ModelError
 from fastwsd.files import StrPath, atomic_write
 from fastwsd.saving import TAGGER, checking, read_model
 from fastwsd.schema import check_range, check_shapes, check_types, ensure
-from fastwsd.tagger.lexicon import Arrays, Lexicon, pack_lines
+from fastwsd.tagger.lexicon import Lexicon, LexiconArrays, pack_lines
 from fastwsd.tagger.lexicon_check import checked_lexicon
 from fastwsd.tagger.recipe import RECIPES
 
@@ -26,18 +26,18 @@ BUNDLED = ("base", "fast")
 NIBBLES = np.stack(np.divmod(np.arange(256), 16), axis=1).astype(np.float32) - 7.5
 STEP_PER_DEVIATION = 0.335  # The best uniform step for 16 levels of a normal variable.
 SENSES = {
-    "sense_levels": "uint8 rivals bytes",
-    "sense_steps": "float16 rivals",
-    "sense_biases": "float16 rivals",
+    "sense_levels": "uint8 candidates bytes",
+    "sense_steps": "float16 candidates",
+    "sense_biases": "float16 candidates",
 }
 ADAPTER = {"up": "int8 outputs rank", "down": "int8 rank inputs", "steps": "float32 rank"}
 
-Floats = NDArray[np.float32]
+Float32s = NDArray[np.float32]
 Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Model:
+class TaggerModel:
     """`about` names the encoder and the recipe; `arrays` holds the weights, quantised."""
 
     about: dict[str, Any]
@@ -55,19 +55,24 @@ class Model:
         """Empty if no corpus was fully tagged."""
         return _group(self.arrays, "reader")
 
-    def adapter(self) -> dict[str, tuple[Floats, Floats]]:
+    def adapter(self) -> dict[str, tuple[Float32s, Float32s]]:
         """For each linear layer of the encoder, two factors whose product is added to it."""
         steps, ups, downs = (_group(self.arrays, name) for name in ("steps", "up", "down"))
         return {name: (ups[name] * steps[name], downs[name].astype(np.float32)) for name in steps}
 
-    def match(self, rivals: Integers, contexts: Floats) -> Floats:
-        """The logit of each of `Lexicon.rivals` in the context of the same row."""
-        levels = NIBBLES.take(self.arrays["sense_levels"][rivals], axis=0).reshape(contexts.shape)
+    def match(self, candidates: Integers, contexts: Float32s) -> Float32s:
+        """The logit of each of `Lexicon.ambiguous_senses` in the context of the same row."""
+        levels = NIBBLES.take(self.arrays["sense_levels"][candidates], axis=0).reshape(
+            contexts.shape
+        )
         products = np.einsum("ij,ij->i", levels, contexts)
-        return products * self.arrays["sense_steps"][rivals] + self.arrays["sense_biases"][rivals]
+        return (
+            products * self.arrays["sense_steps"][candidates]
+            + self.arrays["sense_biases"][candidates]
+        )
 
 
-def quantize_senses(vectors: Floats, biases: Floats) -> dict[str, NDArray[Any]]:
+def quantize_senses(vectors: Float32s, biases: Float32s) -> dict[str, NDArray[Any]]:
     steps = (STEP_PER_DEVIATION * np.sqrt(np.square(vectors).mean(1))).clip(1e-6)
     levels = np.floor(vectors / steps[:, None] + 8).clip(0, 15).astype(np.uint8)
     return {
@@ -77,7 +82,7 @@ def quantize_senses(vectors: Floats, biases: Floats) -> dict[str, NDArray[Any]]:
     }
 
 
-def quantize_adapter(name: str, up: Floats, down: Floats) -> dict[str, NDArray[Any]]:
+def quantize_adapter(name: str, up: Float32s, down: Float32s) -> dict[str, NDArray[Any]]:
     up_steps, down_steps = (np.abs(rows).max(1).clip(1e-12) / 63 for rows in (up.T, down))
     return {
         f"up/{name}": (up / up_steps).round().astype(np.int8),
@@ -86,7 +91,7 @@ def quantize_adapter(name: str, up: Floats, down: Floats) -> dict[str, NDArray[A
     }
 
 
-def save_model(model: Model, path: StrPath) -> None:
+def save_model(model: TaggerModel, path: StrPath) -> None:
     about = json.dumps({"format": FORMAT, "version": VERSION} | model.about, indent=1)
     arrays = {f"lexicon/{name}": array for name, array in model.lexicon.arrays.items()}
     contents: dict[str, Any] = {"about": pack_lines([about])} | arrays | model.arrays
@@ -94,7 +99,7 @@ def save_model(model: Model, path: StrPath) -> None:
         np.savez_compressed(file, **contents)
 
 
-def load_model(source: StrPath) -> Model:
+def load_model(source: StrPath) -> TaggerModel:
     """Open a bundled model by its name, or a file."""
     path = Path(__file__).with_name("models") / f"{source}.npz" if source in BUNDLED else source
     if not Path(path).is_file():
@@ -107,20 +112,22 @@ def load_model(source: StrPath) -> Model:
         weights = {name: a for name, a in arrays.items() if not name.startswith("lexicon/")}
         facts = _group(arrays, "lexicon")
         if source in BUNDLED:  # Its checksums are enough, and start-up is quicker.
-            return Model(about, Lexicon(facts), weights)
+            return TaggerModel(about, Lexicon(facts), weights)
         model = checked_model(about, facts, weights)
     encoder, expected = about["encoder"], [recipe.encoder for recipe in RECIPES.values()]
     refuse_download(path, encoder["model"], encoder["revision"], expected)
     return model
 
 
-def checked_model(about: dict[str, Any], facts: Arrays, weights: dict[str, NDArray[Any]]) -> Model:
+def checked_model(
+    about: dict[str, Any], facts: LexiconArrays, weights: dict[str, NDArray[Any]]
+) -> TaggerModel:
     ensure(about["format"] == FORMAT, "format")
     ensure(about["encoder"].keys() == {"model", "revision", "layers"}, "encoder")
     check_settings(about["encoder"])
     check_types(about["recipe"], hidden=int, dimensions=int)
     lexicon = checked_lexicon(facts)
-    sizes = check_shapes(weights, SENSES, rivals=len(lexicon.rivals))
+    sizes = check_shapes(weights, SENSES, candidates=len(lexicon.ambiguous_senses))
     ensure(about["recipe"]["dimensions"] == 2 * sizes["bytes"] > 0, "dimensions")
     ensure(0 < about["recipe"]["hidden"] <= limits.DIMENSIONS, "hidden")
     for layer in {name for part in ADAPTER for name in _group(weights, part)}:
@@ -130,7 +137,7 @@ def checked_model(about: dict[str, Any], facts: Arrays, weights: dict[str, NDArr
         check_shapes(weights, shapes, readings=2 * len(lexicon.entry_pos), outcomes=3)
         check_range(weights, "tallies", low=0)
     check_range(weights, *weights)
-    return Model(about, lexicon, weights)
+    return TaggerModel(about, lexicon, weights)
 
 
 def _group(arrays: dict[str, NDArray[Any]], name: str) -> dict[str, NDArray[Any]]:

@@ -14,7 +14,7 @@ from fastwsd.corpora.writing import key_rows
 from fastwsd.errors import InputError
 from fastwsd.streaming.running import Job
 from fastwsd.streaming.sink import TERMINAL
-from fastwsd.tagger.sources import Part, Tagged, tag_parts
+from fastwsd.tagger.sources import DocumentPart, Tagged, tag_parts
 from fastwsd.tagger.tagger import Tagger
 
 COLUMNS = (
@@ -33,7 +33,7 @@ def tagging(tagger: Tagger, form: str) -> Job:
     return Job(work, identity, PARTITION_CHARACTERS, show, COLUMNS)
 
 
-def _work(tagger: Tagger, form: str, parts: list[Part]) -> tuple[list[Row], Counter[str]]:
+def _work(tagger: Tagger, form: str, parts: list[DocumentPart]) -> tuple[list[Row], Counter[str]]:
     if form == ".key":
         _check_ids(parts)
     tagged = list(tag_parts(tagger, parts))
@@ -47,7 +47,7 @@ def _work(tagger: Tagger, form: str, parts: list[Part]) -> tuple[list[Row], Coun
     return list(rows if form in (".jsonl", TERMINAL) else map(_flat, rows)), unknown
 
 
-def _check_ids(parts: list[Part]) -> None:
+def _check_ids(parts: list[DocumentPart]) -> None:
     for part in parts:
         if not part.instances or not all(one.id for one in part.instances):
             raise InputError(

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fastwsd.tagger.batch import EDGE, NO_READING, SHAPE_KINDS, Joint, Spans
+from fastwsd.tagger.batch import EDGE, NO_READING, SHAPE_KINDS, Joint, SpanBatch
 from fastwsd.tagger.head import DROPOUT, KINDS, WRITTEN_CASES
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.model_file import Integers
@@ -25,7 +25,7 @@ MOST_SENSE_GRADES = 8
 TRAIT_KINDS = (KINDS, 1 << WRITTEN_CASES, MOST_SENSE_GRADES, 4, 100)
 
 
-class Clues(NamedTuple):
+class ReaderFeatures(NamedTuple):
     """What the reader sees of each span, and of each of its readings."""
 
     ends: Tensor  # The standardised vectors of the first and the last word.
@@ -37,7 +37,7 @@ class Clues(NamedTuple):
     logits: Tensor  # The head's.
 
     @classmethod
-    def gather(cls, spans: Spans, ends: Tensor, logits: Tensor, lexicon: Lexicon) -> Self:
+    def gather(cls, spans: SpanBatch, ends: Tensor, logits: Tensor, lexicon: Lexicon) -> Self:
         buckets = spans.neighbours % WORD_BUCKETS + [0, WORD_BUCKETS]
         traits = _traits(spans.readings, lexicon)
         arrays = spans.shapes, spans.joints, buckets, spans.readings, traits
@@ -82,7 +82,7 @@ class Reader(nn.Module):
         for parameter in (*self.by_kind.parameters(), *self.by_reading.parameters()):
             nn.init.zeros_(parameter)
 
-    def forward(self, clues: Clues, outcomes: Tensor) -> Tensor:
+    def forward(self, clues: ReaderFeatures, outcomes: Tensor) -> Tensor:
         """`outcomes` is what `look_up` gives for the readings."""
         ends, shapes, joints, neighbours, readings, traits, logits = clues
         marks = functional.one_hot(shapes, EDGE + 1).flatten(1)

@@ -14,10 +14,10 @@ from fastwsd.encoders import batches, passages
 from fastwsd.encoders.runtime import Runtime
 from fastwsd.encoders.threads import torch_threads, worker_pool
 from fastwsd.errors import ModelError
-from fastwsd.tagger.batch import Passage, Spans, Speller
+from fastwsd.tagger.batch import MatchedPassage, SpanBatch, SubwordTokenizer
 from fastwsd.tagger.head import Head
-from fastwsd.tagger.model_file import Floats, Model
-from fastwsd.tagger.reader import Clues, Reader, look_up
+from fastwsd.tagger.model_file import Float32s, TaggerModel
+from fastwsd.tagger.reader import Reader, ReaderFeatures, look_up
 
 SPANS_AT_ONCE = 256  # Larger arrays leave the caches, and holes in the heap.
 Module = TypeVar("Module", bound=nn.Module)
@@ -26,7 +26,7 @@ Module = TypeVar("Module", bound=nn.Module)
 class Scorer:
     """Computes in float64: float32 rounds a row by its place, and so by its neighbours' texts."""
 
-    def __init__(self, model: Model, runtime: Runtime) -> None:
+    def __init__(self, model: TaggerModel, runtime: Runtime) -> None:
         self.lexicon, self.runtime, width = model.lexicon, runtime, runtime.network.width
         sizes = (model.about["recipe"][name] for name in ("hidden", "dimensions"))
         with torch.random.fork_rng([]), torch_threads(1):
@@ -34,7 +34,9 @@ class Scorer:
             self.reader = _load(Reader(width), model.reader()) if model.reader() else None
         self.tallies = torch.from_numpy(model.arrays["tallies"]) if self.reader else torch.empty(0)
 
-    def score(self, group: Sequence[Passage], spans: Spans) -> tuple[Floats, Floats, Floats]:
+    def score(
+        self, group: Sequence[MatchedPassage], spans: SpanBatch
+    ) -> tuple[Float32s, Float32s, Float32s]:
         """Each span's context, its probability of having a sense, and then of each reading."""
         score_some, parts = partial(self._score_some, self.encode(group)), divide(spans)
         with worker_pool(min(self.runtime.threads, len(parts))) as pool:
@@ -42,7 +44,7 @@ class Scorer:
         contexts, worth, readings = map(np.concatenate, zip(*scored, strict=True))
         return contexts, worth, readings
 
-    def encode(self, group: Sequence[Passage]) -> Floats:
+    def encode(self, group: Sequence[MatchedPassage]) -> Float32s:
         """A row for each word, filled where a match begins or ends."""
         texts, wanted, total = [], [], 0
         for passage in group:
@@ -53,9 +55,11 @@ class Scorer:
                 texts.append(passage.forms[low:high])
                 wanted.append([(total + word, word - low) for word in words])
             total += len(passage.forms)
-        spelt = Speller(self.runtime.splitter).spell(texts)
+        spelt = SubwordTokenizer(self.runtime.splitter).spell(texts)
         inputs = [
-            passages.Passage(ids, [passages.Target(row, *bounds[n : n + 2]) for row, n in places])
+            passages.Passage(
+                ids, [passages.TargetSpan(row, *bounds[n : n + 2]) for row, n in places]
+            )
             for (ids, bounds), places in zip(spelt, wanted, strict=True)
         ]
         vectors = np.zeros((total, self.runtime.network.width), np.float32)
@@ -67,16 +71,16 @@ class Scorer:
             vectors[rows] = found
         return vectors
 
-    def examine(self, vectors: Floats, spans: Spans) -> tuple[Tensor, Clues]:
+    def examine(self, vectors: Float32s, spans: SpanBatch) -> tuple[Tensor, ReaderFeatures]:
         """The head's contexts, and the reader's clues."""
         arrays = vectors[spans.words], spans.shapes, spans.readings
         ends, shapes, readings = map(torch.from_numpy, arrays)
         contexts, logits = self.head(ends.mean(1), shapes, readings)
         ends = (ends - self.head.centre) * self.head.scale
-        return contexts, Clues.gather(spans, ends, logits, self.lexicon)
+        return contexts, ReaderFeatures.gather(spans, ends, logits, self.lexicon)
 
     @torch.inference_mode()
-    def _score_some(self, vectors: Floats, spans: Spans) -> list[Floats]:
+    def _score_some(self, vectors: Float32s, spans: SpanBatch) -> list[Float32s]:
         contexts, clues = self.examine(vectors, spans)
         logits = clues.logits
         if self.reader:
@@ -85,9 +89,9 @@ class Scorer:
         return [part.float().numpy() for part in (contexts, worth, logits[:, 1:].softmax(1))]
 
 
-def divide(spans: Spans) -> list[Spans]:
+def divide(spans: SpanBatch) -> list[SpanBatch]:
     starts = range(0, len(spans.words), SPANS_AT_ONCE)
-    return [Spans(*(part[low : low + SPANS_AT_ONCE] for part in spans)) for low in starts]
+    return [SpanBatch(*(part[low : low + SPANS_AT_ONCE] for part in spans)) for low in starts]
 
 
 def _load(module: Module, weights: dict[str, NDArray[Any]]) -> Module:

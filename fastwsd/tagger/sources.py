@@ -19,7 +19,7 @@ INSTANCES_AT_ONCE = 5_000
 CUTS = [re.compile(f"(?s).*{end}") for end in (r"\n\r?\n", r"[.!?]\s", r"\s", "")]
 
 
-class Part(NamedTuple):
+class DocumentPart(NamedTuple):
     """A stretch of a document, which begins at `offset`, or instances that share their context."""
 
     document: str
@@ -31,12 +31,12 @@ class Part(NamedTuple):
 class Tagged(NamedTuple):
     """The words of a part's text, or the answer, if any, for one of its instances."""
 
-    part: Part
+    part: DocumentPart
     words: list[TaggedWord]
     instance: Instance | None = None
 
 
-def split_document(name: str, blocks: Iterable[str]) -> Iterator[Part]:
+def split_document(name: str, blocks: Iterable[str]) -> Iterator[DocumentPart]:
     """Cut a long text into parts, so that its answers stream."""
     text, offset = "", 0
     for block in blocks:
@@ -44,13 +44,13 @@ def split_document(name: str, blocks: Iterable[str]) -> Iterator[Part]:
         while len(text) - start > PART_CHARACTERS:
             window = (start + PART_CHARACTERS // 2, start + PART_CHARACTERS)
             end = next(cut.end() for pattern in CUTS if (cut := pattern.match(text, *window)))
-            yield Part(name, text[start:end], offset + start)
+            yield DocumentPart(name, text[start:end], offset + start)
             start = end
         text, offset = text[start:], offset + start
-    yield Part(name, text, offset)
+    yield DocumentPart(name, text, offset)
 
 
-def read_parts(path: Path, options: ReadOptions) -> Iterator[Part]:
+def read_parts(path: Path, options: ReadOptions) -> Iterator[DocumentPart]:
     name = shown(path)
     for context, run in groupby(read_contents(path, options), _context_of):
         if context is None:
@@ -61,14 +61,14 @@ def read_parts(path: Path, options: ReadOptions) -> Iterator[Part]:
             marked = (one for one in run if isinstance(one, Instance))
             while instances := tuple(islice(marked, INSTANCES_AT_ONCE)):
                 text = "".join(dict.fromkeys(one.text for one in instances))
-                yield Part(name, text, 0, instances)
+                yield DocumentPart(name, text, 0, instances)
 
 
 def _context_of(content: Document | Instance) -> str | None:
     return document_of(content) if isinstance(content, Instance) else None
 
 
-def tag_parts(tagger: Tagger, parts: list[Part]) -> Iterator[Tagged]:
+def tag_parts(tagger: Tagger, parts: list[DocumentPart]) -> Iterator[Tagged]:
     for is_marked, group in groupby(parts, lambda part: bool(part.instances)):
         run = list(group)
         if is_marked:

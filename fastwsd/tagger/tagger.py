@@ -15,22 +15,22 @@ from fastwsd.files import StrPath
 from fastwsd.tagger.batch import PASSAGE_WORDS
 from fastwsd.tagger.grouping import group_sentences
 from fastwsd.tagger.jobs import (
-    Job,
-    Part,
+    JobPart,
     Spans,
+    TextJob,
     document_of,
     join_instances,
     make_jobs,
     match_section,
     record,
 )
-from fastwsd.tagger.loading import Origin, open_judge, reopen_judge
-from fastwsd.tagger.matching import Matcher
+from fastwsd.tagger.loading import Origin, open_decoder, reopen_decoder
+from fastwsd.tagger.matching import LexiconMatcher
 from fastwsd.tagger.results import TaggedWord
 from fastwsd.tagger.words import split_sentences
 
 if TYPE_CHECKING:
-    from fastwsd.tagger.judge import Judge
+    from fastwsd.tagger.decoder import Decoder
 
 WORDS_AT_ONCE = 16_000  # Enough to fill the encoder's batches with passages of like length.
 TEXTS_AT_ONCE = 4_000
@@ -43,7 +43,7 @@ _ON_A_GPU: "WeakSet[Tagger]" = WeakSet()
 def _reopen_after_fork() -> None:
     """A child cannot use its parent's GPU, so it chooses a device afresh on first use."""
     for tagger in _ON_A_GPU:
-        vars(tagger).pop("_judge", None)
+        vars(tagger).pop("_decoder", None)
 
 
 if hasattr(os, "register_at_fork"):
@@ -63,9 +63,9 @@ class Tagger:
     [('sat', 'sit.v.01'), ('bank', 'bank.n.01'), ('river', 'river.n.01')]
     """
 
-    def __init__(self, judge: "Judge", origin: Origin) -> None:
-        self._judge, self._origin = judge, origin
-        if judge.runtime.device != "cpu":
+    def __init__(self, decoder: "Decoder", origin: Origin) -> None:
+        self._decoder, self._origin = decoder, origin
+        if decoder.runtime.device != "cpu":
             _ON_A_GPU.add(self)
 
     def __getstate__(self) -> str:
@@ -75,21 +75,21 @@ class Tagger:
         self._origin = Origin(*json.loads(state))
 
     @cached_property
-    def _judge(self) -> "Judge":
-        return reopen_judge(self._origin)
+    def _decoder(self) -> "Decoder":
+        return reopen_decoder(self._origin)
 
     @property
     def about(self) -> dict[str, Any]:
         """The model's encoder, corpora and recipe."""
-        return self._judge.model.about
+        return self._decoder.model.about
 
     @property
     def precision(self) -> str:
-        return self._judge.runtime.precision
+        return self._decoder.runtime.precision
 
     @property
     def device(self) -> str:
-        return self._judge.runtime.device
+        return self._decoder.runtime.device
 
     @classmethod
     def load(
@@ -104,7 +104,7 @@ class Tagger:
 
         The options are those of `fastwsd.encoders.TransformerEncoder`.
         """
-        return cls(*open_judge(model, precision, device, n_jobs))
+        return cls(*open_decoder(model, precision, device, n_jobs))
 
     def __call__(
         self, text: str, spans: Spans | None = None, *, hints: Spans = ()
@@ -153,10 +153,10 @@ class Tagger:
             for one, word in zip(document, words, strict=True)
         ]
 
-    def _run(self, jobs: Iterator[Job]) -> Iterator[list[TaggedWord | None]]:
-        waiting: deque[Job] = deque()  # Read to the end, with parts still in the batch.
-        parts: list[Part] = []
-        size, matcher, sections = 0, Matcher(self._judge.lexicon), count()
+    def _run(self, jobs: Iterator[TextJob]) -> Iterator[list[TaggedWord | None]]:
+        waiting: deque[TextJob] = deque()  # Read to the end, with parts still in the batch.
+        parts: list[JobPart] = []
+        size, matcher, sections = 0, LexiconMatcher(self._decoder.lexicon), count()
         for job in jobs:
             runs = group_sentences(
                 split_sentences(job.text), repeat(PASSAGE_WORDS), part_repeats=True
@@ -166,16 +166,18 @@ class Tagger:
                 size += sum(len(words.forms) for words in section)
                 if size >= WORDS_AT_ONCE:
                     yield from self._finish(parts, waiting)
-                    size, matcher = 0, Matcher(self._judge.lexicon)
+                    size, matcher = 0, LexiconMatcher(self._decoder.lexicon)
             waiting.append(job)
             if len(waiting) >= TEXTS_AT_ONCE:
                 yield from self._finish(parts, waiting)
         yield from self._finish(parts, waiting)
 
-    def _finish(self, parts: list[Part], waiting: deque[Job]) -> Iterator[list[TaggedWord | None]]:
+    def _finish(
+        self, parts: list[JobPart], waiting: deque[TextJob]
+    ) -> Iterator[list[TaggedWord | None]]:
         """Empty both lists, and yield the answers for the texts that were waiting."""
-        for verdict in self._judge.judge([part.passage for part in parts]) if parts else ():
-            record(parts[verdict.passage], verdict, self._judge.lexicon)
+        for decoded in self._decoder.decode([part.passage for part in parts]) if parts else ():
+            record(parts[decoded.passage], decoded, self._decoder.lexicon)
         parts.clear()
         while waiting:
             yield waiting.popleft().answers()

@@ -30,7 +30,7 @@ def topics(monkeypatch):
         return make_encoder(model, **options)
 
     monkeypatch.setattr("fastwsd.disambiguator.make_encoder", make)
-    monkeypatch.setattr("fastwsd.encoders.saved.make_encoder", make)
+    monkeypatch.setattr("fastwsd.encoders.saved.named_encoder", make)
 
 
 @pytest.fixture

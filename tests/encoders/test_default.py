@@ -7,7 +7,7 @@ import pytest
 
 import fastwsd
 from fastwsd.encoders import make_encoder
-from fastwsd.encoders.choice import MODELS
+from fastwsd.encoders.named import MODELS
 from fastwsd.errors import InputError, ModelError
 
 TEXTS = {

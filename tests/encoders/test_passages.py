@@ -5,20 +5,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastwsd.encoders import TransformerEncoder
-from fastwsd.encoders.passages import Target, crop
+from fastwsd.encoders.passages import TargetSpan, crop
 
 texts = st.text("ab  \n.銀ก", min_size=1, max_size=300)
 
 
 def numbered(count):
     text = " ".join(f"w{n}" for n in range(count))
-    return text, [Target(n, *word.span()) for n, word in enumerate(re.finditer(r"\S+", text))]
+    return text, [TargetSpan(n, *word.span()) for n, word in enumerate(re.finditer(r"\S+", text))]
 
 
 @given(texts, st.integers(1, 9), st.data())
 def test_a_context_holds_its_target_whatever_other_targets_there_are(text, window, data):
     spans = st.lists(st.integers(0, len(text)), min_size=2, max_size=2, unique=True).map(sorted)
-    targets = [Target(n, *span) for n, span in enumerate(data.draw(st.lists(spans, max_size=5)))]
+    targets = [
+        TargetSpan(n, *span) for n, span in enumerate(data.draw(st.lists(spans, max_size=5)))
+    ]
     together = crop({text: targets}, window)
     for target in targets:
         [(context, [moved])] = crop({text: [target]}, window).items()
@@ -43,7 +45,7 @@ def test_targets_of_a_long_text_share_contexts_of_15_to_24_words_a_side():
 
 @pytest.mark.parametrize(("unit", "most"), [("銀行", 80), ("ธนาคาร", 200), ("x", 1280)])
 def test_text_without_spaces_is_cropped(unit, most):
-    [(context, [target])] = crop({unit * 50_000: [Target(0, 30_000, 30_002)]}, 20).items()
+    [(context, [target])] = crop({unit * 50_000: [TargetSpan(0, 30_000, 30_002)]}, 20).items()
     assert len(context) == most
     assert most / 3 < target.start < most * 2 / 3
 
@@ -53,7 +55,7 @@ def test_passages_fit_the_model_and_keep_the_target(tiny, text, limit, data):
     splitter = TransformerEncoder(tiny, precision="float32").runtime().splitter
     start = data.draw(st.integers(0, len(text) - 1))
     end = data.draw(st.integers(start + 1, len(text)))
-    [[passage]] = splitter._replace(limit=limit).passages({text: [Target(7, start, end)]})
+    [[passage]] = splitter._replace(limit=limit).passages({text: [TargetSpan(7, start, end)]})
     [(row, first, last)] = passage.targets
     pieces = [splitter.tokenizer.id_to_token(n).removeprefix("##") for n in passage.ids]
     assert row == 7

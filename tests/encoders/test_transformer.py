@@ -16,7 +16,7 @@ from fastwsd import Instance, encode
 from fastwsd.cache import Cache
 from fastwsd.encoders import DEFAULT_MODEL, TransformerEncoder, batches, int8
 from fastwsd.encoders.bert import Bert
-from fastwsd.encoders.passages import Passage, Target
+from fastwsd.encoders.passages import Passage, TargetSpan
 from fastwsd.encoders.runtime import load
 from fastwsd.encoders.threads import torch_threads
 from fastwsd.errors import InputError, ModelError
@@ -200,7 +200,7 @@ def test_an_adapter_is_added_to_the_weights(make_model, precision):
 
     def vectors(model, adapter=None):
         runtime = TransformerEncoder(model, precision=precision, **FRESH).runtime(adapter)
-        return batches.run_batch(runtime.network, [Passage([2, 9, 8, 3], [Target(0, 1, 2)])])[1]
+        return batches.run_batch(runtime.network, [Passage([2, 9, 8, 3], [TargetSpan(0, 1, 2)])])[1]
 
     before, adapted = vectors(plain), vectors(plain, {"blocks.1.contract": (up, down)})
     np.testing.assert_allclose(adapted, vectors(merged), atol=1e-3)

@@ -12,7 +12,7 @@ from fastwsd.methods.auto import SmoothedRidge
 from fastwsd.methods.examples import Examples, label_matrix
 from fastwsd.methods.features import NEIGHBOURS, SMOOTHING, Space, smooth, unit
 from fastwsd.methods.novelty import FAR, Novelty
-from fastwsd.methods.selection import POOL, Adviser
+from fastwsd.methods.selection import POOL, QueryStrategy
 
 
 def clusters(sizes, spread=1.0, width=40, seed=0):
@@ -167,7 +167,7 @@ def test_an_unlabelled_sense_is_far_and_unsure(sizes):
 
 def test_the_first_picks_cover_every_sense_with_the_commonest_first():
     vectors, truth = clusters([150, 30, 12, 8], spread=0.5)
-    chosen = Adviser(vectors).choose({}, 6)
+    chosen = QueryStrategy(vectors).choose({}, 6)
     assert set(truth[chosen]) == {0, 1, 2, 3}
     assert truth[chosen[0]] == 0
 
@@ -175,18 +175,18 @@ def test_the_first_picks_cover_every_sense_with_the_commonest_first():
 def test_picks_go_where_labels_are_missing():
     vectors, truth = clusters([60, 60, 20], spread=0.5)
     answers = {int(row): (str(truth[row]),) for row in first_of_each(truth, 2)[:4]}
-    assert truth[Adviser(vectors).choose(answers)].tolist() == [2]
+    assert truth[QueryStrategy(vectors).choose(answers)].tolist() == [2]
 
 
 def test_a_lone_far_row_is_picked_from_more_rows_than_a_pool():
     vectors, truth = clusters([POOL, POOL, 1], spread=0.5, width=24)
     answers = {int(row): (str(truth[row]),) for row in first_of_each(truth, 30)[:60]}
-    assert 2 in truth[Adviser(vectors).choose(answers, 16)]
+    assert 2 in truth[QueryStrategy(vectors).choose(answers, 16)]
 
 
 def test_a_repeated_text_is_picked_last():
     vectors, _ = clusters([3, 3])
-    chosen = Adviser(np.tile(vectors, (5, 1))).choose({0: ("a",)}, 7)
+    chosen = QueryStrategy(np.tile(vectors, (5, 1))).choose({0: ("a",)}, 7)
     assert sorted(row % 6 for row in chosen[:5]) == [1, 2, 3, 4, 5]
 
 
@@ -195,12 +195,12 @@ def test_picks_are_distinct_open_rows(size, count, seed):
     random = np.random.default_rng(seed)
     roles = random.integers(0, 4, size)
     answers = {row: (random.choice(["a", "b"]),) for row in np.flatnonzero(roles == 0).tolist()}
-    adviser = Adviser(random.integers(0, 2, (size, 3)))
-    chosen = adviser.choose(answers, count, np.flatnonzero(roles == 1))
+    strategy = QueryStrategy(random.integers(0, 2, (size, 3)))
+    chosen = strategy.choose(answers, count, np.flatnonzero(roles == 1))
     assert len(set(chosen)) == len(chosen) == min(count, (roles > 1).sum())
     assert (roles[chosen] > 1).all()
 
 
 def test_many_picks_span_several_pools():
     vectors, _ = clusters([POOL, POOL // 2], width=8)
-    assert len(set(Adviser(vectors).choose({}, 301))) == 301
+    assert len(set(QueryStrategy(vectors).choose({}, 301))) == 301

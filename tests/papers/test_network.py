@@ -3,7 +3,12 @@ import pytest
 
 from fastwsd.errors import InputError
 from fastwsd.methods.network import Network
-from fastwsd.methods.network_training import PATIENCE, Examples, Weights, cost_and_gradient
+from fastwsd.methods.network_training import (
+    PATIENCE,
+    NetworkWeights,
+    PaddedExamples,
+    cost_and_gradient,
+)
 
 
 def problem(sizes, seed=0, noise=0.0):
@@ -19,7 +24,7 @@ def problem(sizes, seed=0, noise=0.0):
 def test_cost_and_gradient_are_the_papers():
     random, lam, m = np.random.default_rng(0), 0.7, 5
     shapes = [(1, 4, 3), (1, 1, 3), (1, 3, 2), (1, 1, 2)]
-    weights = Weights(*(random.normal(size=shape) for shape in shapes))
+    weights = NetworkWeights(*(random.normal(size=shape) for shape in shapes))
     x, y = random.normal(size=(1, m + 2, 4)), np.eye(2)[None, random.integers(0, 2, m + 2)]
     real = np.ones_like(y) * (np.arange(m + 2) < m)[:, None]
 
@@ -29,7 +34,7 @@ def test_cost_and_gradient_are_the_papers():
         logs = (y * np.log(h) + (1 - y) * np.log(1 - h))[0, :m].sum()
         return -logs / m + lam / (2 * m) * ((weights.hidden**2).sum() + (weights.output**2).sum())
 
-    cost, gradient = cost_and_gradient(weights, Examples(x, y, real, np.array([m])), lam)
+    cost, gradient = cost_and_gradient(weights, PaddedExamples(x, y, real, np.array([m])), lam)
     assert cost[0] == pytest.approx(paper())
     for part, slopes in zip(weights, gradient, strict=True):
         for place in np.ndindex(part.shape):

@@ -11,12 +11,12 @@ from fastwsd.corpora.wordnet import WordNet
 from fastwsd.encoders.threads import torch_threads
 from fastwsd.errors import ModelError
 from fastwsd.tagger import Tagger, model_file
-from fastwsd.tagger.batch import NO_READING, Spans
+from fastwsd.tagger.batch import NO_READING, SpanBatch
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.recipe import Recipe
+from fastwsd.tagger.training.examples import UNKNOWN, ExampleMaker
 from fastwsd.tagger.training.glosses import Glosses
-from fastwsd.tagger.training.lessons import UNKNOWN, LessonMaker
-from fastwsd.tagger.training.revising import tally
+from fastwsd.tagger.training.reader import tally
 from fastwsd.tagger.training.train import train_tagger
 
 SHORE, FIRM, PAY_IN = "bank%1:03:01::", "bank%1:03:02::", "bank%2:03:01::"
@@ -106,7 +106,7 @@ def test_the_reader_alone_is_fitted_as_in_a_whole_run(cli, corpus, trained, tmp_
 
 def test_a_span_never_sees_the_tallies_of_its_own_fold():
     readings = np.array([[0, 3], [0, 3], [0, 3], [1, NO_READING]])
-    spans = Spans(None, None, readings, np.zeros(4, int), None)
+    spans = SpanBatch(None, None, readings, np.zeros(4, int), None)
     total, outcomes = tally(spans, np.array([1, 2, 0, 1]), np.array([0, 1, 1, 1]), 4)
     assert total.tolist() == [[1, 1, 1], [1, 0, 0], [0, 0, 0], [1, 1, 1]]
     assert outcomes[0].tolist() == [[0, 1, 1, 1], [1, 0, 1, 0]]
@@ -138,10 +138,10 @@ def test_names_and_false_expressions_are_taught_as_having_no_sense(toy_wordnet):
         Token("place", pos=NO_SENSE),
         Token("river"),
     ]
-    [lesson] = LessonMaker(lexicon, 0).lessons([build_sentence("", tokens)])
+    [example] = ExampleMaker(lexicon, 0).examples([build_sentence("", tokens)])
     taught = {
-        " ".join(lesson.passage.forms[match.first : match.last + 1]): (column, sense)
-        for match, column, sense in zip(lesson.passage.matches, *lesson[1:3], strict=True)
+        " ".join(example.passage.forms[match.first : match.last + 1]): (column, sense)
+        for match, column, sense in zip(example.passage.matches, *example[1:3], strict=True)
     }
     take = lexicon.keys.index("take%2:03:01::")
     assert taught == {"Bank": (0, UNKNOWN), "took": (1, take), "took place": (0, UNKNOWN)}
@@ -156,14 +156,14 @@ def test_wordnet_tags_its_own_examples(toy_wordnet):
 
 def test_quantised_senses_keep_their_products():
     vectors, contexts = np.random.default_rng(0).normal(size=(2, 500, 64)).astype(np.float32)
-    model = model_file.Model({}, None, model_file.quantize_senses(vectors, np.ones(500)))
+    model = model_file.TaggerModel({}, None, model_file.quantize_senses(vectors, np.ones(500)))
     error = model.match(np.arange(500), contexts) - (vectors * contexts).sum(1) - 1
     assert error.std() < 0.12 * np.sqrt(64)
 
 
 def test_a_quantised_adapter_keeps_its_product():
     up, down = np.random.default_rng(0).normal(size=(2, 16, 50)).astype(np.float32)
-    model = model_file.Model({}, None, model_file.quantize_adapter("layer", up.T, down))
+    model = model_file.TaggerModel({}, None, model_file.quantize_adapter("layer", up.T, down))
     assert np.abs(np.matmul(*model.adapter()["layer"]) - up.T @ down).max() < 0.3
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from fastwsd.corpora.wordnet import WordNet
 from fastwsd.tagger.grouping import group_sentences, words_to_read_apart
 from fastwsd.tagger.lexicon import Lexicon
-from fastwsd.tagger.matching import Matcher
+from fastwsd.tagger.matching import LexiconMatcher
 from fastwsd.tagger.model_file import load_model
 from fastwsd.tagger.sources import PART_CHARACTERS, split_document
 from fastwsd.tagger.words import LONGEST_SENTENCE, Case, split_sentences
@@ -98,8 +98,8 @@ def test_only_uses_in_two_clauses_are_read_apart(text, expected):
     ],
 )
 def test_a_verb_is_found_apart_from_its_particle(tagger, text, expected):
-    lexicon = tagger._judge.lexicon
-    matches = Matcher(lexicon).matches(next(split_sentences(text)))
+    lexicon = tagger._decoder.lexicon
+    matches = LexiconMatcher(lexicon).matches(next(split_sentences(text)))
     split = [match for match in matches if match.is_split and match.first == 0]
     assert [lexicon.lemma(reading) for match in split for reading in match.readings] == expected
 
@@ -128,7 +128,7 @@ def test_matches(toy_wordnet, text, expected):
             f"{lexicon.lemma(reading)}.{lexicon.pos(reading)}" for reading in match.readings
         )
         for words in split_sentences(text)
-        for match in Matcher(lexicon).matches(words)
+        for match in LexiconMatcher(lexicon).matches(words)
     }
     assert found == expected
 
@@ -136,7 +136,7 @@ def test_matches(toy_wordnet, text, expected):
 def test_every_lemma_of_wordnet_is_found():
     lexicon = load_model("fast").lexicon
     assert (len(lexicon.keys), len(set(lexicon.synsets.tolist()))) == (206_941, 117_659)
-    matcher = Matcher(lexicon)
+    matcher = LexiconMatcher(lexicon)
     readings = range(0, 2 * len(lexicon.entry_pos), 2)
     assert [r for r in readings if r not in matcher.readings(lexicon.lemma(r))] == []
 

@@ -11,8 +11,8 @@ from torch.nn.attention import sdpa_kernel
 from fastwsd.encoders.batches import GPU_ATTENTION
 from fastwsd.progress import progress
 from fastwsd.tagger.recipe import Recipe
-from fastwsd.tagger.training.lessons import UNKNOWN
-from fastwsd.tagger.training.network import Batch, Learner
+from fastwsd.tagger.training.examples import UNKNOWN
+from fastwsd.tagger.training.network import Batch, TrainingNetwork
 
 logger = logging.getLogger(__name__)
 
@@ -28,10 +28,14 @@ FEWEST_TO_CALIBRATE = 200
 
 
 def count_senses(batches: list[Batch], total: int) -> Tensor:
-    return torch.cat([batch.rivals[batch.answers] for batch in batches]).bincount(minlength=total)
+    return torch.cat([batch.candidates[batch.answers] for batch in batches]).bincount(
+        minlength=total
+    )
 
 
-def fit(learner: Learner, batches: list[Batch], counts: Tensor, blank: int, recipe: Recipe) -> None:
+def fit(
+    learner: TrainingNetwork, batches: list[Batch], counts: Tensor, blank: int, recipe: Recipe
+) -> None:
     device = learner.entries.device
     on_gpu = device.type == "cuda"
     order = torch.cat([torch.randperm(len(batches)) for _ in range(recipe.epochs)]).tolist()
@@ -47,7 +51,7 @@ def fit(learner: Learner, batches: list[Batch], counts: Tensor, blank: int, reci
             hidden = torch.rand(len(batch.ids), device=device) < PIECE_DROPOUT
             with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
                 readings, senses = learner(batch._replace(ids=batch.ids.masked_fill(hidden, blank)))
-            loss = _loss(senses + head_start[batch.rivals], batch.answers)
+            loss = _loss(senses + head_start[batch.candidates], batch.answers)
             loss += READING_WEIGHT * _loss(readings, batch.columns)
             optimizer.zero_grad()
             (loss / recipe.batch_pieces).backward()
@@ -59,13 +63,13 @@ def fit(learner: Learner, batches: list[Batch], counts: Tensor, blank: int, reci
 
 @torch.no_grad()
 @sdpa_kernel(GPU_ATTENTION)
-def _standardise(learner: Learner, batches: list[Batch]) -> None:
+def _standardise(learner: TrainingNetwork, batches: list[Batch]) -> None:
     vectors = torch.cat([learner.span_vectors(batch) for batch in batches])
     learner.head.centre = vectors.mean(0)
     learner.head.scale = 1 / vectors.std(0, correction=0).clamp(min=1e-3)
 
 
-def _optimizer(learner: Learner) -> torch.optim.Optimizer:
+def _optimizer(learner: TrainingNetwork) -> torch.optim.Optimizer:
     groups: dict[float, list[Tensor]] = {}
     for name, parameter in learner.named_parameters():
         if parameter.requires_grad:
@@ -80,13 +84,15 @@ def rise_and_fall(steps: int) -> Callable[[int], float]:
 
 @torch.no_grad()
 @sdpa_kernel(GPU_ATTENTION)
-def calibrate(learner: Learner, batches: list[Batch], priors: Tensor) -> tuple[float, float]:
+def calibrate(
+    learner: TrainingNetwork, batches: list[Batch], priors: Tensor
+) -> tuple[float, float]:
     """The factors on the logits of readings and of senses that fit held-back text best."""
     losses = torch.zeros(2, len(FACTORS))
     right = total = 0
     for batch in (batch.to(priors.device) for batch in batches):
         readings, senses = learner(batch)
-        senses = senses + priors[batch.rivals]
+        senses = senses + priors[batch.candidates]
         for task, (logits, answers) in enumerate(
             [(readings, batch.columns), (senses, batch.answers)]
         ):

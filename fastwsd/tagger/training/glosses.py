@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fastwsd.corpora import sentences as corpus
 from fastwsd.corpora.wordnet import Address, Synset, split_key
 from fastwsd.tagger.lexicon import Lexicon
-from fastwsd.tagger.matching import Matcher
+from fastwsd.tagger.matching import LexiconMatcher
 from fastwsd.tagger.words import split_sentences
 
 
@@ -14,7 +14,11 @@ class Glosses:
 
     def __init__(self, synsets: dict[Address, Synset], lexicon: Lexicon) -> None:
         numbers = {address: number for number, address in enumerate(synsets)}
-        self.synsets, self.lexicon, self.matcher = list(synsets.values()), lexicon, Matcher(lexicon)
+        self.synsets, self.lexicon, self.matcher = (
+            list(synsets.values()),
+            lexicon,
+            LexiconMatcher(lexicon),
+        )
         self.links = [[(symbol, numbers[to]) for symbol, to in s.pointers] for s in self.synsets]
         self.entries = lexicon.sense_entries.tolist()
         self.senses: list[list[int]] = [[] for _ in self.synsets]
@@ -30,7 +34,7 @@ class Glosses:
 
     def definitions(self) -> Iterator[corpus.Sentence]:
         """In a definition, a word of a linked synset most likely has that synset's sense."""
-        ambiguous = {self.lexicon.keys[sense] for sense in self.lexicon.rivals}
+        ambiguous = {self.lexicon.keys[sense] for sense in self.lexicon.ambiguous_senses}
         for number, synset in enumerate(self.synsets):
             linked = [to for _, to in self.links[number]] + self.ancestors(number)
             tokens = self._tag(synset.definition, [s for to in linked for s in self.senses[to]])

@@ -11,16 +11,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import parametrize
 
-from fastwsd.encoders.network import Network
-from fastwsd.tagger.batch import Speller, stack_spans
+from fastwsd.encoders.network import EncoderNetwork
+from fastwsd.tagger.batch import SubwordTokenizer, stack_spans
 from fastwsd.tagger.head import WRITTEN_CASES, Head
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.recipe import Recipe
-from fastwsd.tagger.training.lessons import UNKNOWN, Lesson
+from fastwsd.tagger.training.examples import UNKNOWN, TrainingExample
 from fastwsd.tagger.training.senses import Descriptions, SenseNetwork
 from fastwsd.tagger.words import Case
 
-LESSONS_AT_ONCE = 200_000  # Sorted by length together. More would only take more memory.
+EXAMPLES_AT_ONCE = 200_000  # Sorted by length together. More would only take more memory.
 
 
 class Batch(NamedTuple):
@@ -33,20 +33,20 @@ class Batch(NamedTuple):
     columns: Tensor  # The right reading of each span.
     presumed: Tensor  # Whether a span is taken to have a sense, rather than taught to.
     ambiguous: Tensor  # The spans with a sense to choose.
-    rivals: Tensor  # All the senses of their entries, as places in `Lexicon.rivals`.
-    answers: Tensor  # The right sense of each ambiguous span, as a place in `rivals`.
+    candidates: Tensor  # All the senses of their entries, as places in `Lexicon.ambiguous_senses`.
+    answers: Tensor  # The right sense of each ambiguous span, as a place in `candidates`.
 
     def to(self, device: str | torch.device) -> Self:
         return type(self)(self.lengths, *(part.to(device, non_blocking=True) for part in self[1:]))
 
 
 def make_batches(
-    lessons: Iterable[Lesson], speller: Speller, lexicon: Lexicon, size: int
+    examples: Iterable[TrainingExample], tokenizer: SubwordTokenizer, lexicon: Lexicon, size: int
 ) -> Iterator[Batch]:
     """Passages of one length go together, because attention runs once for each length."""
-    remaining = iter(lessons)
-    while chunk := list(islice(remaining, LESSONS_AT_ONCE)):
-        spelt = speller.spell([lesson.passage.forms for lesson in chunk])
+    remaining = iter(examples)
+    while chunk := list(islice(remaining, EXAMPLES_AT_ONCE)):
+        spelt = tokenizer.spell([example.passage.forms for example in chunk])
         lengths = np.array([len(ids) for ids, _ in spelt])
         order = np.argsort(lengths, kind="stable")
         cuts = np.flatnonzero(np.diff(lengths[order].cumsum() // size)) + 1
@@ -54,8 +54,10 @@ def make_batches(
             yield _batch([chunk[n] for n in part], [spelt[n] for n in part], lexicon)
 
 
-def _batch(lessons: list[Lesson], spelt: list[tuple[Any, Any]], lexicon: Lexicon) -> Batch:
-    spans = stack_spans([lesson.passage for lesson in lessons])
+def _batch(
+    examples: list[TrainingExample], spelt: list[tuple[Any, Any]], lexicon: Lexicon
+) -> Batch:
+    spans = stack_spans([example.passage for example in examples])
     lengths = [len(ids) for ids, _ in spelt]
     bounds = [
         np.add(found, at) for (_, found), at in zip(spelt, np.cumsum([0, *lengths]), strict=False)
@@ -63,12 +65,16 @@ def _batch(lessons: list[Lesson], spelt: list[tuple[Any, Any]], lexicon: Lexicon
     starts = np.concatenate([b[:-1] for b in bounds])[spans.words.ravel()]
     sizes = np.concatenate([b[1:] for b in bounds])[spans.words.ravel()] - starts
     bags = sizes.cumsum() - sizes
-    senses = np.concatenate([lesson.senses for lesson in lessons])
+    senses = np.concatenate([example.senses for example in examples])
     entries = lexicon.sense_entries[senses]
     ambiguous = np.flatnonzero((senses != UNKNOWN) & (lexicon.sense_counts[entries] > 1))
-    rivals = np.flatnonzero(np.isin(lexicon.sense_entries[lexicon.rivals], entries[ambiguous]))
+    candidates = np.flatnonzero(
+        np.isin(lexicon.sense_entries[lexicon.ambiguous_senses], entries[ambiguous])
+    )
     # Or every "on" and "has" in a text that looks like WordNet's examples would get a sense.
-    presumed = np.repeat([one.is_partial for one in lessons], [len(one.senses) for one in lessons])
+    presumed = np.repeat(
+        [one.is_partial for one in examples], [len(one.senses) for one in examples]
+    )
     presumed &= (senses != UNKNOWN) & (lexicon.sense_cases[senses] == Case.LOWER)
     presumed &= spans.words[:, 0] == spans.words[:, 1]
     arrays = (
@@ -77,11 +83,11 @@ def _batch(lessons: list[Lesson], spelt: list[tuple[Any, Any]], lexicon: Lexicon
         bags,
         spans.shapes,
         spans.readings,
-        np.concatenate([lesson.columns for lesson in lessons]),
+        np.concatenate([example.columns for example in examples]),
         presumed,
         ambiguous,
-        rivals,
-        np.searchsorted(lexicon.rivals[rivals], senses[ambiguous]),
+        candidates,
+        np.searchsorted(lexicon.ambiguous_senses[candidates], senses[ambiguous]),
     )
     return Batch(lengths, *map(torch.from_numpy, arrays))
 
@@ -98,12 +104,12 @@ class LowRank(nn.Module):
         return torch.addmm(weight, self.up, self.down)
 
 
-class Learner(nn.Module):
+class TrainingNetwork(nn.Module):
     entries: Tensor
     written: Tensor
 
     def __init__(
-        self, encoder: Network, lexicon: Lexicon, descriptions: Descriptions, recipe: Recipe
+        self, encoder: EncoderNetwork, lexicon: Lexicon, descriptions: Descriptions, recipe: Recipe
     ) -> None:
         super().__init__()
         self.encoder = deepcopy(encoder).cpu().requires_grad_(False)
@@ -113,8 +119,12 @@ class Learner(nn.Module):
             parametrize.register_parametrization(linears[name], "weight", adapter, unsafe=True)
         self.head = Head(lexicon, encoder.width, recipe.hidden, recipe.dimensions)
         self.senses = SenseNetwork(descriptions, recipe.dimensions)
-        self.register_buffer("entries", torch.tensor(lexicon.sense_entries[lexicon.rivals]))
-        self.register_buffer("written", torch.tensor(lexicon.sense_cases[lexicon.rivals]).long())
+        self.register_buffer(
+            "entries", torch.tensor(lexicon.sense_entries[lexicon.ambiguous_senses])
+        )
+        self.register_buffer(
+            "written", torch.tensor(lexicon.sense_cases[lexicon.ambiguous_senses]).long()
+        )
 
     def span_vectors(self, batch: Batch) -> Tensor:
         """Pooled as the encoder pools its targets."""
@@ -128,9 +138,9 @@ class Learner(nn.Module):
         contexts, readings = self.head(self.span_vectors(batch), batch.shapes, batch.readings)
         no_sense = readings[:, :1].masked_fill(batch.presumed[:, None], -torch.inf)
         readings = torch.cat([no_sense, readings[:, 1:]], dim=1)
-        senses = (contexts[batch.ambiguous] @ self.senses(batch.rivals).T).float()
+        senses = (contexts[batch.ambiguous] @ self.senses(batch.candidates).T).float()
         cases = functional.one_hot(batch.shapes[batch.ambiguous, 0], len(Case)).float()
-        written = functional.one_hot(self.written[batch.rivals], WRITTEN_CASES).float()
+        written = functional.one_hot(self.written[batch.candidates], WRITTEN_CASES).float()
         senses = senses + cases @ self.head.sense_case_biases @ written.T
-        entries = self.entries[batch.rivals]
+        entries = self.entries[batch.candidates]
         return readings, senses.masked_fill(entries[batch.answers, None] != entries, -torch.inf)

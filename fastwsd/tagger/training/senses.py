@@ -20,7 +20,7 @@ FORGETTING = 0.3
 
 
 class Descriptions(NamedTuple):
-    """What WordNet says of each of `Lexicon.rivals`."""
+    """What WordNet says of each of `Lexicon.ambiguous_senses`."""
 
     features: Tensor  # Vectors of the lemma before its definition, and of the glosses around it.
     synsets: Tensor
@@ -33,7 +33,7 @@ def describe(
     glosses: Glosses, encoder: TransformerEncoder, gloss_encoder: TransformerEncoder
 ) -> Descriptions:
     lexicon = glosses.lexicon
-    synsets = lexicon.synsets[lexicon.rivals].astype(np.int64)
+    synsets = lexicon.synsets[lexicon.ambiguous_senses].astype(np.int64)
     neighbours, weights = (table[synsets] for table in _neighbours(glosses))
     texts = [
         f"{', '.join(s.lemmas[:4])}: {s.definition[:DEFINITION_CHARACTERS]}".replace("_", " ")
@@ -41,7 +41,7 @@ def describe(
     ]
     meanings = _standard(gloss_encoder, [Instance("", text, 0, len(text)) for text in texts])
     headwords = []
-    for sense, number in zip(lexicon.rivals, synsets, strict=True):
+    for sense, number in zip(lexicon.ambiguous_senses, synsets, strict=True):
         lemma = lexicon.keys[sense].partition("%")[0].replace("_", " ")
         others = "".join(f", {word}" for word in lexicon.synonyms(sense)[:3])
         lead = {"1": "the ", "2": "to "}.get(lexicon.keys[sense][len(lemma) + 1], " ")
@@ -102,8 +102,10 @@ class SenseNetwork(nn.Module):
         self.sense_memories = nn.Parameter(torch.zeros(count, dimensions))
         self.synset_memories = nn.Parameter(torch.zeros(synsets, dimensions))
 
-    def forward(self, rivals: Tensor) -> Tensor:
-        features, synsets, files, neighbours, weights = (part[rivals] for part in self.descriptions)
+    def forward(self, candidates: Tensor) -> Tensor:
+        features, synsets, files, neighbours, weights = (
+            part[candidates] for part in self.descriptions
+        )
         x = self.dropout(features.float())
         file = functional.one_hot(files, LEXICOGRAPHER_FILES).float() @ self.files
         described = self.direct(x) + self.contract(
@@ -117,5 +119,5 @@ class SenseNetwork(nn.Module):
             per_sample_weights=torch.cat([kept, weights], dim=1),
             mode="sum",
         )
-        own = functional.embedding(rivals, self.sense_memories)
+        own = functional.embedding(candidates, self.sense_memories)
         return (described + shared + kept * own) / own.shape[1] ** 0.5

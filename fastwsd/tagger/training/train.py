@@ -19,10 +19,10 @@ from fastwsd.encoders.transformer import TransformerEncoder
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
 from fastwsd.saving import TAGGER, check_model_path
-from fastwsd.tagger.batch import Speller
+from fastwsd.tagger.batch import SubwordTokenizer
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.model_file import (
-    Model,
+    TaggerModel,
     load_model,
     quantize_adapter,
     quantize_senses,
@@ -30,11 +30,11 @@ from fastwsd.tagger.model_file import (
 )
 from fastwsd.tagger.recipe import Recipe
 from fastwsd.tagger.scoring import Scorer
+from fastwsd.tagger.training.examples import ExampleMaker
 from fastwsd.tagger.training.fitting import calibrate, count_senses, fit
 from fastwsd.tagger.training.glosses import Glosses
-from fastwsd.tagger.training.lessons import LessonMaker
-from fastwsd.tagger.training.network import Learner, make_batches
-from fastwsd.tagger.training.revising import fit_reader, fully_tagged
+from fastwsd.tagger.training.network import TrainingNetwork, make_batches
+from fastwsd.tagger.training.reader import fit_reader, fully_tagged
 from fastwsd.tagger.training.senses import Descriptions, describe
 
 logger = logging.getLogger(__name__)
@@ -70,14 +70,14 @@ def train_tagger(
 
     logger.info("Reading WordNet and the corpora.")
     lexicon = Lexicon.from_wordnet(database)
-    glosses, maker = Glosses(database.synsets(), lexicon), LessonMaker(lexicon, recipe.seed)
-    speller, held_back = Speller(runtime.splitter), list[Sentence]()
+    glosses, maker = Glosses(database.synsets(), lexicon), ExampleMaker(lexicon, recipe.seed)
+    tokenizer, held_back = SubwordTokenizer(runtime.splitter), list[Sentence]()
     texts = chain(
         *(_read(source, maker.sense_numbers, held_back) for source in sources),
         glosses.examples(),
         glosses.definitions(),
     )
-    batches = list(make_batches(maker.lessons(texts), speller, lexicon, recipe.batch_pieces))
+    batches = list(make_batches(maker.examples(texts), tokenizer, lexicon, recipe.batch_pieces))
     descriptions = describe(
         glosses,
         TransformerEncoder(recipe.encoder, **options),
@@ -87,13 +87,17 @@ def train_tagger(
     with torch.random.fork_rng():
         torch.manual_seed(recipe.seed)
         descriptions = Descriptions(*(part.to(runtime.device) for part in descriptions))
-        learner = Learner(runtime.network, lexicon, descriptions, recipe).to(runtime.device)
-        counts = count_senses(batches, len(lexicon.rivals)).to(runtime.device)
-        fit(learner, batches, counts, speller.blank, recipe)
-    ranks = lexicon.rivals - lexicon.first_senses[lexicon.sense_entries[lexicon.rivals]] + 1
+        learner = TrainingNetwork(runtime.network, lexicon, descriptions, recipe).to(runtime.device)
+        counts = count_senses(batches, len(lexicon.ambiguous_senses)).to(runtime.device)
+        fit(learner, batches, counts, tokenizer.blank, recipe)
+    ranks = (
+        lexicon.ambiguous_senses
+        - lexicon.first_senses[lexicon.sense_entries[lexicon.ambiguous_senses]]
+        + 1
+    )
     priors = FREQUENCY_PRIOR * counts.log1p()
     priors -= RANK_PRIOR * torch.from_numpy(ranks).to(priors).log()
-    tests = list(make_batches(maker.lessons(held_back), speller, lexicon, recipe.batch_pieces))
+    tests = list(make_batches(maker.examples(held_back), tokenizer, lexicon, recipe.batch_pieces))
     sharpness = calibrate(learner, tests, priors)
 
     about = {
@@ -102,7 +106,7 @@ def train_tagger(
         "recipe": asdict(recipe),
         "notice": database.notice,
     }
-    model = Model(about, lexicon, _export(learner, priors, *sharpness))
+    model = TaggerModel(about, lexicon, _export(learner, priors, *sharpness))
     save_model(_with_reader(model, sources, recipe, device), path)
 
 
@@ -127,7 +131,9 @@ def train_reader(
     save_model(model, path)
 
 
-def _with_reader(model: Model, sources: list[Path], recipe: Recipe, device: str) -> Model:
+def _with_reader(
+    model: TaggerModel, sources: list[Path], recipe: Recipe, device: str
+) -> TaggerModel:
     """The reader learns from the quantised model, in the precision that tagging will use."""
     runtime = TransformerEncoder(**model.about["encoder"], device=device).runtime(model.adapter())
     known = set(model.lexicon.keys)
@@ -136,7 +142,7 @@ def _with_reader(model: Model, sources: list[Path], recipe: Recipe, device: str)
     kept = {name: a for name, a in model.arrays.items() if not name.startswith(READER_ARRAYS)}
     about = {"corpora": [s.name for s in sources], "passages": recipe.reader_passages}
     about = model.about | {"reader": about | {"seed": recipe.seed}}
-    return Model(about, model.lexicon, kept | reader)
+    return TaggerModel(about, model.lexicon, kept | reader)
 
 
 def _read(source: Path, known: Container[str], held_back: list[Sentence]) -> Iterator[Sentence]:
@@ -158,7 +164,7 @@ def _read(source: Path, known: Container[str], held_back: list[Sentence]) -> Ite
 
 @torch.no_grad()
 def _export(
-    learner: Learner, priors: torch.Tensor, readings: float, senses: float
+    learner: TrainingNetwork, priors: torch.Tensor, readings: float, senses: float
 ) -> dict[str, NDArray[Any]]:
     """The weights, with the logits of `readings` and of `senses` scaled by those factors."""
     everything = torch.arange(len(priors), device=priors.device)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastwsd.encoders.runtime import Runtime
-from fastwsd.tagger.batch import Passage, stack_spans
+from fastwsd.tagger.batch import MatchedPassage, stack_spans
 from fastwsd.tagger.choosing import choose_spans, least_worth, obey_hints, share_evidence
-from fastwsd.tagger.model_file import Floats, Integers, Model
+from fastwsd.tagger.model_file import Float32s, Integers, TaggerModel
 from fastwsd.tagger.scoring import Scorer
 from fastwsd.tagger.words import Case
 
@@ -17,7 +17,7 @@ CLOSE = 0.3  # Of the likeliest reading's probability.
 SENSES_AT_ONCE = 512
 
 
-class Verdict(NamedTuple):
+class DecodedMatch(NamedTuple):
     """The senses of one match of one passage, likeliest first."""
 
     passage: int
@@ -26,13 +26,13 @@ class Verdict(NamedTuple):
     scores: list[float]
 
 
-class Judge:
-    def __init__(self, model: Model, runtime: Runtime) -> None:
+class Decoder:
+    def __init__(self, model: TaggerModel, runtime: Runtime) -> None:
         self.model, self.lexicon, self.runtime = model, model.lexicon, runtime
         self.scorer = Scorer(model, runtime)
         self.sense_case_biases = model.head()["sense_case_biases"].astype(np.float32)
 
-    def judge(self, group: Sequence[Passage]) -> Iterator[Verdict]:
+    def decode(self, group: Sequence[MatchedPassage]) -> Iterator[DecodedMatch]:
         """Verdicts in the order of the passages and of their matches."""
         spans = stack_spans(group)
         contexts, worth, readings = self.scorer.score(group, spans)
@@ -62,8 +62,8 @@ class Judge:
         return _verdicts(rows, np.stack([owners, places], axis=1), senses, scores, bounds)
 
     def _weigh(
-        self, entries: Integers, contexts: Floats, cases: Integers, is_name: NDArray[np.bool_]
-    ) -> tuple[Integers, Floats, Integers]:
+        self, entries: Integers, contexts: Float32s, cases: Integers, is_name: NDArray[np.bool_]
+    ) -> tuple[Integers, Float32s, Integers]:
         """Each entry's senses and their probabilities, end to end, and the bounds between them."""
         lexicon = self.lexicon
         counts = lexicon.sense_counts[entries]
@@ -73,9 +73,9 @@ class Judge:
         written = lexicon.sense_cases[senses]
         logits = self.sense_case_biases[cases[owners], written]
         ambiguous = np.flatnonzero(counts[owners] > 1)
-        rivals = np.searchsorted(lexicon.rivals, senses[ambiguous])
-        for low in range(0, len(rivals), SENSES_AT_ONCE):
-            some, places = (part[low : low + SENSES_AT_ONCE] for part in (rivals, ambiguous))
+        candidates = np.searchsorted(lexicon.ambiguous_senses, senses[ambiguous])
+        for low in range(0, len(candidates), SENSES_AT_ONCE):
+            some, places = (part[low : low + SENSES_AT_ONCE] for part in (candidates, ambiguous))
             logits[places] += self.model.match(some, contexts[owners[places]])
         logits[is_name[owners] & (written == Case.LOWER)] = -np.inf
         odds = np.exp(logits - np.maximum.reduceat(logits, bounds[:-1])[owners])
@@ -83,8 +83,8 @@ class Judge:
 
 
 def _verdicts(
-    rows: Integers, addresses: Integers, senses: Integers, scores: Floats, bounds: Integers
-) -> Iterator[Verdict]:
+    rows: Integers, addresses: Integers, senses: Integers, scores: Float32s, bounds: Integers
+) -> Iterator[DecodedMatch]:
     """For each span in `rows`, rank the senses of the reading that has its likeliest sense."""
     order = np.lexsort((-scores, np.arange(len(rows)).repeat(np.diff(bounds))))
     best_first = np.lexsort((-scores[order][bounds[:-1]], rows))
@@ -92,4 +92,4 @@ def _verdicts(
     ranked, rounded = senses[order].tolist(), scores[order].astype(float).round(4).tolist()
     table = np.column_stack([addresses, bounds[:-1], bounds[1:]])
     for passage, match, low, high in table[winners].tolist():
-        yield Verdict(passage, match, ranked[low:high], rounded[low:high])
+        yield DecodedMatch(passage, match, ranked[low:high], rounded[low:high])

@@ -9,7 +9,7 @@ from fastwsd.corpora import Instance
 from fastwsd.methods.examples import Examples, Floats, label_matrix
 
 
-class Lexicon:
+class SenseIndex:
     """Everything is in sorted order, so that results do not depend on the order of the rows."""
 
     def __init__(self, senses: Mapping[str, Sequence[str]], forms: Iterable[Sequence[str]]) -> None:

@@ -12,12 +12,12 @@ from torch.nn import functional
 from fastwsd.corpora.sentences import NO_SENSE, Sentence
 from fastwsd.encoders.threads import torch_threads
 from fastwsd.progress import progress
-from fastwsd.tagger.batch import NO_READING, Joint, Spans, stack_spans
-from fastwsd.tagger.reader import LOST, OUTCOMES, SENSELESS, WON, Clues, Reader, look_up
+from fastwsd.tagger.batch import NO_READING, Joint, SpanBatch, stack_spans
+from fastwsd.tagger.reader import LOST, OUTCOMES, SENSELESS, WON, Reader, ReaderFeatures, look_up
 from fastwsd.tagger.recipe import Recipe
 from fastwsd.tagger.scoring import Scorer, divide
+from fastwsd.tagger.training.examples import UNKNOWN, ExampleMaker, TrainingExample
 from fastwsd.tagger.training.fitting import rise_and_fall
-from fastwsd.tagger.training.lessons import UNKNOWN, Lesson, LessonMaker
 
 LEAST_JUDGED = 0.8  # Of a text's tokens.
 MOST_TOKENS = 500_000
@@ -41,21 +41,21 @@ def fully_tagged(texts: Iterable[Sentence]) -> Iterator[Sentence]:
 
 def fit_reader(scorer: Scorer, texts: list[Sentence], recipe: Recipe) -> dict[str, NDArray[Any]]:
     """The reader's arrays for the model file; none if the texts teach nothing."""
-    maker = LessonMaker(scorer.lexicon, recipe.seed)
-    by_text = [list(maker.lessons([text])) for text in texts]
-    lessons = [lesson for found in by_text for lesson in found]
-    if not lessons:
+    maker = ExampleMaker(scorer.lexicon, recipe.seed)
+    by_text = [list(maker.examples([text])) for text in texts]
+    examples = [example for found in by_text for example in found]
+    if not examples:
         return {}
-    spans = stack_spans([lesson.passage for lesson in lessons])
-    columns = np.concatenate([lesson.columns for lesson in lessons])
-    owners = np.repeat(np.arange(len(lessons)), [len(lesson.columns) for lesson in lessons])
+    spans = stack_spans([example.passage for example in examples])
+    columns = np.concatenate([example.columns for example in examples])
+    owners = np.repeat(np.arange(len(examples)), [len(example.columns) for example in examples])
     folds = np.repeat(np.arange(len(texts)) % FOLDS, [*map(len, by_text)])[owners]
     tallies, outcomes = tally(spans, columns, folds, 2 * len(scorer.lexicon.entry_pos))
 
-    stride = -(-len(lessons) // recipe.reader_passages)
+    stride = -(-len(examples) // recipe.reader_passages)
     kept = owners % stride == 0
     with torch_threads(1), torch.random.fork_rng([]):
-        clues = _examine(scorer, lessons[::stride], spans.readings.shape[1])
+        clues = _examine(scorer, examples[::stride], spans.readings.shape[1])
         torch.manual_seed(recipe.seed)
         reader = _fit(clues, outcomes[kept], torch.from_numpy(columns[kept]))
     weights = {f"reader/{name}": tensor for name, tensor in reader.state_dict().items()}
@@ -63,7 +63,7 @@ def fit_reader(scorer: Scorer, texts: list[Sentence], recipe: Recipe) -> dict[st
 
 
 def tally(
-    spans: Spans, columns: NDArray[np.int64], folds: NDArray[np.int64], size: int
+    spans: SpanBatch, columns: NDArray[np.int64], folds: NDArray[np.int64], size: int
 ) -> tuple[Tensor, Tensor]:
     """Each reading's outcomes in all, and for each span those outside its own fold.
 
@@ -87,20 +87,20 @@ def tally(
 
 
 @torch.no_grad()
-def _examine(scorer: Scorer, lessons: list[Lesson], most_readings: int) -> Clues:
+def _examine(scorer: Scorer, examples: list[TrainingExample], most_readings: int) -> ReaderFeatures:
     parts = []
-    with progress("Encoding for the reader", len(lessons)) as advance:
-        for low in range(0, len(lessons), PASSAGES_AT_ONCE):
-            group = [lesson.passage for lesson in lessons[low : low + PASSAGES_AT_ONCE]]
+    with progress("Encoding for the reader", len(examples)) as advance:
+        for low in range(0, len(examples), PASSAGES_AT_ONCE):
+            group = [example.passage for example in examples[low : low + PASSAGES_AT_ONCE]]
             vectors = scorer.encode(group)
             for spans in divide(stack_spans(group, most_readings)):
                 _, clues = scorer.examine(vectors, spans)
                 parts.append(clues._replace(ends=clues.ends.half(), logits=clues.logits.float()))
             advance(len(group))
-    return Clues(*map(torch.cat, zip(*parts, strict=True)))
+    return ReaderFeatures(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def _fit(clues: Clues, outcomes: Tensor, columns: Tensor) -> Reader:
+def _fit(clues: ReaderFeatures, outcomes: Tensor, columns: Tensor) -> Reader:
     reader = Reader(clues.ends.shape[2])
     order = torch.cat([torch.randperm(len(columns)) for _ in range(EPOCHS)])
     batches = order[columns[order] != UNKNOWN].split(BATCH_SPANS)
@@ -109,7 +109,7 @@ def _fit(clues: Clues, outcomes: Tensor, columns: Tensor) -> Reader:
     )
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rise_and_fall(len(batches)))
     for rows in batches:
-        logits = reader(Clues(*(part[rows] for part in clues)), outcomes[rows])
+        logits = reader(ReaderFeatures(*(part[rows] for part in clues)), outcomes[rows])
         optimizer.zero_grad()
         functional.cross_entropy(logits, columns[rows]).backward()
         optimizer.step()

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fastwsd.corpora import sentences as corpus
-from fastwsd.tagger.batch import PASSAGE_WORDS, Passage
+from fastwsd.tagger.batch import PASSAGE_WORDS, MatchedPassage
 from fastwsd.tagger.grouping import group_sentences
 from fastwsd.tagger.lexicon import Lexicon
-from fastwsd.tagger.matching import Match, Matcher
+from fastwsd.tagger.matching import LexiconMatcher, Match
 from fastwsd.tagger.words import Case, Words, split_sentences
 
 UNKNOWN = -1
@@ -19,32 +19,32 @@ PASSAGE_LIMITS = (1, 1, 30, 60, PASSAGE_WORDS, PASSAGE_WORDS, PASSAGE_WORDS)  # 
 CASELESS_SHARE, FRAGMENT_SHARE = 0.15, 0.2
 
 
-class Lesson(NamedTuple):
+class TrainingExample(NamedTuple):
     """For each match of the passage, the head's right column and the right sense, or UNKNOWN."""
 
-    passage: Passage
+    passage: MatchedPassage
     columns: list[int]
     senses: list[int]
     is_partial: bool = False  # Its corpus never says that a word has no sense.
 
 
-class LessonMaker:
+class ExampleMaker:
     def __init__(self, lexicon: Lexicon, seed: int) -> None:
-        self.lexicon, self.matcher = lexicon, Matcher(lexicon)
+        self.lexicon, self.matcher = lexicon, LexiconMatcher(lexicon)
         self.sense_numbers = {key: number for number, key in enumerate(lexicon.keys)}
         self.entries = lexicon.sense_entries.tolist()
         self.random = random.Random(seed)
 
-    def lessons(self, texts: Iterable[corpus.Sentence]) -> Iterator[Lesson]:
+    def examples(self, texts: Iterable[corpus.Sentence]) -> Iterator[TrainingExample]:
         limits = iter(lambda: self.random.choice(PASSAGE_LIMITS), None)
         for text in texts:
             starts = [token.start for token in text.tokens]
             is_partial = all(token.pos != corpus.NO_SENSE for token in text.tokens)
             for words in map(self._vary, group_sentences(split_sentences(text.text), limits)):
                 low, high = (bisect_left(starts, at) for at in (words.starts[0], words.ends[-1]))
-                lesson = self._lesson(words, text.tokens[low:high])
-                if any(sense != UNKNOWN for sense in lesson.senses):
-                    yield lesson._replace(is_partial=is_partial)
+                example = self._example(words, text.tokens[low:high])
+                if any(sense != UNKNOWN for sense in example.senses):
+                    yield example._replace(is_partial=is_partial)
 
     def _vary(self, words: Words) -> Words:
         """Some passages lose their last stop or their capitals, as users' texts do."""
@@ -57,7 +57,7 @@ class LessonMaker:
             return words._replace(forms=forms, cases=[Case.UNKNOWN] * len(forms))
         return words
 
-    def _lesson(self, words: Words, tokens: list[corpus.Token]) -> Lesson:
+    def _example(self, words: Words, tokens: list[corpus.Token]) -> TrainingExample:
         found = list(self.matcher.matches(words))
         matches = {match[:2]: match for match in sorted(found, key=lambda m: not m.is_split)}
         particles = {match.first: match.last for match in matches.values() if match.is_split}
@@ -90,8 +90,10 @@ class LessonMaker:
             if groups[first] != groups[last] and judged[first] and judged[last]:
                 answers.setdefault((first, last), (NO_SENSE, UNKNOWN))
         known = [span for span in matches if max(answers.get(span, [UNKNOWN])) != UNKNOWN]
-        passage = Passage(words.forms, words.cases, [matches[span] for span in known])
-        return Lesson(passage, [answers[s][0] for s in known], [answers[s][1] for s in known])
+        passage = MatchedPassage(words.forms, words.cases, [matches[span] for span in known])
+        return TrainingExample(
+            passage, [answers[s][0] for s in known], [answers[s][1] for s in known]
+        )
 
     def _answer(self, token: corpus.Token, readings: list[int]) -> tuple[int, int]:
         is_name = token.lemma in NAME_CLASSES and token.text[0].isupper()

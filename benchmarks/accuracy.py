@@ -63,8 +63,9 @@ def load(name: str) -> tuple[list[Instance], list[Instance]]:
 class Task:
     """A corpus, encoded once. It serves as the encoder of every run."""
 
-    def __init__(self, name: str, model: str, n_words: int | None = None) -> None:
-        training, test = load(name)
+    def __init__(
+        self, training: list[Instance], test: list[Instance], model: str, n_words: int | None = None
+    ) -> None:
         kept = sorted({instance.word for instance in training})[:n_words]
         training, test = ([i for i in part if i.word in kept] for part in (training, test))
         self.gold, self.n_training = training + test, len(training)
@@ -149,14 +150,12 @@ class Task:
 
     def tenth_one_by_one(self) -> Rows:
         """As `fastwsd label` asks: each row is chosen from the answers so far."""
-        query_strategies, chosen = (
-            fastwsd.Disambiguator(self).query_strategies(self.bare[: self.n_training]),
-            [],
-        )
+        strategies = fastwsd.Disambiguator(self).query_strategies(self.bare[: self.n_training])
+        chosen = []
         for pool in self.pools:
             answers: dict[int, tuple[str, ...]] = {}
             for _ in range(tenth(pool)):
-                [row] = query_strategies[self.gold[pool[0]].word].choose(answers)
+                [row] = strategies[self.gold[pool[0]].word].choose(answers)
                 answers[row] = self.gold[pool[row]].senses
             chosen += list(pool[list(answers)])
         return np.array(chosen)
@@ -242,7 +241,7 @@ def main() -> None:
     logging.getLogger("fastwsd").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", "The number of unique classes")  # Labels are few on purpose.
     for name in arguments.corpora:
-        task = Task(name, arguments.model, arguments.words)
+        task = Task(*load(name), arguments.model, arguments.words)
         with threadpool_limits(1, "blas"):  # Threads slow the baselines' small matrices down.
             for labels, method, figure in measure(task, arguments.draws):
                 print(f"{name:16} {labels:15} {method:17} {figure}", flush=True)

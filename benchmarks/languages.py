@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import fastwsd
-from benchmarks.accuracy import Task
+from benchmarks.accuracy import Task, load
 
 MODELS = [
     "auto",
@@ -55,7 +55,7 @@ def held_out_hits(instances: list[fastwsd.Instance], model: str) -> list[bool]:
 if __name__ == "__main__":
     logging.getLogger("fastwsd").setLevel(logging.ERROR)
     for model in sys.argv[1:] or MODELS:
-        basque = Task("basque", model)
+        basque = Task(*load("basque"), model)
         hits = [hit for code in ("de", "fr") for hit in held_out_hits(sentences(code), model)]
         print(
             f"{model}: Basque {basque.run(np.arange(basque.n_training))[0]:.1f}; "

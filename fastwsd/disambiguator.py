@@ -75,10 +75,10 @@ class Disambiguator:
 
     Examples
     --------
-    >>> wsd = Disambiguator().fit("examples/senses.csv")  # doctest: +SKIP
-    >>> wsd.predict([{"word": "bank", "text": "Reeds lined the bank."}])  # doctest: +SKIP
+    >>> wsd = Disambiguator().fit("examples/senses.csv")
+    >>> wsd.predict([{"word": "bank", "text": "Reeds lined the bank."}])
     ['river']
-    >>> [(use.text, use.sense) for use in wsd("Reeds lined both banks.")]  # doctest: +SKIP
+    >>> [(use.text, use.sense) for use in wsd("Reeds lined both banks.")]
     [('banks', 'river')]
     """
 
@@ -114,7 +114,18 @@ class Disambiguator:
         return thread_count(self.n_jobs)
 
     def fit(self, *sources: Any) -> Self:
-        """Learn from the labelled instances, and give a sense to the others."""
+        """Learn from the labelled instances, and give a sense to the others.
+
+        Parameters
+        ----------
+        *sources
+            Whatever `fastwsd.read` takes: paths, frames, or lists of rows or of instances.
+
+        Returns
+        -------
+        self
+            With `transduction_` and `results_` set.
+        """
         instances = read(*sources, language=self.language)
         words = {instance.word for instance in instances if instance.senses}
         if not words:
@@ -167,11 +178,33 @@ class Disambiguator:
         return self._sense_index.senses
 
     def __call__(self, text: str) -> list[Use]:
-        """Each use of the fitted words in a text, in order, with its offsets, sense and score."""
+        """Each use of the fitted words in a text, in order, with its offsets, sense and score.
+
+        Parameters
+        ----------
+        text : str
+            Plain text, without marks.
+
+        Returns
+        -------
+        list of Use
+            Each has ``text``, ``start``, ``end``, ``word``, ``sense`` and ``score``.
+        """
         return next(self.pipe([text]))
 
     def pipe(self, texts: Iterable[str]) -> Iterator[list[Use]]:
-        """The uses in each of many texts, which are encoded in shared batches."""
+        """The uses in each of many texts, which are encoded in shared batches.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            Read only a little ahead of the answers.
+
+        Returns
+        -------
+        iterator of list of Use
+            One list for each text, as a call gives it.
+        """
         if isinstance(texts, str):
             raise InputError("pipe takes many texts. For one, call wsd(text).")
         return uses_in(texts, self._search, lambda found: self._apply(found).predictions)
@@ -186,9 +219,18 @@ class Disambiguator:
         forms: Mapping[str, Sequence[str]] | None = None,
         exclude: Sequence[str] = (),
     ) -> Search:
-        """How the fitted words are found in text. The arguments are those of `fastwsd.find`.
+        """How the fitted words are found in text.
 
         A form that the fitted rows had counts too, if it begins like its word.
+
+        Parameters
+        ----------
+        language, forms, exclude
+            As for `fastwsd.find`.
+
+        Returns
+        -------
+        Search
         """
         known = {word: list(own) for word, own in (forms or {}).items()}
         for word, form in self._sense_index.forms if self.senses else ():
@@ -198,11 +240,33 @@ class Disambiguator:
         return Search.of(self.senses, language, known, exclude)
 
     def predict(self, *sources: Any) -> list[str]:
-        """A sense for each instance, whatever its own label; an empty string if there is none."""
+        """A sense for each instance, whatever its own label.
+
+        Parameters
+        ----------
+        *sources
+            Whatever `fastwsd.read` takes: paths, frames, or lists of rows or of instances.
+
+        Returns
+        -------
+        list of str
+            Empty where the word was not learnt, or the score is below `min_score`.
+        """
         return [prediction.sense for prediction in self.apply(*sources).predictions]
 
     def apply(self, *sources: Any) -> Results:
-        """`predict`, with scores and flags."""
+        """`predict`, with scores and flags.
+
+        Parameters
+        ----------
+        *sources
+            Whatever `fastwsd.read` takes: paths, frames, or lists of rows or of instances.
+
+        Returns
+        -------
+        Results
+            Has ``predictions``, ``probabilities``, ``flags``, ``words`` and ``write(path)``.
+        """
         self._check_fitted()
         return self._apply(read(*sources, language=self.language))
 
@@ -225,8 +289,18 @@ class Disambiguator:
     def suggest(self, instances: Any, n: float = 10) -> list[Instance]:
         """The unlabelled instances most worth labelling, word by word and best first.
 
-        `n` is their number for each word, or if below 1 a share of the word's rows. It works
-        from no labels, and takes into account the instances' own and those given to `fit`.
+        It works from no labels, and takes into account the instances' own and those given to `fit`.
+
+        Parameters
+        ----------
+        instances
+            Whatever `fastwsd.read` takes.
+        n : int or float
+            Their number for each word, or if below 1 a share of the word's rows.
+
+        Returns
+        -------
+        list of Instance
         """
         if not isinstance(n, NUMBER) or not (0 < n < 1 or (n >= 1 and n % 1 == 0)):
             raise InputError(f"Ask for a whole number of rows, or a share below 1, not {n!r}.")
@@ -241,12 +315,31 @@ class Disambiguator:
         return choose(instances, vectors, n, n_own, self._threads)
 
     def query_strategies(self, instances: Sequence[Instance]) -> dict[str, QueryStrategy]:
-        """For each word, what picks its next row to label; rows are numbered within the word."""
+        """For each word, what picks its next row to label; rows are numbered within the word.
+
+        Parameters
+        ----------
+        instances : list of Instance
+            All the rows, labelled or not.
+
+        Returns
+        -------
+        dict of str to QueryStrategy
+        """
         found = make_query_strategies(instances, self.encode(instances), self._threads)
         return {instances[rows[0]].word: strategy for rows, strategy in found}
 
     def encode(self, instances: Sequence[Instance]) -> Floats:
-        """The encoder's vectors. Before `fit`, one that learns does so from these instances."""
+        """The encoder's vectors. Before `fit`, one that learns does so from these instances.
+
+        Parameters
+        ----------
+        instances : list of Instance
+
+        Returns
+        -------
+        float32 array of shape (n, d)
+        """
         if not hasattr(self, "_learner"):
             return _encode(self._adapted(instances), instances)
         vectors, width = _encode(self.encoder, instances), self._learner.examples.vectors.shape[1]
@@ -260,7 +353,12 @@ class Disambiguator:
     def save(self, path: StrPath, *, force: bool = False) -> None:
         """Write one file with the vectors, labels and encoder's settings, but not the text.
 
-        Without `force`, it replaces nothing but an earlier model.
+        Parameters
+        ----------
+        path : path
+            Replaced whole or not at all.
+        force : bool
+            Replace the file even if it is no earlier model.
         """
         self._check_fitted()
         check_model_path(path, DISAMBIGUATOR, force=force)
@@ -280,7 +378,20 @@ class Disambiguator:
 
     @classmethod
     def load(cls, path: StrPath, **options: Any) -> Self:
-        """Read a saved model. `options`, such as `min_score` or `device`, override its own."""
+        """Read a saved model.
+
+        Parameters
+        ----------
+        path : path
+            Written by `save` or ``fastwsd propagate --save``.
+        **options
+            Such as `min_score` or `device`. They override the model's own.
+
+        Returns
+        -------
+        Disambiguator
+            Fitted, but without `transduction_` and `results_`, since it holds no text.
+        """
         header, arrays = read_model(path)
         with checking(path, DISAMBIGUATOR.maker):
             check_disambiguator(header, arrays)

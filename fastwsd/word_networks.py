@@ -40,10 +40,20 @@ def holds_networks(path: StrPath) -> bool:
 
 
 class WordNetworks:
-    """Made by `fastwsd.training.networks.train_networks`, or loaded from a file.
+    """A small network for each highly ambiguous word (Bhadane et al.), else the first sense.
 
+    Get one from `WordNetworks.load` or `fastwsd.training.networks.train_networks`.
     One network serves all of a lemma's parts of speech. Where an instance's is known, it only
     chooses among those senses.
+
+    Attributes
+    ----------
+    senses : mapping
+        Each lemma that has a network, with its senses.
+    seen : bool array of shape (lemmas, most senses)
+        Whether each sense had a training example.
+    min_score : float
+        A network's answer with a lower score is left empty.
     """
 
     def __init__(
@@ -60,7 +70,18 @@ class WordNetworks:
         self._numbers = {lemma: number for number, lemma in enumerate(senses)}
 
     def predict(self, *sources: Any) -> list[Prediction]:
-        """A prediction for each instance of whatever `fastwsd.read` takes."""
+        """A prediction for each instance.
+
+        Parameters
+        ----------
+        *sources
+            Whatever `fastwsd.read` takes: paths, frames, or lists of rows or of instances.
+
+        Returns
+        -------
+        list of Prediction
+            Its ``source`` is "propagated" for a network, and "fallback" for the first sense.
+        """
         instances = read(*sources)
         words = [lemma_and_pos(one) for one in instances]
         allowed = {word: self._allowed(*word) for word in set(words)}
@@ -80,7 +101,16 @@ class WordNetworks:
         return [answers.get(row) or self._back_off(*word) for row, word in enumerate(words)]
 
     def answer(self, sentence: str) -> list[tuple[Instance, Prediction]]:
-        """The senses of the words in a sentence that have a network, in their order."""
+        """The senses of the words in a sentence that have a network, in their order.
+
+        Parameters
+        ----------
+        sentence : str
+
+        Returns
+        -------
+        list of (Instance, Prediction)
+        """
         longest_last = sorted(
             self._matcher.find(sentence), key=lambda one: (len(one.word), one.word)
         )
@@ -89,13 +119,36 @@ class WordNetworks:
         return list(zip(found, self.predict(found), strict=True)) if found else []
 
     def save(self, path: StrPath, *, force: bool = False) -> None:
+        """Write one file with the weights, senses and encoder's settings.
+
+        Parameters
+        ----------
+        path : path
+            Replaced whole or not at all.
+        force : bool
+            Replace the file even if it is no earlier model.
+        """
         check_model_path(path, NETWORKS, force=force)
         header = {"encoder": self.encoder.settings, "senses": self.senses}
         write_model(path, header, self.network.arrays() | {NETWORKS.mark: self.seen})
 
     @classmethod
     def load(cls, path: StrPath, *, min_score: float = 0, **options: Any) -> Self:
-        """A network's answer below `min_score` is left empty. `options` are the encoder's."""
+        """Read saved networks.
+
+        Parameters
+        ----------
+        path : path
+            Written by `save` or ``fastwsd train networks``.
+        min_score : float
+            A network's answer with a lower score is left empty.
+        **options
+            For the encoder, such as `device`.
+
+        Returns
+        -------
+        WordNetworks
+        """
         if not 0 <= min_score <= 1:
             raise InputError(f"The lowest score must be from 0 to 1, not {min_score!r}.")
         header, arrays = read_model(path, NETWORKS)

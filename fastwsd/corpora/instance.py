@@ -30,6 +30,12 @@ class Instance:
         Instances of one word share a sense inventory. In a lexical sample, the item (``art.n``).
     text : str
         The passage, without marks.
+    start, end : int
+        The target's place in `text`.
+    id : str
+        The row's name, if it has one.
+    pos : str
+        The part of speech, if it is given.
     senses : tuple of str
         Given labels only, never predictions. Empty for an unlabelled instance.
     row : mapping
@@ -40,6 +46,11 @@ class Instance:
         Whether it comes from an all-words corpus, whose keys name no item.
     tags : tuple of (int, str)
         Where each token starts in `text`, and its part of speech, if the corpus gives them.
+
+    Examples
+    --------
+    >>> Instance("bank", "Both banks flooded.", 5, 10).marked
+    'Both [[banks]] flooded.'
     """
 
     word: str
@@ -100,7 +111,12 @@ class Instance:
         return (plain_id(self.id), fold(self.word), *(" ".join(side.split()) for side in sides))
 
     def cells(self) -> dict[str, Any]:
-        """The instance as a table row: the row that it was read from, or a new one."""
+        """The instance as a table row: the row that it was read from, or a new one.
+
+        Returns
+        -------
+        dict
+        """
         if self.row:
             return {**self.row}
         cells = {"id": self.id} if self.id else {}
@@ -111,9 +127,18 @@ class Instance:
         return cells | {"text": self.marked, "sense": sense}
 
     def relabel(self, sense: str) -> Self:
-        """A copy with `sense` as its given label: ``""`` clears it, and ``"?"`` means unsure.
+        """A copy with another given label.
 
         An earlier prediction is dropped, so that the answer counts even if it is the same.
+
+        Parameters
+        ----------
+        sense : str
+            ``""`` clears the label, and ``"?"`` means unsure.
+
+        Returns
+        -------
+        Instance
         """
         senses = split_senses(sense)
         row = self.cells() | {"sense": sense}

@@ -45,6 +45,10 @@ def read(
     language : str, optional
         Of the texts, for finding a row's word in its text. By default it is identified.
 
+    Returns
+    -------
+    list of Instance
+
     Examples
     --------
     >>> [bank] = read([{"word": "bank", "text": "Both banks flooded.", "sense": "river"}])

@@ -76,6 +76,11 @@ def score(
     encoding, columns
         As for `fastwsd.read`.
 
+    Returns
+    -------
+    Score
+        Has ``precision``, ``recall`` and ``f1``, from 0 to 1, and ``by_word`` and ``by_pos``.
+
     Examples
     --------
     >>> from fastwsd import Instance

@@ -36,6 +36,7 @@ def write(
 
     Parameters
     ----------
+    instances : iterable of Instance
     path : path, optional
         A ``.csv``, ``.tsv``, ``.xlsx``, ``.jsonl`` or ``.key`` file. Without one, stdout gets a
         table on a terminal and JSON Lines in a pipe.
@@ -46,6 +47,13 @@ def write(
         More columns by name, each with a value for each instance.
     force : bool
         Replace the file whatever it holds.
+
+    Examples
+    --------
+    >>> import fastwsd
+    >>> write(fastwsd.read([{"word": "bank", "text": "A bank."}]), "uses.csv", ["money"])
+    >>> fastwsd.read("uses.csv")[0].row["predicted"]
+    'money'
     """
     instances = list(instances)
     if not all(isinstance(instance, Instance) for instance in instances):

@@ -30,7 +30,26 @@ def make_encoder(model: StrPath = AUTO, *, pos: bool = False, **options: Any) ->
 
 
 def encode(instances: Iterable[Instance], model: StrPath = AUTO, **options: Any) -> Vectors:
-    """Return one float32 vector per instance. The arguments are those of `make_encoder`."""
+    """A vector for each instance: its target in its context.
+
+    Parameters
+    ----------
+    instances : iterable of Instance
+    model : str or path
+        "auto", "base", "multilingual", or a name or file as for `fastwsd.encoders.make_encoder`.
+    **options
+        For the encoder, such as `precision`, `device` and `cache`.
+
+    Returns
+    -------
+    float32 array of shape (n, d)
+
+    Examples
+    --------
+    >>> import fastwsd
+    >>> encode(fastwsd.read([{"word": "bank", "text": "Both banks flooded."}])).shape
+    (1, 768)
+    """
     encoder, instances = make_encoder(model, **options), list(instances)
     check_vocabulary(encoder, instances)
     return encoder.encode(instances)

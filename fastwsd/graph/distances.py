@@ -31,6 +31,11 @@ def pairwise_distances(
     -------
     array of shape (n, m)
         float32 for float32 input, otherwise float64.
+
+    Examples
+    --------
+    >>> pairwise_distances([[0, 0]], [[3, 4], [0, 1]], metric="manhattan").tolist()
+    [[7.0, 1.0]]
     """
     number, threads = metric_number(metric), thread_count(n_jobs)
     rows, columns = as_pair(X, Y, "Y")

@@ -51,6 +51,11 @@ def kneighbors(
     distances : float64 array of shape (m, k)
     indices : int64 array of shape (m, k)
         Sorted by distance, then index. Places beyond the last neighbour hold ``inf`` and -1.
+
+    Examples
+    --------
+    >>> kneighbors([[0], [1], [3]], 1, metric="euclidean")[1].tolist()
+    [[1], [0], [1]]
     """
     number = metric_number(metric)
     check_k(k)

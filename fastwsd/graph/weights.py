@@ -38,6 +38,11 @@ def knn_graph(
     Returns
     -------
     symmetric float64 ``scipy.sparse.csr_array`` of shape (n, n)
+
+    Examples
+    --------
+    >>> knn_graph([[0], [1], [3]], 1, metric="euclidean").toarray().tolist()
+    [[0.0, 1.0, 0.0], [1.0, 0.0, 1.0], [0.0, 1.0, 0.0]]
     """
     check_k(k)
     X = as_vectors(X, "X")

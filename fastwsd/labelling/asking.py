@@ -26,18 +26,25 @@ def label(
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> int:
-    """Label the table at `path` in the terminal, and return the number of answers given.
+    """Label a table's rows in the terminal.
 
     Each answer is saved in the file at once, and the next row is chosen from the answers so far.
 
     Parameters
     ----------
+    path : path
+        A table, such as `fastwsd.find`'s rows written to a file.
     wsd : Disambiguator, optional
         Its encoder is used. It need not be fitted.
     senses : path, optional
         A table of each word's senses. They get the keys, and no other sense is accepted.
     encoding, columns
         As for `fastwsd.read`.
+
+    Returns
+    -------
+    int
+        The number of answers given.
     """
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError(

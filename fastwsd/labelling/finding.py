@@ -75,6 +75,11 @@ def find(
         Word by word, in the order of the text. Each one's ``row`` has the columns ``file``,
         ``line``, ``file_start``, ``file_end`` and, for a record with an id, ``document``. Its own
         id depends on the word, the passage and the file's name, not on the folder.
+
+    Examples
+    --------
+    >>> find("bass", "examples/senses.csv")[0].target
+    'bass'
     """
     search, counts = Search.of(words, language, forms, exclude), Counts()
     paths = list(map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources))

@@ -50,6 +50,10 @@ def report(
         As for `fastwsd.read`.
     force : bool
         Replace the file even if it is no earlier report.
+
+    Examples
+    --------
+    >>> report("examples/senses.csv", "report.html")
     """
     check_format(path, (".html", ".htm"))
     check_overwrite(path, unless_it_is("report", is_report), force=force)

@@ -1,8 +1,9 @@
 """What the four propagation methods share: the scikit-learn interface around one linear system."""
 
 import warnings
+from inspect import cleandoc
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,15 +24,19 @@ from fastwsd.methods.labels import Labels, as_labels
 from fastwsd.methods.solve import Float64s, System, solve
 
 Affinity = Literal["knn", "precomputed"]
+MethodT = TypeVar("MethodT", bound="Propagation")
 
 
 class Propagation(ClassifierMixin, BaseEstimator):
-    """Base of `LP`, `LGC`, `GRF` and `OMNI`.
+    """Base of `LP`, `LGC`, `GRF` and `OMNI`, whose docstrings get these sections too.
 
     Parameters
     ----------
-    n_neighbors, metric, weights
-        The graph, as for `knn_graph`.
+    n_neighbors : int
+        Each row is joined to so many of its nearest.
+    metric : {"cosine", "euclidean", "manhattan", "chebyshev"}
+    weights : {"binary", "local"}
+        Of the edges, as for `fastwsd.knn_graph`.
     affinity : {"knn", "precomputed"}
         With "precomputed", `fit` takes the symmetric weight matrix as X, and `predict` the
         weights from new points (rows) to the fitted ones (columns).
@@ -54,7 +59,15 @@ class Propagation(ClassifierMixin, BaseEstimator):
     reached_ : bool array of shape (n,)
         Whether any label's evidence arrived.
     n_iter_ : int
+        The solver's iterations.
     converged_ : bool
+        Whether it met `tol`.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [10], [11], [12]], [0, -1, -1, -1, -1, 1]
+    >>> Propagation(n_neighbors=2, metric="euclidean").fit(X, y).transduction_.tolist()
+    [0, 0, 0, 1, 1, 1]
     """
 
     # A uniform prior adds the same to each class, so it is left out of the system and added to
@@ -77,6 +90,7 @@ class Propagation(ClassifierMixin, BaseEstimator):
         self.tol, self.max_iter, self.n_steps = tol, max_iter, n_steps
 
     def system(self, graph: Adjacency, labels: Labels) -> System:
+        """The linear system whose solution is the method's scores. A subclass defines it."""
         raise NotImplementedError
 
     def _verify(self, graph: Adjacency, scores: Float64s, labels: Labels, converged: bool) -> bool:
@@ -97,6 +111,10 @@ class Propagation(ClassifierMixin, BaseEstimator):
             Classes with -1 for unlabelled rows, or soft labels with zero rows for them.
         groups : array of shape (n,), optional
             Solves each group on its own graph, with only the classes that it uses.
+
+        Returns
+        -------
+        self
         """
         self._check_parameters()
         threads = thread_count(self.n_jobs)
@@ -173,11 +191,36 @@ class Propagation(ClassifierMixin, BaseEstimator):
         return self.classes_[best], distributions, reached
 
     def predict(self, X: Any, groups: ArrayLike | None = None) -> np.ndarray:
-        """Classes for new points, from their fitted neighbours; nothing is solved again."""
+        """Classes for new points, from their fitted neighbours; nothing is solved again.
+
+        Parameters
+        ----------
+        X : array of shape (m, d), or the weights to the fitted nodes (m, n)
+            The new points.
+        groups : array of shape (m,), optional
+            Needed if, and only if, `fit` had groups.
+
+        Returns
+        -------
+        array of shape (m,)
+        """
         return self._decide(*self._neighbour_scores(X, groups))[0]
 
     def predict_proba(self, X: Any, groups: ArrayLike | None = None) -> Float64s:
-        """The mean distribution of each point's neighbours; label frequencies if none has any."""
+        """The mean distribution of each point's neighbours; label frequencies if none has any.
+
+        Parameters
+        ----------
+        X : array of shape (m, d), or the weights to the fitted nodes (m, n)
+            The new points.
+        groups : array of shape (m,), optional
+            Needed if, and only if, `fit` had groups.
+
+        Returns
+        -------
+        array of shape (m, C)
+            Its columns are in the order of `classes_`.
+        """
         scores, numbers = self._neighbour_scores(X, groups)
         _, distributions, reached = self._decide(scores, numbers)
         counts = self._counts if numbers is None else self._counts[numbers[~reached]]
@@ -236,6 +279,14 @@ class Propagation(ClassifierMixin, BaseEstimator):
         tags.input_tags.pairwise = tags.input_tags.sparse = precomputed
         tags.input_tags.positive_only = precomputed
         return tags
+
+
+def with_shared_docs(method: type[MethodT]) -> type[MethodT]:
+    """Continue a docstring that ends in its own parameters, so that `help` shows them all."""
+    if method.__doc__ and Propagation.__doc__:  # python -OO has none.
+        shared = cleandoc(Propagation.__doc__).split("----------", 1)[1]
+        method.__doc__ = cleandoc(method.__doc__) + shared.replace("Propagation", method.__name__)
+    return method
 
 
 def check_range(name: str, value: Any, *, below: float = np.inf) -> None:

@@ -1,7 +1,7 @@
 """The four methods of Sousa, Milios and Berton (2020), with that paper's settings as defaults.
 
 A is the graph, D its degrees, L = D − A, Y the labels and b the uniform prior. Each method says
-how its fixed point becomes (M − A) X = B; `Propagation` documents the shared parameters.
+how its fixed point becomes (M − A) X = B.
 """
 
 import numpy as np
@@ -10,16 +10,21 @@ from fastwsd.graph.adjacency import Adjacency
 from fastwsd.graph.vectors import Metric
 from fastwsd.graph.weights import Weights
 from fastwsd.methods.elimination import settle
-from fastwsd.methods.estimator import Affinity, Propagation, check_range
+from fastwsd.methods.estimator import Affinity, Propagation, check_range, with_shared_docs
 from fastwsd.methods.labels import Labels
 from fastwsd.methods.solve import LOCAL_TOL, Float64s, System
 
 
+@with_shared_docs
 class LP(Propagation):
     """Confidence-aware label propagation (CAMLP; Yamaguchi et al. 2016).
 
-    Solves (I + βL) F = Y on labelled rows and b on the others. A larger `beta` > 0 trusts the
-    neighbours more, and a labelled row can change class.
+    Solves (I + βL) F = Y on labelled rows and b on the others. A labelled row can change class.
+
+    Parameters
+    ----------
+    beta : float
+        Above 0. A larger one trusts the neighbours more.
     """
 
     _has_prior = True
@@ -50,11 +55,16 @@ class LP(Propagation):
         return source
 
 
+@with_shared_docs
 class LGC(Propagation):
     """Local and global consistency (Zhou et al. 2004).
 
-    Solves (I − α D^(-1/2) A D^(-1/2)) F = (1 − α) Y. Labels spread farther as `alpha` goes from
-    0 to 1, and a labelled row can change class.
+    Solves (I − α D^(-1/2) A D^(-1/2)) F = (1 − α) Y. A labelled row can change class.
+
+    Parameters
+    ----------
+    alpha : float
+        Between 0 and 1. With a larger one, labels spread farther.
     """
 
     def __init__(
@@ -81,10 +91,14 @@ class LGC(Propagation):
         return System(degrees / self.alpha, labels.rows, sources, scaled_norm=True)
 
 
+@with_shared_docs
 class GRF(Propagation):
     """Gaussian random fields, or the harmonic function (Zhu et al. 2003).
 
     Labelled rows keep their labels, and each other row is the mean of its neighbours.
+
+    Parameters
+    ----------
     """
 
     def __init__(
@@ -112,12 +126,17 @@ class GRF(Propagation):
         return settle(graph, scores, labels.rows, slack)
 
 
+@with_shared_docs
 class OMNI(Propagation):
     """OMNI-Prop (Yamaguchi et al. 2015).
 
     Labelled rows keep their labels, and each other row resembles those that share its neighbours.
-    With M = D + λI, solves (M − A M⁻¹ A) F = λ (1 + A M⁻¹ 1) bᵀ on the unlabelled rows. A larger
-    `lam` > 0 trusts the prior more.
+    With M = D + λI, solves (M − A M⁻¹ A) F = λ (1 + A M⁻¹ 1) bᵀ on the unlabelled rows.
+
+    Parameters
+    ----------
+    lam : float
+        λ, above 0. A larger one trusts the prior more.
     """
 
     _has_prior = True

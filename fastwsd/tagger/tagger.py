@@ -53,8 +53,15 @@ if hasattr(os, "register_at_fork"):
 class Tagger:
     """Gives WordNet 3.0 senses to English text.
 
-    Threads may share a tagger. A pickle holds only the model's name or path and the options: each
-    process that receives it loads the model once, on first use.
+    Get one from `Tagger.load`. Threads may share it. A pickle holds only the model's name or path
+    and the options: each process that receives it loads the model once, on first use.
+
+    Attributes
+    ----------
+    about : dict
+        The model's encoder, corpora and recipe.
+    precision, device : str
+        How and where its encoder runs.
 
     Examples
     --------
@@ -100,9 +107,18 @@ class Tagger:
         device: str = "auto",
         n_jobs: int | None = None,
     ) -> Self:
-        """Open "base", "fast" or a trained file, fetching its encoder if this is the first time.
+        """Open a tagger, fetching its encoder if this is the first time.
 
-        The options are those of `fastwsd.encoders.TransformerEncoder`.
+        Parameters
+        ----------
+        model : {"base", "fast"} or path
+            A bundled model, or a file made by ``fastwsd train tagger``.
+        precision, device, n_jobs
+            As for `fastwsd.encoders.TransformerEncoder`.
+
+        Returns
+        -------
+        Tagger
         """
         return cls(*open_decoder(model, precision, device, n_jobs))
 
@@ -113,11 +129,16 @@ class Tagger:
 
         Parameters
         ----------
+        text : str
         spans : list of Span or of (start, end[, lemma[, pos]]), optional
             Tag only these, in this order. A span that WordNet lacks is left out. A lemma or part
             of speech that WordNet cannot follow is ignored.
         hints : list of Span
             Parts of speech from another tagger, for some or all words. Everything is still tagged.
+
+        Returns
+        -------
+        list of TaggedWord
         """
         return next(self.pipe([text], None if spans is None else [spans], hints=[hints]))
 
@@ -130,7 +151,16 @@ class Tagger:
     ) -> Iterator[list[TaggedWord]]:
         """Tag many texts in shared batches, reading them only a little ahead of the answers.
 
-        `spans` and `hints` hold, for each text, what a call of the tagger takes.
+        Parameters
+        ----------
+        texts : iterable of str
+        spans, hints : iterable, optional
+            For each text, what a call of the tagger takes.
+
+        Returns
+        -------
+        iterator of list of TaggedWord
+            One list for each text.
         """
         if isinstance(texts, str):
             raise InputError("pipe takes many texts. For one, call tagger(text).")
@@ -138,9 +168,17 @@ class Tagger:
         return ([word for word in found if word] for found in answers)
 
     def disambiguate(self, instances: Iterable[Instance]) -> list[TaggedWord | None]:
-        """An answer for each instance that `fastwsd.read` gave, or None where WordNet has none.
+        """Give a sense to each instance, such as those of an all-words corpus.
 
-        The sentences of one document of an all-words corpus serve each other as context.
+        Parameters
+        ----------
+        instances : iterable of Instance
+            As `fastwsd.read` gives them. One document's sentences serve each other as context.
+
+        Returns
+        -------
+        list of TaggedWord or None
+            One for each instance; None where WordNet lacks the word.
         """
         documents = [list(run) for _, run in groupby(instances, document_of)]
         placed = [join_instances(document) for document in documents]

@@ -1,6 +1,7 @@
 """Locates the target in a table row: by offsets, else by ``[[marks]]``, else by the word itself."""
 
 import re
+from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ ENGLISH_WORD = re.compile(
 )
 # Any part of speech after a word. Since vitamin_a looks alike, the whole word is tried first.
 TAGGED_WORD = re.compile(r"(.+?) ?[-._#/(%:]([nvarjs]|nn|vb|jj|rb|noun|verb|adj|adv)\)?", re.I)
+SAME_LETTERS = 0.7  # the share in another spelling or a rare form: Hemophilus, cortices
 
 SEVERAL = "hold their word several times; the first (in exact case, if any) was taken"
 GUESSED = "lack their word; one that begins like it was taken"
@@ -135,13 +137,22 @@ class Locator:
         return "Count characters from 0, so that text[start:end] is the word."
 
     def holds(self, text: str, start: int, end: int) -> bool:
-        """Whether the span is the word, holds a form of it, or is a word that begins like it."""
+        """Whether the span is the word, holds a form of it, or is a word much like it."""
         target = text[start:end]
         if target.casefold() == self.lemma.casefold():
             return True
         if cuts_a_word(text, start, end):
             return False
-        return self.is_like(target) or bool(self._occurrences(target))
+        return self.is_like(target) or bool(self._occurrences(target)) or self._is_variant(target)
+
+    def _is_variant(self, target: str) -> bool:
+        letters = SequenceMatcher(None, target.casefold(), self.lemma.casefold(), autojunk=False)
+        return (
+            target[:1].casefold() == self.lemma[:1].casefold()
+            and target == target.strip()
+            and letters.real_quick_ratio() >= SAME_LETTERS  # So a long span costs nothing.
+            and letters.ratio() >= SAME_LETTERS
+        )
 
     def is_like(self, target: str) -> bool:
         stem = self.lemma[: max(3, len(self.lemma) - 1)].casefold()

@@ -155,6 +155,27 @@ class TestOtherColumns:
         assert (outcome.code, "--column text=sentence" in outcome.err) == (1, True)
 
 
+@pytest.mark.parametrize(
+    ("word", "target"),
+    [("Haemophilus ducreyi", "Hemophilus ducreyi"), ("cortex", "cortices"), ("oedema", "odema")],
+)
+def test_marks_may_enclose_another_spelling_beside_the_word(word, target):
+    [one] = read([{"word": word, "text": f"On {word} and the [[{target}]]."}])
+    assert one.target == target
+
+
+@pytest.mark.parametrize("target", ["tank", "bridge", "Berlin"])
+def test_marks_on_another_word_are_refused(target):
+    with pytest.raises(InputError, match="stands elsewhere"):
+        read([{"word": "bank", "text": f"The [[{target}]] by the bank."}])
+
+
+def test_every_medical_abstract_is_read_at_its_marks(data):
+    instances = read(data / "medical-terms" / "uses.csv")
+    assert len(instances) == 4164
+    assert all(one.marked == one.row["text"] for one in instances)
+
+
 def test_a_long_first_text_is_still_a_table(table):
     path = table(f"A title\nid,text\nd1,{'word ' * 28_000}bank\n")
     script = f"import fastwsd; print(fastwsd.find('bank', {str(path)!r})[0].row['document'])"

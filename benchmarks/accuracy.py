@@ -187,7 +187,7 @@ def linear_svm(X: np.ndarray, Y: np.ndarray, new: np.ndarray) -> Rows:
     return LinearSVC(C=3, dual=False).fit(X @ basis, classes).predict(new @ basis)
 
 
-def nearest_neighbour(X: np.ndarray, Y: np.ndarray, new: np.ndarray) -> Rows:
+def nearest_neighbor(X: np.ndarray, Y: np.ndarray, new: np.ndarray) -> Rows:
     return Y.argmax(axis=1)[(new @ X.T).argmax(axis=1)]
 
 
@@ -198,7 +198,7 @@ def sense_means(X: np.ndarray, Y: np.ndarray, new: np.ndarray) -> Rows:
 BASELINES = {
     "ridge": ridge,
     "linear SVM": linear_svm,
-    "1-NN": nearest_neighbour,
+    "1-NN": nearest_neighbor,
     "sense means": sense_means,
 }
 

@@ -60,7 +60,7 @@ def contenders(
 def search(
     threads: int, metric: str, source: str, n: int, k: int = 10, queries: int = 0, **shape: Any
 ) -> Race:
-    from benchmarks.peers import NEIGHBOURS
+    from benchmarks.peers import NEIGHBORS
 
     X, Q = np.split(workloads.vectors(source, n + queries, **shape), [n])
     ours = timer(
@@ -70,23 +70,23 @@ def search(
     # A peer's time grows with its queries, so past a few seconds it is timed on a share of them.
     affordable = (3e11 if metric in METRICS[:2] else 2e10) / X.size
     if len(Q) <= affordable:
-        peers = contenders(NEIGHBOURS, Q, X, k, metric)
+        peers = contenders(NEIGHBORS, Q, X, k, metric)
         return ours, {name: timer(peer, Q, X, k, metric) for name, peer in peers.items()}
     part = Q[: max(int(affordable), 200)]
     # Among many rows the order of the peers changes, so the sample has many too.
-    peers = contenders(NEIGHBOURS, part[:200], X, k, metric, pairs=4_000_000)
+    peers = contenders(NEIGHBORS, part[:200], X, k, metric, pairs=4_000_000)
     timers = {name: timer(peer, part, X, k, metric) for name, peer in peers.items()}
     return ours, {f"{name}*": lambda t=t: t() * len(Q) / len(part) for name, t in timers.items()}
 
 
 def grouped_search(threads: int, metric: str, source: str) -> Race:
-    from benchmarks.peers import NEIGHBOURS
+    from benchmarks.peers import NEIGHBORS
 
     X, groups = workloads.grouped_vectors(source)
     each, typical = np.split(X, np.flatnonzero(np.diff(groups)) + 1), X[:330]
     return timer(fastwsd.kneighbors, X, 10, metric=metric, groups=groups, n_jobs=threads), {
         name: timer(lambda peer=peer: [peer(rows, rows, 11, metric) for rows in each])
-        for name, peer in contenders(NEIGHBOURS, typical, typical, 11, metric).items()
+        for name, peer in contenders(NEIGHBORS, typical, typical, 11, metric).items()
     }
 
 

@@ -45,7 +45,7 @@ def sklearn_distances(Q: Array, X: Array, metric: str) -> Array:
     return pairwise_distances(Q, None if Q is X else X, metric=metric, n_jobs=jobs)
 
 
-def faiss_neighbours(Q: Array, X: Array, k: int, metric: str) -> Any:
+def faiss_neighbors(Q: Array, X: Array, k: int, metric: str) -> Any:
     if metric == "cosine":
         same, X = Q is X, X.copy()
         faiss.normalize_L2(X)
@@ -53,7 +53,7 @@ def faiss_neighbours(Q: Array, X: Array, k: int, metric: str) -> Any:
     return faiss.knn(Q, X, k, FAISS_METRICS[metric])
 
 
-def torch_neighbours(Q: Array, X: Array, k: int, metric: str) -> Any:
+def torch_neighbors(Q: Array, X: Array, k: int, metric: str) -> Any:
     points, blocks = torch.from_numpy(X), torch.from_numpy(Q).split(BLOCK)
     if metric == "cosine":
         points = torch.nn.functional.normalize(points)
@@ -64,11 +64,11 @@ def torch_neighbours(Q: Array, X: Array, k: int, metric: str) -> Any:
     return [torch.cdist(block, points, p=ORDERS[metric]).topk(k, largest=False) for block in blocks]
 
 
-def sklearn_neighbours(Q: Array, X: Array, k: int, metric: str) -> Any:
+def sklearn_neighbors(Q: Array, X: Array, k: int, metric: str) -> Any:
     return NearestNeighbors(n_neighbors=k, metric=metric, algorithm="brute").fit(X).kneighbors(Q)
 
 
-def scipy_neighbours(Q: Array, X: Array, k: int, metric: str) -> Any:
+def scipy_neighbors(Q: Array, X: Array, k: int, metric: str) -> Any:
     blocks = [Q] if len(Q) <= 4 * BLOCK else np.array_split(Q, len(Q) // BLOCK)
     return [scipy_distances(block, X, metric).argpartition(k - 1)[:, :k] for block in blocks]
 
@@ -78,11 +78,11 @@ DISTANCES: dict[str, Callable[..., Any]] = {
     "scikit-learn": sklearn_distances,
     "SciPy": scipy_distances,
 }
-NEIGHBOURS: dict[str, Callable[..., Any]] = {
-    "FAISS": faiss_neighbours,
-    "torch": torch_neighbours,
-    "scikit-learn": sklearn_neighbours,
-    "SciPy": scipy_neighbours,
+NEIGHBORS: dict[str, Callable[..., Any]] = {
+    "FAISS": faiss_neighbors,
+    "torch": torch_neighbors,
+    "scikit-learn": sklearn_neighbors,
+    "SciPy": scipy_neighbors,
 }
 
 

@@ -91,13 +91,10 @@ class WordNetworks:
             X = self.encoder.encode([replace(instances[row], word=words[row][0]) for row in rows])
             scores = self.network.predict_proba(X, [self._numbers[words[row][0]] for row in rows])
             for row, own in zip(rows, scores * [allowed[words[row]] for row in rows], strict=True):
-                sense, score = (
-                    self.senses[words[row][0]][own.argmax()],
-                    float(own.max() / own.sum()),
-                )
-                answers[row] = Prediction(
-                    sense * (score >= self.min_score), sense, score, "propagated"
-                )
+                guess = self.senses[words[row][0]][own.argmax()]
+                score = float(own.max() / own.sum())
+                sense = guess if score >= self.min_score else ""
+                answers[row] = Prediction(sense, guess, score, "propagated")
         return [answers.get(row) or self._back_off(*word) for row, word in enumerate(words)]
 
     def answer(self, sentence: str) -> list[tuple[Instance, Prediction]]:

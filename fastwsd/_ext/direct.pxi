@@ -79,11 +79,13 @@ cdef inline bint estimate_eight(Direct* direct, Py_ssize_t start, Py_ssize_t wid
     cdef Py_ssize_t last = direct.points.count - 1, r
     for r in range(2 * EIGHT):
         rows[r] = <const float*>row_at(&direct.points, min(start + r, last))
-    for r in range(start, min(start + EIGHT, last + 1) if measures_all(direct) else 0):
-        if not measure_row(&direct.points, r):
-            return False
-    for r in range(EIGHT if needs_copies(direct) else 0):
-        rows[r] = copy_row(direct, &direct.points, min(start + r, last), r)
+    if measures_all(direct):
+        for r in range(start, min(start + EIGHT, last + 1)):
+            if not measure_row(&direct.points, r):
+                return False
+    if needs_copies(direct):
+        for r in range(EIGHT):
+            rows[r] = copy_row(direct, &direct.points, min(start + r, last), r)
     if direct.frame.metric == MANHATTAN:
         fold_queries(<Gaps*>NULL, direct, rows, &direct.estimates[start], width)
     elif direct.frame.metric == CHEBYSHEV:

@@ -141,12 +141,13 @@ cdef class Draws:
                 cell(a, i, graph.columns[edge] - start)[0] = (
                     1 if graph.weights == NULL else graph.weights[edge]
                 )
-        for i in range(self.size if self.two_hops else 0):
-            skip = i - i % BLOCK
-            for edge in range(graph.starts[start + i], graph.starts[start + i + 1]):
-                j = graph.columns[edge] - start
-                share = cell(a, i, j)[0] / self.diagonal[start + j]
-                add_row(cell(w, i, skip), self.size - skip, &share, 0, corner(a, j, skip), 1, 1)
+        if self.two_hops:
+            for i in range(self.size):
+                skip = i - i % BLOCK
+                for edge in range(graph.starts[start + i], graph.starts[start + i + 1]):
+                    j = graph.columns[edge] - start
+                    share = cell(a, i, j)[0] / self.diagonal[start + j]
+                    add_row(cell(w, i, skip), self.size - skip, &share, 0, corner(a, j, skip), 1, 1)
         for i in range(self.size):
             cell(w, i, i)[0] -= self.diagonal[start + i]
         return w

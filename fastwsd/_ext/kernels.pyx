@@ -43,7 +43,7 @@ include "leftovers.pxi"
 include "search.pxi"
 include "direct.pxi"
 include "slabs.pxi"
-include "neighbours.pxi"
+include "neighbors.pxi"
 
 include "sparse.pxi"
 include "passes.pxi"

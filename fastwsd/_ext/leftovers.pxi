@@ -28,7 +28,7 @@ cdef void search_leftovers(const Table* table, Copy room, Screen screen) noexcep
         while query < best.queries.count and count < LEFTOVERS:
             if not best.settled[query].load():
                 left.ids[count] = best.queries.ids[query]
-                left.ceilings[count] = neighbours_of(best, query).distances[best.goal.out.k - 1]
+                left.ceilings[count] = neighbors_of(best, query).distances[best.goal.out.k - 1]
                 count += 1
             query += 1
         left.copy.points.count = count

@@ -2,7 +2,7 @@
 
 cdef struct Results:  # rows of k, by distance and then index
     double* distances
-    int64_t* neighbours
+    int64_t* neighbors
     Py_ssize_t k
 
 
@@ -40,17 +40,17 @@ cdef Nearest make_nearest(const Points* queries, const Points* points, const Fra
 
 cdef inline Results row_of(const Results* results, Py_ssize_t row) noexcept nogil:
     cdef Py_ssize_t start = row * results.k
-    return Results(results.distances + start, results.neighbours + start, results.k)
+    return Results(results.distances + start, results.neighbors + start, results.k)
 
 
-cdef inline Results neighbours_of(const Nearest* best, Py_ssize_t query) noexcept nogil:
+cdef inline Results neighbors_of(const Nearest* best, Py_ssize_t query) noexcept nogil:
     return row_of(&best.goal.out, best.goal.rows[query])
 
 
 cdef inline void clear_row(Results row) noexcept nogil:
     cdef Py_ssize_t place
     for place in range(row.k):
-        row.distances[place], row.neighbours[place] = INFINITY, -1
+        row.distances[place], row.neighbors[place] = INFINITY, -1
 
 
 cdef void clear_nearest(const Nearest* best, Py_ssize_t panel) noexcept nogil:
@@ -60,7 +60,7 @@ cdef void clear_nearest(const Nearest* best, Py_ssize_t panel) noexcept nogil:
         if query >= best.queries.count:
             continue
         best.settled[query].store(False, memory_order_release)
-        clear_row(neighbours_of(best, query))
+        clear_row(neighbors_of(best, query))
         if best.goal.ceilings:
             tighten(best, query, best.goal.ceilings[query])
 
@@ -77,9 +77,9 @@ cdef Py_ssize_t score(const Nearest* best, Py_ssize_t query, Ranking ranking,
 
     Returns how many it scored, counting thrice those so near that their products will cancel.
     """
-    cdef Results row = neighbours_of(best, query)
+    cdef Results row = neighbors_of(best, query)
     cdef Py_ssize_t last = row.k - 1, scored = 0, size = 0, place
-    cdef int64_t own = best.queries.ids[query] if best.skips_self else -1, neighbour
+    cdef int64_t own = best.queries.ids[query] if best.skips_self else -1, neighbor
     cdef int32_t waiting[ABREAST]
     cdef int32_t candidate
     cdef double distance
@@ -87,9 +87,9 @@ cdef Py_ssize_t score(const Nearest* best, Py_ssize_t query, Ranking ranking,
         if not bound_at(&ranking, place) <= best.limit[query]:
             break
         candidate = candidate_at(&ranking, place)
-        neighbour = best.points.ids[candidate]
+        neighbor = best.points.ids[candidate]
         # Among many duplicates, only the index can still decide.
-        if neighbour == own or (row.distances[last] == 0 and neighbour > row.neighbours[last]):
+        if neighbor == own or (row.distances[last] == 0 and neighbor > row.neighbors[last]):
             continue
         if not scored:
             widen(best.queries, query, x)
@@ -137,18 +137,18 @@ cdef inline void admit_fold(const Nearest* best, Py_ssize_t query, Py_ssize_t ca
 cdef inline void admit(const Nearest* best, Py_ssize_t query, Py_ssize_t candidate,
                        double distance) noexcept nogil:
     """Put a candidate in its place among the neighbours, if it has one."""
-    cdef double* distances = neighbours_of(best, query).distances
-    cdef int64_t* neighbours = neighbours_of(best, query).neighbours
-    cdef int64_t neighbour = best.points.ids[candidate]
+    cdef double* distances = neighbors_of(best, query).distances
+    cdef int64_t* neighbors = neighbors_of(best, query).neighbors
+    cdef int64_t neighbor = best.points.ids[candidate]
     cdef Py_ssize_t last = best.goal.out.k - 1, place = min(best.found[query], last)
     cdef bint full = place == last
-    if not precedes(distance, neighbour, distances[last], neighbours[last]):
+    if not precedes(distance, neighbor, distances[last], neighbors[last]):
         return
     best.found[query] = <int32_t>(place + 1)
-    while place > 0 and precedes(distance, neighbour, distances[place - 1], neighbours[place - 1]):
-        distances[place], neighbours[place] = distances[place - 1], neighbours[place - 1]
+    while place > 0 and precedes(distance, neighbor, distances[place - 1], neighbors[place - 1]):
+        distances[place], neighbors[place] = distances[place - 1], neighbors[place - 1]
         place -= 1
-    distances[place], neighbours[place] = distance, neighbour
+    distances[place], neighbors[place] = distance, neighbor
     if full:
         tighten(best, query, distances[last])
 
@@ -164,9 +164,9 @@ cdef inline double known_distance(const Nearest* best, Py_ssize_t query,
     cdef bint pays = best.symmetric and best.frame.dim >= 4 * best.goal.out.k
     if not (pays and best.settled[candidate].load()):
         return -1
-    cdef Results row = neighbours_of(best, candidate)
+    cdef Results row = neighbors_of(best, candidate)
     cdef Py_ssize_t found = 0, place
     cdef int64_t wanted = best.queries.ids[query]
     for place in range(row.k):
-        found += place + 1 if row.neighbours[place] == wanted else 0
+        found += place + 1 if row.neighbors[place] == wanted else 0
     return row.distances[found - 1] if found else -1

@@ -161,11 +161,12 @@ cdef void fill_tile(Pairwise job, Py_ssize_t a, Py_ssize_t b, real* out) noexcep
             fold_panels(<Products*>NULL, rows, columns, dim, &products[0], patch.height)
         if products_to_distances(job, patch, &products[0], tile):
             repair_tile(job, patch, &products[0], tile)
-    for r in range(patch.height if tile != corner else 0):
-        if patch.width == PANEL:  # A constant size compiles to a few stores.
-            memcpy(corner + r * stride, tile + r * PANEL, PANEL * sizeof(real))
-        else:
-            memcpy(corner + r * stride, tile + r * PANEL, patch.width * sizeof(real))
+    if tile != corner:
+        for r in range(patch.height):
+            if patch.width == PANEL:  # A constant size compiles to a few stores.
+                memcpy(corner + r * stride, tile + r * PANEL, PANEL * sizeof(real))
+            else:
+                memcpy(corner + r * stride, tile + r * PANEL, patch.width * sizeof(real))
     if job.symmetric and a != b:
         transpose(tile, patch.stride, patch.width, out + patch.left * stride + patch.top, stride)
 

@@ -96,8 +96,8 @@ cdef Py_ssize_t sweep_classes(Width* width, const Sweep* sweep, Py_ssize_t chunk
     return sizeof(Width)
 
 
-cdef inline Few[real, Width] sum_neighbours(Width* width, Graph graph, Py_ssize_t node,
-                                            const real* values, Py_ssize_t classes) noexcept nogil:
+cdef inline Few[real, Width] sum_neighbors(Width* width, Graph graph, Py_ssize_t node,
+                                           const real* values, Py_ssize_t classes) noexcept nogil:
     """One row of A · values."""
     cdef Few[real, Width] total = Few[real, Width].zero(), row
     cdef Py_ssize_t edge, end = graph.starts[node + 1]
@@ -149,7 +149,7 @@ cdef void spread(Width* width, const Sweep* sweep, Py_ssize_t chunk, Py_ssize_t 
     cdef Py_ssize_t place, node
     for place in range(chunk * CHUNK, chunk_end(sweep, chunk)):
         node = sweep.nodes[place]
-        total = sum_neighbours(width, system.graph, node, values + first, system.classes)
+        total = sum_neighbors(width, system.graph, node, values + first, system.classes)
         total = total.times(1 / <real>system.diagonal[node])
         total.store(<real*>system.t + node * system.classes + first)
 
@@ -168,7 +168,7 @@ cdef void measure(Width* width, const Sweep* sweep, Py_ssize_t chunk,
         inverse = system.inverse[node]
         if inverse != 0 and not sweep.from_zero:
             x = Few[double, Width].load(system.x + node * classes + first)
-            residual = sum_neighbours(width, system.graph, node, values + first, classes)
+            residual = sum_neighbors(width, system.graph, node, values + first, classes)
             residual = residual - x.times(system.diagonal[node])
             sweep.sizes[place] = max(sweep.sizes[place], largest_of(width, x))
         if inverse != 0 and system.source_rows[node] >= 0:
@@ -224,7 +224,7 @@ cdef void multiply(Width* width, const Sweep* sweep, Py_ssize_t chunk, Py_ssize_
         own = Few[real, Width].load(p + node * classes + first)
         q = own.times(<real>system.diagonal[node])
         if system.inverse[node] != 0:
-            q = q - sum_neighbours(width, system.graph, node, values + first, classes)
+            q = q - sum_neighbors(width, system.graph, node, values + first, classes)
         q.store(out + place * classes)
         pq = pq + own * q
     report(width, sweep, chunk, first, pq, p)

@@ -23,9 +23,14 @@ cdef struct Hits:  # in a tile, a bit for each
     uint64_t lanes  # queries that some point wants
 
 
+cdef enum:
+    MEMORY_PERCENT = 145  # of a query's input and output
+
+
 cdef Py_ssize_t deepest_shortlist(const Shape* shape, Py_ssize_t copy_bytes) noexcept nogil:
-    """As deep as keeps a query's copy and list within 1.45 times its input and output."""
-    cdef Py_ssize_t allowed = (4 * shape.dim + 16 * shape.k) * 29 // 20 - copy_bytes - 64
+    """As deep as keeps a query's copy and list within MEMORY_PERCENT."""
+    cdef Py_ssize_t own_bytes = 4 * shape.dim + 16 * shape.k
+    cdef Py_ssize_t allowed = own_bytes * MEMORY_PERCENT // 100 - copy_bytes - 64
     allowed = max(allowed, SPARE_BYTES // shape.queries)
     cdef Py_ssize_t depth = (allowed - 4 * pending_depth(max(allowed, 0) // 9)) // 9
     return min(shape.points + 1, max(shape.k + 3, min(depth, 256 + 4 * shape.k)))

@@ -18,7 +18,7 @@ cdef struct SlabRoom:  # one thread's
     Direct* direct  # or NULL, and then slabs are packed
     void* search
     double distances[PAIRS]
-    int64_t neighbours[PAIRS]
+    int64_t neighbors[PAIRS]
     int64_t rows[SLAB_QUERIES]  # 0, 1, 2…
     double ceilings[SLAB_QUERIES]
 
@@ -88,7 +88,7 @@ cdef void search_slab(void* job, Py_ssize_t number, int thread) noexcept nogil:
     cdef const Part* slab = slabs.parts + number
     cdef SlabRoom* room = <SlabRoom*>scratch_of(&slabs.runner, thread)
     cdef Py_ssize_t k = slabs.out.k, query
-    cdef Results found = Results(&room.distances[0], &room.neighbours[0], min(k, slab.shape.points))
+    cdef Results found = Results(&room.distances[0], &room.neighbors[0], min(k, slab.shape.points))
     cdef Goal goal = Goal(found, &room.rows[0], &room.ceilings[0])
     acquire(slabs.merging)
     for query in range(slab.shape.queries):
@@ -121,8 +121,8 @@ cdef void merge_rows(Results new, Results row) noexcept nogil:
             taken -= 1
             source, place = new, taken
         row.distances[taken + kept] = source.distances[place]
-        row.neighbours[taken + kept] = source.neighbours[place]
+        row.neighbors[taken + kept] = source.neighbors[place]
 
 
 cdef inline bint comes_first(Results a, Py_ssize_t i, Results b, Py_ssize_t j) noexcept nogil:
-    return precedes(a.distances[i], a.neighbours[i], b.distances[j], b.neighbours[j])
+    return precedes(a.distances[i], a.neighbors[i], b.distances[j], b.neighbors[j])

@@ -56,9 +56,10 @@ cdef class Solver:
         self.descent.used, self.steps = self.job.used_classes[group], 0
         # Never for groups that run side by side: they share `p`, so must agree on its type.
         self.single = size > LARGEST_SOLO_GROUP
-        for c in range(size if self.single else 0):
-            inverse = self.job.system.inverse[self.group.ids[c]]
-            self.single &= inverse == 0 or 1e-12 < inverse < 1e12
+        if self.single:
+            for c in range(size):
+                inverse = self.job.system.inverse[self.group.ids[c]]
+                self.single &= inverse == 0 or 1e-12 < inverse < 1e12
         self.descent.measure(self.group, self.job.from_zero)
         for c in range(self.descent.classes):
             self.allowed[c] = self.job.tol * self.job.tol * self.descent.squares[c]
@@ -138,7 +139,7 @@ cdef class Solver:
                 if not self.lift():
                     return False
                 record = INFINITY
-            active = self.surround(self.add_weak_neighbours(count, reach), &measured)
+            active = self.surround(self.add_weak_neighbors(count, reach), &measured)
             self.descent.measure(active, False)
             for c in range(self.descent.classes):
                 self.descent.reduction[c] = reduction * reduction
@@ -169,7 +170,7 @@ cdef class Solver:
                 count += 1
         return count
 
-    cdef Py_ssize_t add_weak_neighbours(self, Py_ssize_t count, Py_ssize_t reach) noexcept nogil:
+    cdef Py_ssize_t add_weak_neighbors(self, Py_ssize_t count, Py_ssize_t reach) noexcept nogil:
         """Extend the front, by up to `reach` hops, to nodes that its corrections would upset."""
         cdef const System* system = &self.job.system
         cdef Py_ssize_t done = 0, place, edge, node, _hop, c
@@ -236,8 +237,9 @@ cdef class Solver:
                 size = max(size, row[c])
             if size > 1e-180 and self.job.system.inverse[node] != 0:
                 self.job.system.inverse[node], moving = 0, True
-            for c in range(classes if size < 1e-100 else 0):
-                row[c] *= 1e80
+            if size < 1e-100:
+                for c in range(classes):
+                    row[c] *= 1e80
         return moving
 
 

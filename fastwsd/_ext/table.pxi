@@ -195,8 +195,9 @@ cdef Py_ssize_t make_keys(const Table* table, Py_ssize_t row, uint64_t lanes,
         bound_folds(table, row, bounds)
     else:
         bound_estimates(table, row, bounds)
-    for c in range(min(PANEL, table.height - row) if is_mirrored(table) else 0):
-        keys[(row + c) * PANEL + c] = NO_KEY  # No row is its own neighbour.
+    if is_mirrored(table):
+        for c in range(min(PANEL, table.height - row)):
+            keys[(row + c) * PANEL + c] = NO_KEY  # No row is its own neighbour.
     for column in range(table.width):
         wanted = lanes_within(bounds + column * PANEL, limits)
         for c in range(PANEL):
@@ -241,10 +242,11 @@ cdef void settle_panel(const Table* table, Py_ssize_t row, double* x) noexcept n
                 unsettled ^= <uint64_t>1 << c
                 if table.screen != NO_SCREEN:
                     best.settled[query].store(True, memory_order_release)
-        for i in range(width if unsettled else 0):
-            for c in range(PANEL):
-                if keys[i * PANEL + c] <= last[c]:
-                    keys[i * PANEL + c] = NO_KEY
+        if unsettled:
+            for i in range(width):
+                for c in range(PANEL):
+                    if keys[i * PANEL + c] <= last[c]:
+                        keys[i * PANEL + c] = NO_KEY
 
 
 cdef inline void admit_folds(const Table* table, Py_ssize_t row, Ranking ranking) noexcept nogil:

@@ -202,7 +202,10 @@ def match(gold: Side, answers: Side, rules: Rules) -> dict[int, Entry]:
         wanted, offered = map(text_addresses, sides)
     else:
         wanted, offered = (
-            [(e.word * by_word, e.id or str(number)) for number, e in enumerate(side.entries, 1)]
+            [
+                (e.word if by_word else "", e.id or str(number))
+                for number, e in enumerate(side.entries, 1)
+            ]
             for side in sides
         )
     find = finder(wanted)
@@ -219,7 +222,7 @@ def match(gold: Side, answers: Side, rules: Rules) -> dict[int, Entry]:
 
 
 def has_ids(side: Side, by_word: bool) -> bool:
-    ids = {(entry.word * by_word, entry.id) for entry in side.entries if entry.id}
+    ids = {(entry.word if by_word else "", entry.id) for entry in side.entries if entry.id}
     return len(ids) == len(side.entries)
 
 

@@ -121,8 +121,8 @@ class Matcher:
         if len(form) > 2 and form not in self._words and form not in word.lemmas_spelt(form):
             return True
         # Among other capitals, as in a headline, it is the ordinary word.
-        neighbours = (text[max(0, start - 30) : start], text[end : end + 30])
-        return any(CAPITALS.search(side) for side in neighbours)
+        neighbors = (text[max(0, start - 30) : start], text[end : end + 30])
+        return any(CAPITALS.search(side) for side in neighbors)
 
 
 class WordForms:

@@ -6,8 +6,9 @@ from typing import Any
 from fastwsd.corpora.instance import Instance
 from fastwsd.encoders.default import DefaultEncoder
 from fastwsd.encoders.named import AUTO, Encoder, named_encoder, without_tags
-from fastwsd.encoders.transformer import TransformerEncoder, Vectors
+from fastwsd.encoders.transformer import TransformerEncoder
 from fastwsd.files import StrPath
+from fastwsd.graph.vectors import Vectors
 
 
 def make_encoder(model: StrPath = AUTO, *, pos: bool = False, **options: Any) -> Encoder:

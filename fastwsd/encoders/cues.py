@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from fastwsd.corpora.instance import Instance, split_item, uncapitalise
 from fastwsd.encoders.contexts import tokenize, unit_rows, windows
-from fastwsd.encoders.vector_files import Vectors, WordVectors
+from fastwsd.encoders.vector_files import WordVectors
 from fastwsd.errors import InputError
 from fastwsd.files import StrPath
+from fastwsd.graph.vectors import Vectors
 
 WINDOW = 50
 NEAR = 2  # Tokens this close are cues in their place as well: "+1 up" beside "up".

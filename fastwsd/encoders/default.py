@@ -10,8 +10,8 @@ from fastwsd.corpora.languages import ENGLISH, joined, language_code, shares_of_
 from fastwsd.corpora.sheets import ENCODER_COLUMN, cell
 from fastwsd.encoders.named import MODELS, RUNNING_OPTIONS, Encoder, named_encoder
 from fastwsd.encoders.saved import saved_encoder
-from fastwsd.encoders.transformer import Vectors
 from fastwsd.errors import InputError, ModelError, some
+from fastwsd.graph.vectors import Vectors
 
 logger = logging.getLogger(__name__)
 

@@ -17,10 +17,11 @@ from fastwsd.corpora.decoding import parse_json
 from fastwsd.corpora.instance import Instance
 from fastwsd.encoders.contexts import unit_rows, windows
 from fastwsd.encoders.threads import torch_threads
-from fastwsd.encoders.vector_files import Vectors, check_revision
+from fastwsd.encoders.vector_files import check_revision
 from fastwsd.errors import ModelError
 from fastwsd.files import StrPath, atomic_write
 from fastwsd.graph.threads import thread_count
+from fastwsd.graph.vectors import Vectors
 from fastwsd.saving import check_version, checking
 from fastwsd.schema import check_range, conforms, ensure
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from fastwsd.corpora.instance import Instance
-from fastwsd.encoders.transformer import DEFAULT_MODEL, TransformerEncoder, Vectors
+from fastwsd.encoders.transformer import DEFAULT_MODEL, TransformerEncoder
 from fastwsd.errors import ModelError
 from fastwsd.files import StrPath
+from fastwsd.graph.vectors import Vectors
 from fastwsd.saving import is_safetensors
 
 AUTO, CUES = "auto", "cues"

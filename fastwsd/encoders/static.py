@@ -20,8 +20,9 @@ from fastwsd.encoders.contexts import (
     unit_rows,
     windows,
 )
-from fastwsd.encoders.vector_files import Vectors, WordVectors
+from fastwsd.encoders.vector_files import WordVectors
 from fastwsd.files import StrPath
+from fastwsd.graph.vectors import Vectors
 
 logger = logging.getLogger(__name__)
 

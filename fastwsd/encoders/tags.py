@@ -13,9 +13,9 @@ from scipy.fft import dct
 from fastwsd.cache import Cache, make_key
 from fastwsd.corpora.instance import Instance
 from fastwsd.encoders.contexts import unit_rows, windows
-from fastwsd.encoders.vector_files import Vectors
 from fastwsd.errors import ModelError
 from fastwsd.extras import require
+from fastwsd.graph.vectors import Vectors
 from fastwsd.progress import progress
 
 REACH = 3

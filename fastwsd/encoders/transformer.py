@@ -24,6 +24,7 @@ from fastwsd.encoders.passages import TargetSpan, crop
 from fastwsd.errors import InputError, ModelError
 from fastwsd.files import StrPath
 from fastwsd.graph.threads import thread_count
+from fastwsd.graph.vectors import Vectors
 from fastwsd.progress import progress
 
 if TYPE_CHECKING:
@@ -34,8 +35,6 @@ PRECISIONS = ("auto", "int8", "float16", "float32")
 VECTOR_VERSION = 2  # Raise it when the same settings would give other vectors.
 SECONDS_BETWEEN_SAVES = 1
 MOST_UNKNOWN = 0.2  # the share of a text's letters that may lie in unknown pieces
-
-Vectors = NDArray[np.float32]
 
 
 class Tokens(NamedTuple):

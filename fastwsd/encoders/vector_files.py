@@ -17,17 +17,15 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from fastwsd import limits
 from fastwsd.corpora.unpacking import open_bytes
 from fastwsd.errors import InputError, ModelError
 from fastwsd.extras import require
 from fastwsd.files import StrPath
+from fastwsd.graph.vectors import Vectors
 from fastwsd.saving import check_kind
 from fastwsd.schema import LARGEST_WEIGHT, ensure
-
-Vectors = NDArray[np.float32]
 
 FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 # After the magic number: version, dim, 7 training settings, bucket, minn, maxn, 2 more settings;
@@ -85,7 +83,9 @@ class WordVectors:
         spellings = [w if w in self._places else w.decode().lower().encode() for w in typed]
         with np.errstate(all="ignore"):  # The word is named below.
             vectors = self._read(spellings)
-        for row in np.flatnonzero(~(np.abs(vectors) < LARGEST_WEIGHT).all(axis=1))[:1]:
+        is_sound = (np.abs(vectors) < LARGEST_WEIGHT).all(axis=1)
+        if not is_sound.all():
+            row = int(is_sound.argmin())
             raise self._error(f"the vector of {words[row]!r} holds NaN or a huge number")
         return vectors
 

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastwsd.encoders.contexts import content_lemma, tokenize, unit_rows, windows
-from fastwsd.encoders.vector_files import Vectors
 from fastwsd.errors import InputError
 from fastwsd.evaluation.datasets import Dataset
 from fastwsd.evaluation.draws import AnswerMatrix, Draws
 from fastwsd.graph.distances import pairwise_distances
-from fastwsd.graph.vectors import Metric
+from fastwsd.graph.vectors import Metric, Vectors
 from fastwsd.methods.features import features
 from fastwsd.methods.labels import UNLABELLED
 from fastwsd.methods.ridge import fit_word
@@ -80,7 +79,7 @@ def word_by_word(data: Dataset, draws: Draws, X: Vectors, learner: Baseline) -> 
     return answers
 
 
-def nearest_neighbour(X: Vectors, metric: Metric) -> Callable[[np.ndarray], np.ndarray]:
+def nearest_neighbor(X: Vectors, metric: Metric) -> Callable[[np.ndarray], np.ndarray]:
     distances = pairwise_distances(X, metric=metric)
     return lambda y: y[y >= 0][distances[np.ix_(y < 0, y >= 0)].argmin(axis=1)]
 

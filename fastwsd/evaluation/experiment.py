@@ -14,7 +14,6 @@ from fastwsd.cache import make_key
 from fastwsd.corpora.downloads import data_folder
 from fastwsd.encoders import Encoder
 from fastwsd.encoders.tags import spacy_model_version
-from fastwsd.encoders.vector_files import Vectors
 from fastwsd.errors import InputError
 from fastwsd.evaluation import plots, results, tables
 from fastwsd.evaluation.config import METHODS, Config, Setting, read_config, settings_of
@@ -30,6 +29,7 @@ from fastwsd.evaluation.grid import Grid, SettingCounts, build_classifier, cells
 from fastwsd.evaluation.journal import Journal, Outcome
 from fastwsd.extras import require
 from fastwsd.files import StrPath
+from fastwsd.graph.vectors import Vectors
 from fastwsd.progress import progress
 
 logger = logging.getLogger(__name__)

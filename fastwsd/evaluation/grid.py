@@ -11,7 +11,6 @@ from typing import Any
 from sklearn.base import ClassifierMixin
 from threadpoolctl import threadpool_limits
 
-from fastwsd.encoders.vector_files import Vectors
 from fastwsd.errors import InputError
 from fastwsd.evaluation import baselines
 from fastwsd.evaluation.config import METHODS, Config, Setting
@@ -21,6 +20,7 @@ from fastwsd.evaluation.propagation import on_corpus_graph, on_word_graphs
 from fastwsd.graph.adjacency import as_adjacency
 from fastwsd.graph.neighbors import kneighbors
 from fastwsd.graph.threads import thread_count
+from fastwsd.graph.vectors import Vectors
 from fastwsd.graph.weights import neighbors_to_graph
 from fastwsd.methods.adapters import PerGroup
 from fastwsd.methods.batches import one_blas_thread
@@ -118,7 +118,7 @@ class Grid:
             case "1-nn":
                 metric: Any = setting.metric
                 return baselines.word_by_word(
-                    *task, X, partial(baselines.nearest_neighbour, metric=metric)
+                    *task, X, partial(baselines.nearest_neighbor, metric=metric)
                 )
             case "auto":
                 return baselines.smoothed_ridge(*task, X, self.threads)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from fastwsd.encoders.vector_files import Vectors
 from fastwsd.evaluation.config import Config
 from fastwsd.evaluation.results import Scores
 from fastwsd.evaluation.statistics import Comparison
@@ -17,7 +16,7 @@ from fastwsd.evaluation.tables import POS_NAMES, row_name, varying
 from fastwsd.extras import require
 from fastwsd.files import StrPath, atomic_write
 from fastwsd.graph.distances import pairwise_distances
-from fastwsd.graph.vectors import Metric
+from fastwsd.graph.vectors import Metric, Vectors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -51,7 +51,8 @@ def row_name(scores: Scores, axes: Iterable[str], config: Config) -> str:
     values = [
         f"{sign}={value:g}" for name, sign in SYMBOLS.items() if (value := getattr(setting, name))
     ]
-    return " ".join(filter(None, [*words, setting.metric, f"({', '.join(values)})" * bool(values)]))
+    details = f"({', '.join(values)})" if values else ""
+    return " ".join(filter(None, [*words, setting.metric, details]))
 
 
 def pivot(collected: Sequence[Scores], config: Config, pos: str = ALL) -> Table:
@@ -111,7 +112,9 @@ def _covers(key: tuple[str, ...], other: tuple[str, ...]) -> bool:
 
 
 def _cell(cell: tuple[float, float] | None) -> str:
-    return "–" if cell is None else f"{cell[0]:.1f}" + f" ± {cell[1]:.1f}" * bool(cell[1])
+    if cell is None:
+        return "–"
+    return f"{cell[0]:.1f} ± {cell[1]:.1f}" if cell[1] else f"{cell[0]:.1f}"
 
 
 def _line(cells: Iterable[str]) -> str:

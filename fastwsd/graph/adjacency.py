@@ -40,7 +40,9 @@ def as_sparse(matrix: Any) -> Any:
 
 def check_weights(matrix: Any) -> None:
     """Refuse a CSR matrix with a negative or non-finite weight, naming its place."""
-    for edge in np.flatnonzero(~np.isfinite(matrix.data) | (matrix.data < 0))[:1]:
+    is_wrong = ~np.isfinite(matrix.data) | (matrix.data < 0)
+    if is_wrong.any():
+        edge = is_wrong.argmax()
         row = np.searchsorted(matrix.indptr, edge, side="right") - 1
         raise InputError(
             f"The graph's weight at ({row}, {matrix.indices[edge]}) is {matrix.data[edge]}. "

@@ -12,7 +12,7 @@ from fastwsd.corpora import Instance
 from fastwsd.encoders import Encoder
 from fastwsd.encoders.default import DefaultEncoder
 from fastwsd.encoders.named import without_tags
-from fastwsd.encoders.transformer import Vectors
+from fastwsd.graph.vectors import Vectors
 from fastwsd.progress import progress
 from fastwsd.streaming.partitions import partitions
 from fastwsd.streaming.running import Mapper

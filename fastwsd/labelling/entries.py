@@ -23,7 +23,7 @@ from fastwsd.results import FLAG_COLUMN, Results
 from fastwsd.suggesting import make_query_strategies
 
 REACH = 300  # characters of a passage kept on either side of the target
-NEIGHBOURS = 3
+NEIGHBORS = 3
 DOUBT = 0.5  # Below the bar for the flag in a table: this list is ranked, and is read from the top.
 
 
@@ -116,7 +116,7 @@ def describe_word(
     names = sorted({*counts, *definitions}, key=lambda name: (not name, -counts[name], name))
     numbers = np.array(list(map({name: n for n, name in enumerate(names)}.get, first_senses)))
     points = lay_out(strategy.features)
-    neighbours = labelled_neighbours(instances, verdicts, strategy.vectors)
+    neighbors = labelled_neighbors(instances, verdicts, strategy.vectors)
     senses = [
         {
             "name": name,
@@ -132,7 +132,7 @@ def describe_word(
             verdicts,
             numbers.tolist(),
             points.astype(float).round(4).tolist(),
-            neighbours,
+            neighbors,
             strict=True,
         )
     ]
@@ -166,7 +166,7 @@ def most_typical(rows: np.ndarray, features: Floats) -> int | None:
     return int(rows[np.argmax(own @ own.mean(axis=0))])
 
 
-def labelled_neighbours(
+def labelled_neighbors(
     instances: list[Instance], verdicts: list[RowSense], vectors: Floats
 ) -> list[list[tuple[int, float]]]:
     """Each row's nearest labelled rows and their cosines. One has the row's guess, if any has."""
@@ -179,20 +179,20 @@ def labelled_neighbours(
 
     if not len(labelled):
         return [[] for _ in instances]
-    neighbours = [
-        [neighbour for neighbour in found if neighbour[0] != row][:NEIGHBOURS]
-        for row, found in enumerate(nearest(labelled, ..., min(NEIGHBOURS + 1, len(labelled))))
+    neighbors = [
+        [neighbor for neighbor in found if neighbor[0] != row][:NEIGHBORS]
+        for row, found in enumerate(nearest(labelled, ..., min(NEIGHBORS + 1, len(labelled))))
     ]
     unexplained = defaultdict(list)
     for row, verdict in enumerate(verdicts):
         guess = verdict.guess or verdict.rival
-        if guess and all(guess not in instances[other].senses for other, _ in neighbours[row]):
+        if guess and all(guess not in instances[other].senses for other, _ in neighbors[row]):
             unexplained[guess].append(row)
     for guess, rows in unexplained.items():
         if len(among := labelled[[guess in instances[other].senses for other in labelled]]):
             for row, found in zip(rows, nearest(among, rows, 1), strict=True):
-                neighbours[row] += found
-    return neighbours
+                neighbors[row] += found
+    return neighbors
 
 
 def notes(

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from fastwsd.graph.weights import knn_graph
 
-NEIGHBOURS = 8
+NEIGHBORS = 8
 PUSHES = 4  # random points that each point is pushed from in a step
 STEPS = 200
 
@@ -22,8 +22,8 @@ def lay_out(vectors: NDArray[np.floating]) -> NDArray[np.float32]:
     start = principal_components(centred, rng)
     jitter = rng.normal(scale=0.01, size=(n, 2))  # Equal points could not push each other.
     points = ((3 * start / (start.std() or 1) + jitter) @ [1, 1j]).astype(np.complex64)
-    if n > NEIGHBOURS:
-        graph = knn_graph(centred, min(NEIGHBOURS, n // 4), weights="local")
+    if n > NEIGHBORS:
+        graph = knn_graph(centred, min(NEIGHBORS, n // 4), weights="local")
         degrees = np.diff(graph.indptr)
         weights = (graph.data / np.repeat(graph.sum(axis=1), degrees)).astype(np.float32)
         for rate in np.linspace(1, 0, STEPS, endpoint=False, dtype=np.float32):

@@ -99,7 +99,7 @@ class CrossValidated:
         self.examples, estimator = examples, deepcopy(self.estimator)
         _, labels, groups, _ = examples
         if self._is_graph:  # One graph serves every fold.
-            graph = neighbors_to_graph(*self._neighbours(), weights=estimator.weights)
+            graph = neighbors_to_graph(*self._neighbors(), weights=estimator.weights)
             estimator.affinity = "precomputed"
 
         def answer(y: Floats, rows: Indices) -> Verdicts:
@@ -157,7 +157,7 @@ class CrossValidated:
             vectors = vectors[rows]
         return deepcopy(self.estimator).fit(vectors, labels[rows], groups[rows])
 
-    def _neighbours(self) -> list[np.ndarray]:
+    def _neighbors(self) -> list[np.ndarray]:
         (vectors, _, groups, _), metric = self.examples, self.estimator.metric
         check_k(self.estimator.n_neighbors)
         k = min(self.estimator.n_neighbors, np.bincount(groups).max())

@@ -10,7 +10,7 @@ from fastwsd.graph.weights import local_weights
 from fastwsd.methods.batches import BATCH_ROWS, fill_by_batch, map_batches
 from fastwsd.methods.by_word import ByWord
 from fastwsd.methods.examples import Examples, Floats, Verdicts, rows_by_group
-from fastwsd.methods.features import NEIGHBOURS, SMOOTHING, Space, smooth
+from fastwsd.methods.features import NEIGHBORS, SMOOTHING, Space, smooth
 from fastwsd.methods.novelty import SAME
 from fastwsd.methods.ridge import fit_word, softmax
 
@@ -64,7 +64,7 @@ class SmoothedRidge:
         """Scores are linear in the vectors, so smoothing the scores smooths the vectors."""
         copies = self._fitted_rows.copies(new)
         new, fitted = new._replace(vectors=self.space.transform(new)), self.scores
-        distances, indices = self._fitted_rows.nearest(new, NEIGHBOURS, threads)
+        distances, indices = self._fitted_rows.nearest(new, NEIGHBORS, threads)
         weights = local_weights(distances, indices >= 0)
         around = np.einsum("nk,nkc->nc", weights, fitted[indices]) / weights.sum(axis=1)[:, None]
         repeated = np.where(distances[:, 0] <= SAME, indices[:, 0], copies)

@@ -204,7 +204,7 @@ class Propagation(ClassifierMixin, BaseEstimator):
         -------
         array of shape (m,)
         """
-        return self._decide(*self._neighbour_scores(X, groups))[0]
+        return self._decide(*self._neighbor_scores(X, groups))[0]
 
     def predict_proba(self, X: Any, groups: ArrayLike | None = None) -> Float64s:
         """The mean distribution of each point's neighbours; label frequencies if none has any.
@@ -221,15 +221,13 @@ class Propagation(ClassifierMixin, BaseEstimator):
         array of shape (m, C)
             Its columns are in the order of `classes_`.
         """
-        scores, numbers = self._neighbour_scores(X, groups)
+        scores, numbers = self._neighbor_scores(X, groups)
         _, distributions, reached = self._decide(scores, numbers)
         counts = self._counts if numbers is None else self._counts[numbers[~reached]]
         distributions[~reached] = counts / counts.sum(axis=1, keepdims=True)
         return distributions
 
-    def _neighbour_scores(
-        self, X: Any, groups: ArrayLike | None
-    ) -> tuple[Float64s, Indices | None]:
+    def _neighbor_scores(self, X: Any, groups: ArrayLike | None) -> tuple[Float64s, Indices | None]:
         check_is_fitted(self, "transduction_")
         X = self._vectors(X, reset=False) if self.affinity == "knn" else as_sparse(X)
         numbers, n_fitted = self._group_numbers(groups, X.shape[0]), len(self._evidence)
@@ -256,8 +254,8 @@ class Propagation(ClassifierMixin, BaseEstimator):
         if groups is None:
             return None
         groups = as_groups(groups, n_rows)
-        for unknown in np.setdiff1d(groups, self.groups_)[:1]:
-            raise InputError(f"Group {unknown} was not among those given to fit.")
+        if len(unknown := np.setdiff1d(groups, self.groups_)):
+            raise InputError(f"Group {unknown[0]} was not among those given to fit.")
         return np.searchsorted(self.groups_, groups)
 
     def _vectors(self, X: Any, *, reset: bool) -> Vectors:

@@ -22,7 +22,7 @@ WHITENING_ROWS = 200  # of each word, so that no word dominates
 WHITENING_FLOOR, WHITENING_CAP = 1.5, 10  # on variances, in units of their mean
 SHARED_SENSE = 0.1  # A direction with this much of all variance is a sense that words share.
 
-NEIGHBOURS = 15
+NEIGHBORS = 15
 SMOOTHING = 0.5  # the neighbours' share of a smoothed vector
 ROWS_AT_ONCE, COLUMNS_AT_ONCE = 2048, 64
 TINY = 1e-5  # What is shorter after centring is rounding error.
@@ -129,7 +129,7 @@ def smooth(vectors: Floats, groups: Indices, threads: int) -> Floats:
 
     Each row is then divided by its word's root mean square length, and those are returned.
     """
-    graph = knn_graph(vectors, NEIGHBOURS, groups=groups, weights="local", n_jobs=threads)
+    graph = knn_graph(vectors, NEIGHBORS, groups=groups, weights="local", n_jobs=threads)
     adjacency = as_adjacency(graph, groups, threads)
     words, places = np.unique(groups, return_inverse=True)
     partition = Partition.of(places, len(places), len(words))

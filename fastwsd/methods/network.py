@@ -11,8 +11,9 @@ from fastwsd.errors import InputError
 from fastwsd.graph.groups import Indices, Partition, as_groups, number_groups
 from fastwsd.graph.threads import thread_count
 from fastwsd.methods.batches import one_blas_thread
+from fastwsd.methods.examples import Floats
 from fastwsd.methods.labels import as_labels
-from fastwsd.methods.network_training import Floats, NetworkWeights, PaddedExamples, forward, train
+from fastwsd.methods.network_training import NetworkWeights, PaddedExamples, forward, train
 
 BATCH_VALUES = 500_000  # inputs and weights, so that a batch stays in the cache
 INPUT_LENGTH = 4  # Vectors are scaled to about the length of a row of cues.
@@ -120,8 +121,8 @@ class Network:
         if X.shape[1] != (width := self.weights_.hidden.shape[1]):
             raise InputError(f"X has {X.shape[1]} columns, but the networks take {width}.")
         names = np.zeros(len(X), int) if groups is None else as_groups(groups, len(X))
-        for unknown in np.setdiff1d(names, self.groups_)[:1]:
-            raise InputError(f"Group {unknown} was not among those given to fit.")
+        if len(unknown := np.setdiff1d(names, self.groups_)):
+            raise InputError(f"Group {unknown[0]} was not among those given to fit.")
         parts = Partition.of(np.searchsorted(self.groups_, names), len(X), len(self.groups_))
         scores = np.zeros((len(X), len(self.classes_)), np.float32)
         for word in np.flatnonzero(np.diff(parts.starts)):

@@ -3,12 +3,11 @@
 Each word has its own weights, cost and stopping point; only the matrix products are shared.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]  # float32 in training
+from fastwsd.methods.examples import Floats
 
 LEARNING_RATE = 0.05
 MOMENTUM, MEMORY = 0.9, 0.99  # Adam's β₁ and β₂

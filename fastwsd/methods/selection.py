@@ -128,7 +128,8 @@ class QueryStrategy:
         gains = doubt @ np.maximum(similarity - covered[:, None], 0)
         is_unseen = ~np.isin(texts, self._texts[known])
         chosen: list[int] = []
-        for turn in [*range(count), *range(count if count > 1 else 0)]:
+        passes = 2 if count > 1 else 1  # The second makes each pick again, given the others.
+        for turn in list(range(count)) * passes:
             others = chosen[:turn] + chosen[turn + 1 :]
             before, covered = covered, np.maximum(at_first, similarity[others].max(0, initial=0))
             changed = np.flatnonzero(covered != before)

@@ -49,7 +49,7 @@ class SpanBatch(NamedTuple):
     shapes: NDArray[np.int64]  # The cases at and around both ends, and the length.
     readings: NDArray[np.int64]  # Padded with NO_READING.
     joints: NDArray[np.int64]  # A `Joint`.
-    neighbours: NDArray[np.int64]  # Checksums of the word before and the word after.
+    neighbors: NDArray[np.int64]  # Checksums of the word before and the word after.
 
 
 class SubwordTokenizer:

@@ -36,7 +36,7 @@ LEAST_BY_FORM = {
     **dict.fromkeys([*GRAMMATICAL.split(), *ascii_lowercase], LEAST_FOR_GRAMMATICAL),
     **dict.fromkeys([*AUXILIARY.split(), *BEFORE_NOT], LEAST_FOR_AUXILIARY),
 }
-NEIGHBOURS_WEIGHT = 1.5  # The most that other occurrences count, against 1 for the word's own.
+NEIGHBORS_WEIGHT = 1.5  # The most that other occurrences count, against 1 for the word's own.
 
 
 def obey_hints(
@@ -117,7 +117,7 @@ def share_evidence(
     for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else ():
         weights = np.maximum(np.einsum("ik,jk->ij", units[rows], units[rows]), 0) ** 4
         np.fill_diagonal(weights, 0)
-        weights *= NEIGHBOURS_WEIGHT / np.maximum(1, weights.sum(1, keepdims=True))
+        weights *= NEIGHBORS_WEIGHT / np.maximum(1, weights.sum(1, keepdims=True))
         places = bounds[rows, None] + np.arange(bounds[rows[0] + 1] - bounds[rows[0]])
         mixed = scores[places] + np.einsum("ij,jk->ik", weights, scores[places])
         scores[places] = mixed / mixed.sum(1, keepdims=True)

@@ -31,18 +31,18 @@ class ReaderFeatures(NamedTuple):
     ends: Tensor  # The standardised vectors of the first and the last word.
     shapes: Tensor
     joints: Tensor
-    neighbours: Tensor
+    neighbors: Tensor
     readings: Tensor
     traits: Tensor
     logits: Tensor  # The head's.
 
     @classmethod
     def gather(cls, spans: SpanBatch, ends: Tensor, logits: Tensor, lexicon: Lexicon) -> Self:
-        buckets = spans.neighbours % WORD_BUCKETS + [0, WORD_BUCKETS]
+        buckets = spans.neighbors % WORD_BUCKETS + [0, WORD_BUCKETS]
         traits = _traits(spans.readings, lexicon)
         arrays = spans.shapes, spans.joints, buckets, spans.readings, traits
-        shapes, joints, neighbours, readings, marks = map(torch.from_numpy, arrays)
-        return cls(ends, shapes, joints, neighbours, readings, marks, logits)
+        shapes, joints, neighbors, readings, marks = map(torch.from_numpy, arrays)
+        return cls(ends, shapes, joints, neighbors, readings, marks, logits)
 
 
 def _traits(readings: Integers, lexicon: Lexicon) -> Integers:
@@ -73,7 +73,7 @@ class Reader(nn.Module):
         super().__init__()
         self.ends = nn.Linear(2 * width, HIDDEN, bias=False)
         self.shape = nn.Linear(SHAPE_KINDS + len(Joint), 2 * HIDDEN)
-        self.neighbours = nn.Parameter(torch.zeros(2 * WORD_BUCKETS, HIDDEN))
+        self.neighbors = nn.Parameter(torch.zeros(2 * WORD_BUCKETS, HIDDEN))
         self.setting = nn.Linear(HIDDEN, HIDDEN)
         self.traits = nn.Parameter(torch.randn(sum(TRAIT_KINDS), HIDDEN) / 16)
         self.numbers = nn.Linear(NUMBERS, HIDDEN)
@@ -84,12 +84,12 @@ class Reader(nn.Module):
 
     def forward(self, clues: ReaderFeatures, outcomes: Tensor) -> Tensor:
         """`outcomes` is what `look_up` gives for the readings."""
-        ends, shapes, joints, neighbours, readings, traits, logits = clues
+        ends, shapes, joints, neighbors, readings, traits, logits = clues
         marks = functional.one_hot(shapes, EDGE + 1).flatten(1)
         marks = torch.cat([marks, functional.one_hot(joints, len(Joint))], dim=1).to(logits)
         around, direct = self.shape(marks).split(HIDDEN, dim=1)
         around = around + VECTOR_WEIGHT * self.ends(ends.flatten(1).to(logits))
-        around = (around + functional.embedding_bag(neighbours, self.neighbours, mode="sum")).relu()
+        around = (around + functional.embedding_bag(neighbors, self.neighbors, mode="sum")).relu()
         around = functional.dropout(around, DROPOUT, self.training)
         by_kind = self.by_kind(around)
 

@@ -138,7 +138,7 @@ def test_counts_are_the_scorers():
     ("learner", "peer"),
     [
         (baselines.linear_svm, SVC(kernel="linear")),
-        (lambda X: baselines.nearest_neighbour(X, "manhattan"), KNeighborsClassifier(1, p=1)),
+        (lambda X: baselines.nearest_neighbor(X, "manhattan"), KNeighborsClassifier(1, p=1)),
     ],
 )
 def test_baselines_are_scikit_learns(learner, peer):

@@ -10,7 +10,7 @@ import fastwsd
 from fastwsd.methods import ridge
 from fastwsd.methods.auto import SmoothedRidge
 from fastwsd.methods.examples import Examples, label_matrix
-from fastwsd.methods.features import NEIGHBOURS, SMOOTHING, Space, smooth, unit
+from fastwsd.methods.features import NEIGHBORS, SMOOTHING, Space, smooth, unit
 from fastwsd.methods.novelty import FAR, Novelty
 from fastwsd.methods.selection import POOL, QueryStrategy
 
@@ -41,7 +41,7 @@ def in_its_space(examples):
 def test_smoothing_solves_its_equation_for_each_word():
     vectors, _ = clusters([30, 30, 30], width=70)
     groups = np.arange(90) % 2
-    walk = fastwsd.knn_graph(vectors, NEIGHBOURS, groups=groups, weights="local").toarray()
+    walk = fastwsd.knn_graph(vectors, NEIGHBORS, groups=groups, weights="local").toarray()
     walk /= walk.sum(axis=1, keepdims=True)
     expected = np.linalg.solve(np.eye(90) - SMOOTHING * walk, (1 - SMOOTHING) * vectors)
     lengths = smooth(vectors, groups, threads=2)

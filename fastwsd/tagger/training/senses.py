@@ -25,7 +25,7 @@ class Descriptions(NamedTuple):
     features: Tensor  # Vectors of the lemma before its definition, and of the glosses around it.
     synsets: Tensor
     files: Tensor
-    neighbours: Tensor  # Synsets: the ancestors, then other relatives.
+    neighbors: Tensor  # Synsets: the ancestors, then other relatives.
     weights: Tensor
 
 
@@ -34,7 +34,7 @@ def describe(
 ) -> Descriptions:
     lexicon = glosses.lexicon
     synsets = lexicon.synsets[lexicon.ambiguous_senses].astype(np.int64)
-    neighbours, weights = (table[synsets] for table in _neighbours(glosses))
+    neighbors, weights = (table[synsets] for table in _neighbors(glosses))
     texts = [
         f"{', '.join(s.lemmas[:4])}: {s.definition[:DEFINITION_CHARACTERS]}".replace("_", " ")
         for s in glosses.synsets
@@ -50,13 +50,13 @@ def describe(
         headwords.append(Instance("", text, len(lead), len(lead + lemma)))
     around = [
         functional.embedding_bag(
-            neighbours[:, part], meanings, per_sample_weights=weights[:, part], mode="sum"
+            neighbors[:, part], meanings, per_sample_weights=weights[:, part], mode="sum"
         )
         for part in (slice(ANCESTORS), slice(ANCESTORS, None))
     ]
     features = torch.cat([_standard(encoder, headwords), meanings[synsets], *around], dim=1)
     files = torch.tensor([synset.lexicographer_file for synset in glosses.synsets])[synsets]
-    return Descriptions(features.half(), torch.from_numpy(synsets), files, neighbours, weights)
+    return Descriptions(features.half(), torch.from_numpy(synsets), files, neighbors, weights)
 
 
 def _standard(encoder: TransformerEncoder, instances: list[Instance]) -> Tensor:
@@ -64,23 +64,23 @@ def _standard(encoder: TransformerEncoder, instances: list[Instance]) -> Tensor:
     return (vectors - vectors.mean(0)) / vectors.std(0).clamp(min=1e-6)
 
 
-def _neighbours(glosses: Glosses) -> tuple[Tensor, Tensor]:
+def _neighbors(glosses: Glosses) -> tuple[Tensor, Tensor]:
     """Ancestors count less with distance, and relatives less the more there are."""
-    neighbours = np.zeros((len(glosses.synsets), ANCESTORS + RELATIVES), np.int64)
-    weights = np.zeros(neighbours.shape, np.float32)
+    neighbors = np.zeros((len(glosses.synsets), ANCESTORS + RELATIVES), np.int64)
+    weights = np.zeros(neighbors.shape, np.float32)
     for number, links in enumerate(glosses.links):
         above = glosses.ancestors(number)[:ANCESTORS]
-        neighbours[number, : len(above)] = above
+        neighbors[number, : len(above)] = above
         weights[number, : len(above)] = [0.7**level for level in range(1, len(above) + 1)]
         # Hyponyms come last, since there may be hundreds.
         ordered = sorted(links, key=lambda link: link[0][0] == "~")
         relatives = list(dict.fromkeys(to for _, to in ordered if to not in above))[:RELATIVES]
         places = slice(ANCESTORS, ANCESTORS + len(relatives))
-        neighbours[number, places], weights[number, places] = (
+        neighbors[number, places], weights[number, places] = (
             relatives,
             max(1, len(relatives)) ** -0.7,
         )
-    return torch.from_numpy(neighbours), torch.from_numpy(weights)
+    return torch.from_numpy(neighbors), torch.from_numpy(weights)
 
 
 class SenseNetwork(nn.Module):
@@ -92,7 +92,7 @@ class SenseNetwork(nn.Module):
     def __init__(self, descriptions: Descriptions, dimensions: int) -> None:
         super().__init__()
         count, width = descriptions.features.shape
-        synsets = 1 + int(max(descriptions.synsets.max(), descriptions.neighbours.max()))
+        synsets = 1 + int(max(descriptions.synsets.max(), descriptions.neighbors.max()))
         self.descriptions = descriptions
         self.dropout = nn.Dropout(DROPOUT)
         self.direct = nn.Linear(width, dimensions, bias=False)
@@ -103,7 +103,7 @@ class SenseNetwork(nn.Module):
         self.synset_memories = nn.Parameter(torch.zeros(synsets, dimensions))
 
     def forward(self, candidates: Tensor) -> Tensor:
-        features, synsets, files, neighbours, weights = (
+        features, synsets, files, neighbors, weights = (
             part[candidates] for part in self.descriptions
         )
         x = self.dropout(features.float())
@@ -114,7 +114,7 @@ class SenseNetwork(nn.Module):
         # Forgetting a sense now and then makes the rest fit to stand in for unseen ones.
         kept = torch.ones_like(weights[:, :1]).bernoulli_(1 - FORGETTING * self.training)
         shared = functional.embedding_bag(
-            torch.cat([synsets[:, None], neighbours], dim=1),
+            torch.cat([synsets[:, None], neighbors], dim=1),
             self.synset_memories,
             per_sample_weights=torch.cat([kept, weights], dim=1),
             mode="sum",

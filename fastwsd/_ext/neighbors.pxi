@@ -42,9 +42,10 @@ cdef inline bint goes_direct(const Shape* shape, Screen screen) noexcept:
 cdef inline void spread_first_panel(int64_t* ids, Py_ssize_t count) noexcept:
     """Put rows from all over into the first panel, which makes it a fair trial of a screen."""
     cdef Py_ssize_t i, spaced
-    for i in range(PANEL if count > PANEL else 0):
-        spaced = i * (count // PANEL)
-        ids[i], ids[spaced] = ids[spaced], ids[i]
+    if count > PANEL:
+        for i in range(PANEL):
+            spaced = i * (count // PANEL)
+            ids[i], ids[spaced] = ids[spaced], ids[i]
 
 
 def kneighbors(X, Q, Py_ssize_t k, Metric metric, Screen screen, points, queries, int n_threads):
@@ -62,8 +63,8 @@ def kneighbors(X, Q, Py_ssize_t k, Metric metric, Screen screen, points, queries
         queries = points if Q is None else queries
         point_ids, point_starts = <int64_t*>address(points[0]), <int64_t*>address(points[1])
         query_ids, query_starts = <int64_t*>address(queries[0]), <int64_t*>address(queries[1])
-    distances, neighbours = np.empty((count, k)), np.empty((count, k), np.int64)
-    cdef Results out = Results(<double*>address(distances), <int64_t*>address(neighbours), k)
+    distances, neighbors = np.empty((count, k)), np.empty((count, k), np.int64)
+    cdef Results out = Results(<double*>address(distances), <int64_t*>address(neighbors), k)
 
     cdef vector[Part] direct, sliced, whole
     cdef Part part = Part(Shape(0, 0, X.shape[1], k, metric, Q is None), NULL, NULL)
@@ -84,4 +85,4 @@ def kneighbors(X, Q, Py_ssize_t k, Metric metric, Screen screen, points, queries
         and (whole.empty() or search_groups(whole, X, Q, screen, out, n_threads))
     ):
         raise NotFinite
-    return distances, neighbours
+    return distances, neighbors

@@ -73,7 +73,8 @@ class Reader(nn.Module):
         super().__init__()
         self.ends = nn.Linear(2 * width, HIDDEN, bias=False)
         self.shape = nn.Linear(SHAPE_KINDS + len(Joint), 2 * HIDDEN)
-        self.neighbors = nn.Parameter(torch.zeros(2 * WORD_BUCKETS, HIDDEN))
+        # Model files store the weight under this spelling.
+        self.neighbours = nn.Parameter(torch.zeros(2 * WORD_BUCKETS, HIDDEN))
         self.setting = nn.Linear(HIDDEN, HIDDEN)
         self.traits = nn.Parameter(torch.randn(sum(TRAIT_KINDS), HIDDEN) / 16)
         self.numbers = nn.Linear(NUMBERS, HIDDEN)
@@ -89,7 +90,7 @@ class Reader(nn.Module):
         marks = torch.cat([marks, functional.one_hot(joints, len(Joint))], dim=1).to(logits)
         around, direct = self.shape(marks).split(HIDDEN, dim=1)
         around = around + VECTOR_WEIGHT * self.ends(ends.flatten(1).to(logits))
-        around = (around + functional.embedding_bag(neighbors, self.neighbors, mode="sum")).relu()
+        around = (around + functional.embedding_bag(neighbors, self.neighbours, mode="sum")).relu()
         around = functional.dropout(around, DROPOUT, self.training)
         by_kind = self.by_kind(around)
 

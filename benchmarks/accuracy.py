@@ -20,7 +20,7 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 import fastwsd
-from fastwsd.corpora import Instance
+from fastwsd.data.instance import Instance
 from fastwsd.methods.examples import label_matrix, rows_by_group
 from fastwsd.methods.features import unit
 

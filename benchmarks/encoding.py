@@ -23,7 +23,7 @@ import numpy as np
 import fastwsd
 from fastwsd import Instance
 from fastwsd.encoders import DEFAULT_MODEL, TransformerEncoder
-from fastwsd.encoders.passages import TargetSpan, crop
+from fastwsd.encoders.transformer.passages import TargetSpan, crop
 
 # Texts, the least and most words in each, and targets in each.
 CASES = {
@@ -143,7 +143,7 @@ def seconds_to_propagate(instances: list[Instance], model: str, device: str) -> 
 
 
 def compare(cases: dict[str, list[Instance]], model: str, device: str) -> None:
-    from fastwsd.encoders.preparation import agreement
+    from fastwsd.encoders.transformer.preparation import agreement
 
     encoders = [load(model, device) for load in (load_baseline, load_fastwsd)]
     for encode in encoders:

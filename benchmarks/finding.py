@@ -12,10 +12,10 @@ from functools import partial
 from pathlib import Path
 
 import fastwsd
+from fastwsd._utils.decoding import read_text
 from fastwsd.corpora.all_words import read_sentences
-from fastwsd.corpora.decoding import read_text
-from fastwsd.corpora.forms import Matcher
-from fastwsd.corpora.sentences import Token
+from fastwsd.data.sentences import Token
+from fastwsd.data.words.matcher import Matcher
 
 NAMES = ("person", "group", "location")  # SemCor's lemmas for proper names
 

@@ -32,8 +32,8 @@ from fastwsd.evaluation.datasets import Dataset
 from fastwsd.evaluation.draws import draw_labels
 from fastwsd.methods.examples import rows_by_group
 from fastwsd.methods.network import Network
-from fastwsd.training.networks import TEST, encode_split, split_corpora
 from fastwsd.word_networks import lemma_and_pos
+from fastwsd.word_networks.training import TEST, encode_split, split_corpora
 
 GRID = Path(__file__).parents[1] / "experiments" / "grid.toml"
 # Ours, as nearly as MLPClassifier allows.

@@ -23,8 +23,8 @@ from typing import Any
 import numpy as np
 
 import fastwsd
-from fastwsd.corpora import Instance
 from fastwsd.corpora.wordnet import WordNet
+from fastwsd.data.instance import Instance
 from fastwsd.tagger import TaggedWord, Tagger
 from fastwsd.tagger.words import split_sentences
 

@@ -7,11 +7,11 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from fastwsd import evaluation as evaluation
-    from fastwsd.corpora import Instance as Instance
-    from fastwsd.corpora import read as read
-    from fastwsd.corpora import score as score
-    from fastwsd.corpora import write as write
-    from fastwsd.disambiguator import Disambiguator as Disambiguator
+    from fastwsd.corpora.scoring import score as score
+    from fastwsd.data.instance import Instance as Instance
+    from fastwsd.data.reading import read as read
+    from fastwsd.data.writing import write as write
+    from fastwsd.disambiguator.model import Disambiguator as Disambiguator
     from fastwsd.encoders import encode as encode
     from fastwsd.errors import FastWSDError as FastWSDError
     from fastwsd.graph.distances import pairwise_distances as pairwise_distances
@@ -29,10 +29,10 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `import fastwsd` pays for neither torch nor scikit-learn.
 _HOMES = {
-    "Disambiguator": "disambiguator",
+    "Disambiguator": "disambiguator.model",
     "FastWSDError": "errors",
     "GRF": "methods.propagation",
-    "Instance": "corpora",
+    "Instance": "data.instance",
     "LGC": "methods.propagation",
     "LP": "methods.propagation",
     "OMNI": "methods.propagation",
@@ -44,10 +44,10 @@ _HOMES = {
     "knn_graph": "graph.weights",
     "label": "labelling.asking",
     "pairwise_distances": "graph.distances",
-    "read": "corpora",
+    "read": "data.reading",
     "report": "labelling.reporting",
-    "score": "corpora",
-    "write": "corpora",
+    "score": "corpora.scoring",
+    "write": "data.writing",
 }
 __all__ = list(_HOMES)
 

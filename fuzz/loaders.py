@@ -18,16 +18,16 @@ import torch
 from readers import Case, case, unzipped, zipped
 
 from fastwsd import Disambiguator, Tagger, read
+from fastwsd._utils.archive import HEADER
 from fastwsd.encoders import lstm, make_encoder
 from fastwsd.evaluation.config import Setting
 from fastwsd.evaluation.journal import Journal, Outcome
 from fastwsd.methods import propagation  # noqa: F401 (so that it is instrumented)
 from fastwsd.methods.network import Network
-from fastwsd.saving import HEADER
 from fastwsd.tagger.decoder import Decoder
 from fastwsd.tagger.model_file import load_model
-from fastwsd.training.networks import Split, train_networks
 from fastwsd.word_networks import WordNetworks
+from fastwsd.word_networks.training import Split, train_networks
 
 ROWS = read(
     {"word": word, "text": f"{sense} {word} {n}", "sense": sense * (n < 2)}

@@ -9,12 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-import fastwsd.corpora.workbook
-from fastwsd.corpora import Inventory, read, score, write
+import fastwsd.data.formats.xlsx
 from fastwsd.corpora.all_words import read_sentences
-from fastwsd.corpora.documents import Document, read_contents
-from fastwsd.corpora.lexical_sample import read_lexical_sample
+from fastwsd.corpora.scoring import score
 from fastwsd.corpora.wordnet import WordNet
+from fastwsd.data.documents import Document, read_contents
+from fastwsd.data.formats.lexical_sample import read_lexical_sample
+from fastwsd.data.inventory import Inventory
+from fastwsd.data.reading import read
+from fastwsd.data.writing import write
 from fastwsd.encoders.vector_files import WordVectors
 from fastwsd.evaluation.config import read_config, settings_of
 

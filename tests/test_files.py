@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from fastwsd.files import atomic_write
+from fastwsd._utils.files import atomic_write
 
 
 def write_until_the_disk_is_full(path):

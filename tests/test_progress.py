@@ -1,7 +1,7 @@
 import sys
 
-from fastwsd import progress as module
-from fastwsd.progress import progress
+from fastwsd._utils import progress as module
+from fastwsd._utils.progress import progress
 
 
 def test_a_log_gets_lines_only_from_slow_work(capsys, monkeypatch):

@@ -12,7 +12,7 @@ def cache(
 
     FASTWSD_CACHE names its folder, and FASTWSD_CACHE_GB its size (0 turns it off).
     """
-    from fastwsd import cache as store
+    from fastwsd._utils import cache as store
 
     if clear:
         store.clear()

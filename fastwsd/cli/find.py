@@ -38,12 +38,12 @@ def find(
     Inflected forms match too (bank: banks, banked; bank.n: the noun's only). An abbreviation
     matches in its own case. Reads text, Markdown, HTML, DOCX, PDF and tables of texts.
     """
-    from fastwsd.corpora.destination import FORMATS, check_format
-    from fastwsd.corpora.options import ReadOptions
-    from fastwsd.corpora.scanning import Search
-    from fastwsd.corpora.unpacking import STANDARD_INPUT
+    from fastwsd._utils.unpacking import STANDARD_INPUT
+    from fastwsd.data.inputs import Inputs
+    from fastwsd.data.options import ReadOptions
+    from fastwsd.data.output import FORMATS, check_format
+    from fastwsd.data.words.search import Search
     from fastwsd.labelling import finding
-    from fastwsd.streaming.inputs import Inputs
     from fastwsd.streaming.sink import Sink
 
     if not inputs and sys.stdin.isatty():

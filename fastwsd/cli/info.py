@@ -8,7 +8,7 @@ def info() -> None:
     from importlib.metadata import version
 
     from fastwsd import __version__, _ext
-    from fastwsd.cache import cache_folder, size_limit
+    from fastwsd._utils.cache import cache_folder, size_limit
     from fastwsd.corpora.downloads import data_folder
     from fastwsd.graph.threads import thread_count
 

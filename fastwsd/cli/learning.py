@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from fastwsd.disambiguator import Disambiguator
+    from fastwsd.disambiguator.model import Disambiguator
+    from fastwsd.disambiguator.results import Results
     from fastwsd.integrations.dask import Cluster
-    from fastwsd.results import Results
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def chosen(*, no_cache: bool = False, **options: Any) -> dict[str, Any]:
 
 
 def make_disambiguator(model: str | None, **options: Any) -> "Disambiguator":
-    from fastwsd.disambiguator import Disambiguator
+    from fastwsd.disambiguator.model import Disambiguator
 
     return Disambiguator(**chosen(encoder=model, **options))
 
@@ -68,7 +68,7 @@ def connect(scheduler: str | None) -> "AbstractContextManager[Cluster | None]":
 
 def describe_words(results: "Results") -> None:
     """List each word's labels and estimated accuracy; of many words, the least accurate."""
-    from fastwsd.corpora.terminal import aligned
+    from fastwsd.data.terminal import aligned
 
     words = list(results.words.items())
     if len(words) > MOST_WORDS_LISTED:
@@ -89,8 +89,8 @@ def describe_words(results: "Results") -> None:
 
 
 def describe_doubts(doubts: Counter[str], min_score: float) -> None:
-    from fastwsd.corpora.labels import DOUBTED_FLAG, FAR_FLAG
-    from fastwsd.results import FLAG_COLUMN, LEFT_EMPTY
+    from fastwsd.data.labels import DOUBTED_FLAG, FAR_FLAG
+    from fastwsd.disambiguator.results import FLAG_COLUMN, LEFT_EMPTY
 
     if far := doubts[FAR_FLAG]:
         logger.info(

@@ -39,11 +39,11 @@ def predict(
     force: options.Force = False,
 ) -> None:
     """Apply a saved model to the rows of tables, or to its words wherever a text has them."""
-    from fastwsd import predicting
-    from fastwsd.corpora.options import ReadOptions
-    from fastwsd.corpora.unpacking import STANDARD_INPUT
+    from fastwsd._utils.unpacking import STANDARD_INPUT
+    from fastwsd.data.inputs import Inputs
+    from fastwsd.data.options import ReadOptions
     from fastwsd.labelling.finding import describe_forms
-    from fastwsd.streaming.inputs import Inputs
+    from fastwsd.streaming import predicting
     from fastwsd.streaming.sink import Sink
 
     if not files and sys.stdin.isatty():

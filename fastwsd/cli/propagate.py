@@ -34,9 +34,11 @@ def propagate(
     force: options.Force = False,
 ) -> None:
     """Give a sense to every unlabelled row."""
-    from fastwsd.corpora import Inventory, read, writing
-    from fastwsd.corpora.options import ReadOptions
-    from fastwsd.saving import DISAMBIGUATOR, check_model_path
+    from fastwsd._utils.archive import DISAMBIGUATOR, check_model_path
+    from fastwsd.data import writing
+    from fastwsd.data.inventory import Inventory
+    from fastwsd.data.options import ReadOptions
+    from fastwsd.data.reading import read
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
     wsd = learning.make_disambiguator(

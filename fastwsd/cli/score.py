@@ -32,9 +32,9 @@ def score(
     column: options.Column = None,
 ) -> None:
     """Score answers: precision, recall and F1, in percent."""
-    from fastwsd import corpora
+    from fastwsd.corpora import scoring
 
-    result = corpora.score(
+    result = scoring.score(
         gold,
         answers,
         grain=grain,
@@ -56,7 +56,7 @@ def score(
         for name, part in [*groups.items(), ("(all)", result)]
     ]
     if sys.stdout.isatty():
-        from fastwsd.corpora.terminal import aligned
+        from fastwsd.data.terminal import aligned
 
         lines = aligned(rows)
     else:

@@ -10,8 +10,8 @@ import typer
 from fastwsd.errors import InputError
 
 if TYPE_CHECKING:
+    from fastwsd.data.inputs import Inputs
     from fastwsd.integrations.dask import Cluster
-    from fastwsd.streaming.inputs import Inputs
     from fastwsd.streaming.running import Counts, Job
     from fastwsd.streaming.sink import Sink
 
@@ -33,7 +33,7 @@ def begin(items: Iterator[Any], inputs: "Inputs", if_empty: str = "") -> Iterato
 
 
 def stream(job: "Job", items: Iterator[Any], sink: "Sink", cluster: "Cluster | None") -> "Counts":
-    from fastwsd.progress import progress
+    from fastwsd._utils.progress import progress
     from fastwsd.streaming.running import run
 
     with progress("Rows so far", None) as advance:

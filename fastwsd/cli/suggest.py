@@ -33,8 +33,9 @@ def suggest(
     force: options.Force = False,
 ) -> None:
     """Write the rows most worth labelling."""
-    from fastwsd.corpora import read, writing
-    from fastwsd.corpora.options import ReadOptions
+    from fastwsd.data import writing
+    from fastwsd.data.options import ReadOptions
+    from fastwsd.data.reading import read
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
     wsd = learning.make_disambiguator(model, pos=pos, language=language, **running)

@@ -30,12 +30,12 @@ def tag(
     force: options.Force = False,
 ) -> None:
     """Give WordNet senses to English text, or to the marked instances of a corpus or table."""
-    from fastwsd.corpora.options import ReadOptions
-    from fastwsd.corpora.unpacking import STANDARD_INPUT
-    from fastwsd.streaming.inputs import Inputs
+    from fastwsd._utils.unpacking import STANDARD_INPUT
+    from fastwsd.data.inputs import Inputs
+    from fastwsd.data.options import ReadOptions
     from fastwsd.streaming.sink import Sink
+    from fastwsd.streaming.tagging import tagging
     from fastwsd.tagger import Tagger
-    from fastwsd.tagger.output import tagging
     from fastwsd.tagger.sources import read_parts, split_document
 
     if text is not None and inputs:

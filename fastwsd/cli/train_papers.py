@@ -38,7 +38,7 @@ def vectors(
     force: options.Force = False,
 ) -> None:
     """Train word vectors for --model. OUT ends in .bin, or in .vec or .txt for text."""
-    from fastwsd.training.vectors import train_vectors
+    from fastwsd.encoders.training.vectors import train_vectors
 
     train_vectors(
         texts,
@@ -70,7 +70,7 @@ def lstm(
     force: options.Force = False,
 ) -> None:
     """Train an LSTM for --model, to predict each word from its context."""
-    from fastwsd.training.lstm import train_lstm
+    from fastwsd.encoders.training.lstm import train_lstm
 
     train_lstm(
         texts,
@@ -120,13 +120,13 @@ def networks(
     force: options.Force = False,
 ) -> None:
     """Train a network for each highly ambiguous word on a 6:2:2 split, for `predict`."""
+    from fastwsd._utils.archive import NETWORKS, check_model_path
+    from fastwsd._utils.extras import require
     from fastwsd.encoders import make_encoder
     from fastwsd.errors import InputError
     from fastwsd.evaluation import network_report
-    from fastwsd.extras import require
     from fastwsd.methods.network import Network
-    from fastwsd.saving import NETWORKS, check_model_path
-    from fastwsd.training.networks import held_out_scores, split_corpora, train_networks
+    from fastwsd.word_networks.training import held_out_scores, split_corpora, train_networks
 
     check_model_path(output, NETWORKS, force=force)
     if (cue_options := _given(n_cues=cues, vectors=cue_vectors)) and model != "cues":

@@ -9,23 +9,23 @@ from pathlib import Path
 
 from lxml import etree
 
-from fastwsd.corpora.decoding import decode
-from fastwsd.corpora.downloads import open_corpus
-from fastwsd.corpora.instance import split_item
-from fastwsd.corpora.key_labels import labelled_by_key
-from fastwsd.corpora.lexical_sample import read_lexical_sample
-from fastwsd.corpora.semcor import read_semcor
-from fastwsd.corpora.sentences import NO_SENSE, Sentence, Token, build_sentence
-from fastwsd.corpora.unpacking import (
+from fastwsd._utils.decoding import decode
+from fastwsd._utils.files import StrPath
+from fastwsd._utils.unpacking import (
     broken_markup,
     entities_refused,
     open_bytes,
     read_bytes,
     read_lines,
 )
+from fastwsd.corpora.downloads import open_corpus
 from fastwsd.corpora.wordnet import SENSE_KEY, split_key
+from fastwsd.data.formats.lexical_sample import read_lexical_sample
+from fastwsd.data.formats.semcor import read_semcor
+from fastwsd.data.instance import split_item
+from fastwsd.data.key_labels import labelled_by_key
+from fastwsd.data.sentences import NO_SENSE, Sentence, Token, build_sentence
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
 
 HEAD_BYTES = 4096
 BLOCK_BYTES = 1 << 16

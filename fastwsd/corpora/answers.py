@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from fastwsd.corpora.decoding import decode
-from fastwsd.corpora.instance import Instance, Prediction, fold, place, split_senses
-from fastwsd.corpora.keys import KeyLine, finder, is_key, key_field, key_lines
-from fastwsd.corpora.labels import given_senses, with_stated_labels, without_artefacts
-from fastwsd.corpora.options import ReadOptions
-from fastwsd.corpora.reading import TABLE_SUFFIXES, is_markup, is_path, read_file, read_source
-from fastwsd.corpora.sheets import MissingColumnError, Request, Row, Sheet, cell
-from fastwsd.corpora.tables import read_instances, read_sheets
-from fastwsd.corpora.unpacking import read_bytes
+from fastwsd._utils.decoding import decode
+from fastwsd._utils.unpacking import read_bytes
+from fastwsd.data.formats.key import KeyLine, finder, is_key, key_field, key_lines
+from fastwsd.data.instance import Instance, Prediction, fold, place, split_senses
+from fastwsd.data.labels import given_senses, with_stated_labels, without_artefacts
+from fastwsd.data.options import ReadOptions
+from fastwsd.data.reading import is_markup, is_path, read_file, read_source
+from fastwsd.data.rows import TABLE_SUFFIXES, read_instances, read_sheets
+from fastwsd.data.sheets import MissingColumnError, Request, Row, Sheet, cell
 from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)

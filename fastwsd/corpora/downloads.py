@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import platformdirs
 
-from fastwsd import limits
-from fastwsd.corpora.unpacking import open_zip
+from fastwsd._utils import limits
+from fastwsd._utils.files import StrPath
+from fastwsd._utils.unpacking import open_zip
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
 
 logger = logging.getLogger(__name__)
 

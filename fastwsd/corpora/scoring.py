@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from fastwsd._utils.decoding import read_text
+from fastwsd._utils.files import StrPath
 from fastwsd.corpora.answers import Entry, Rules, pair_up
-from fastwsd.corpora.decoding import read_text
-from fastwsd.corpora.instance import place, split_item
-from fastwsd.corpora.keys import key_lines
-from fastwsd.corpora.options import ReadOptions
-from fastwsd.corpora.reading import is_path
+from fastwsd.data.formats.key import key_lines
+from fastwsd.data.instance import place, split_item
+from fastwsd.data.options import ReadOptions
+from fastwsd.data.reading import is_path
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
 
 Grain = Literal["fine", "coarse"]
 

@@ -11,11 +11,11 @@ from functools import cached_property
 from importlib.resources.abc import Traversable
 from typing import NamedTuple
 
-from fastwsd.corpora.decoding import decode
+from fastwsd._utils.decoding import decode
+from fastwsd._utils.files import StrPath
+from fastwsd._utils.unpacking import read_bytes
 from fastwsd.corpora.downloads import find_corpus, open_corpus
-from fastwsd.corpora.unpacking import read_bytes
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
 
 FILE_NAMES = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 POS_OF_DIGIT = {"1": "n", "2": "v", "3": "a", "4": "r", "5": "a"}

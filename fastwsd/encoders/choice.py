@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fastwsd.corpora.instance import Instance
+from fastwsd._utils.files import StrPath
+from fastwsd.data.instance import Instance
 from fastwsd.encoders.default import DefaultEncoder
 from fastwsd.encoders.named import AUTO, Encoder, named_encoder, without_tags
-from fastwsd.encoders.transformer import TransformerEncoder
-from fastwsd.files import StrPath
+from fastwsd.encoders.transformer.encoder import TransformerEncoder
 from fastwsd.graph.vectors import Vectors
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd.corpora.instance import Instance
+from fastwsd.data.instance import Instance
 
 # Accents and vowel signs, of Latin, Hebrew, Arabic and India's scripts, which \w leaves out.
 SIGNS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0df3"

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd.corpora.instance import Instance, split_item, uncapitalise
+from fastwsd._utils.files import StrPath
+from fastwsd.data.instance import Instance, split_item, uncapitalise
 from fastwsd.encoders.contexts import tokenize, unit_rows, windows
 from fastwsd.encoders.vector_files import WordVectors
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
 from fastwsd.graph.vectors import Vectors
 
 WINDOW = 50

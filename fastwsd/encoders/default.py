@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from fastwsd.corpora.instance import Instance, is_output
-from fastwsd.corpora.languages import ENGLISH, joined, language_code, shares_of_languages
-from fastwsd.corpora.sheets import ENCODER_COLUMN, cell
+from fastwsd.data.instance import Instance, is_output
+from fastwsd.data.sheets import ENCODER_COLUMN, cell
+from fastwsd.data.words.languages import ENGLISH, joined, language_code, shares_of_languages
 from fastwsd.encoders.named import MODELS, RUNNING_OPTIONS, Encoder, named_encoder
 from fastwsd.encoders.saved import saved_encoder
 from fastwsd.errors import InputError, ModelError, some

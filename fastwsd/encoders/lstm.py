@@ -13,17 +13,17 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from fastwsd.corpora.decoding import parse_json
-from fastwsd.corpora.instance import Instance
+from fastwsd._utils.archive import check_version, checking
+from fastwsd._utils.array_checks import check_range, conforms, ensure
+from fastwsd._utils.decoding import parse_json
+from fastwsd._utils.files import StrPath, atomic_write
+from fastwsd.data.instance import Instance
 from fastwsd.encoders.contexts import unit_rows, windows
 from fastwsd.encoders.threads import torch_threads
 from fastwsd.encoders.vector_files import check_revision
 from fastwsd.errors import ModelError
-from fastwsd.files import StrPath, atomic_write
 from fastwsd.graph.threads import thread_count
 from fastwsd.graph.vectors import Vectors
-from fastwsd.saving import check_version, checking
-from fastwsd.schema import check_range, conforms, ensure
 
 FORMAT, VERSION = "fastwsd-lstm", 1
 EDGE, UNKNOWN, FIRST_WORD = range(3)  # Token numbers; EDGE opens each direction's reading.

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Protocol
 
-from fastwsd.corpora.instance import Instance
-from fastwsd.encoders.transformer import DEFAULT_MODEL, TransformerEncoder
+from fastwsd._utils.archive import is_safetensors
+from fastwsd._utils.files import StrPath
+from fastwsd.data.instance import Instance
+from fastwsd.encoders.transformer.encoder import DEFAULT_MODEL, TransformerEncoder
 from fastwsd.errors import ModelError
-from fastwsd.files import StrPath
 from fastwsd.graph.vectors import Vectors
-from fastwsd.saving import is_safetensors
 
 AUTO, CUES = "auto", "cues"
 MODELS = {"base": DEFAULT_MODEL, "multilingual": "FacebookAI/xlm-roberta-base"}

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from fastwsd.encoders.checkpoints import downloaded
+from fastwsd._utils.array_checks import check_types, ensure
+from fastwsd._utils.files import StrPath
 from fastwsd.encoders.named import (
     AUTO,
     CUES,
@@ -15,10 +16,9 @@ from fastwsd.encoders.named import (
     named_encoder,
     without_tags,
 )
-from fastwsd.encoders.transformer import TransformerEncoder
+from fastwsd.encoders.transformer.checkpoints import downloaded
+from fastwsd.encoders.transformer.encoder import TransformerEncoder
 from fastwsd.errors import ModelError
-from fastwsd.files import StrPath
-from fastwsd.schema import check_types, ensure
 
 # How to run, and other files to read, are for the caller to say.
 NEVER_SAVED = RUNNING_OPTIONS - {"precision"} | {"vectors"}

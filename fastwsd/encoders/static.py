@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from fastwsd.corpora.instance import Instance
+from fastwsd._utils.files import StrPath
+from fastwsd.data.instance import Instance
 from fastwsd.encoders.contexts import (
     Windows,
     content_lemma,
@@ -21,7 +22,6 @@ from fastwsd.encoders.contexts import (
     windows,
 )
 from fastwsd.encoders.vector_files import WordVectors
-from fastwsd.files import StrPath
 from fastwsd.graph.vectors import Vectors
 
 logger = logging.getLogger(__name__)

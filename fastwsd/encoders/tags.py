@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from scipy.fft import dct
 
-from fastwsd.cache import Cache, make_key
-from fastwsd.corpora.instance import Instance
+from fastwsd._utils.cache import Cache, make_key
+from fastwsd._utils.extras import require
+from fastwsd._utils.progress import progress
+from fastwsd.data.instance import Instance
 from fastwsd.encoders.contexts import unit_rows, windows
 from fastwsd.errors import ModelError
-from fastwsd.extras import require
 from fastwsd.graph.vectors import Vectors
-from fastwsd.progress import progress
 
 REACH = 3
 SLOTS = 2 * REACH + 1

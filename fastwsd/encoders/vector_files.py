@@ -18,14 +18,14 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fastwsd import limits
-from fastwsd.corpora.unpacking import open_bytes
+from fastwsd._utils import limits
+from fastwsd._utils.archive import check_kind
+from fastwsd._utils.array_checks import LARGEST_WEIGHT, ensure
+from fastwsd._utils.extras import require
+from fastwsd._utils.files import StrPath
+from fastwsd._utils.unpacking import open_bytes
 from fastwsd.errors import InputError, ModelError
-from fastwsd.extras import require
-from fastwsd.files import StrPath
 from fastwsd.graph.vectors import Vectors
-from fastwsd.saving import check_kind
-from fastwsd.schema import LARGEST_WEIGHT, ensure
 
 FASTTEXT_MAGIC = struct.pack("<i", 793712314)
 # After the magic number: version, dim, 7 training settings, bucket, minn, maxn, 2 more settings;

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastwsd.disambiguator.sense_index import SenseIndex
 from fastwsd.encoders.contexts import content_lemma, tokenize, unit_rows, windows
 from fastwsd.errors import InputError
 from fastwsd.evaluation.datasets import Dataset
@@ -15,7 +16,6 @@ from fastwsd.graph.vectors import Metric, Vectors
 from fastwsd.methods.features import features
 from fastwsd.methods.labels import UNLABELLED
 from fastwsd.methods.ridge import fit_word
-from fastwsd.sense_index import SenseIndex
 
 LESK_WINDOW = 20
 SVM_C, LOGISTIC_C = 1, 10  # on vectors that are centred for each word, and then of length 1

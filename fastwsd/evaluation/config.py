@@ -7,10 +7,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from fastwsd import limits
-from fastwsd.corpora.decoding import parse_toml, read_text
+from fastwsd._utils import limits
+from fastwsd._utils.decoding import parse_toml, read_text
+from fastwsd._utils.files import StrPath
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
 from fastwsd.graph.vectors import Metric
 
 Config = dict[str, Any]

@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fastwsd.corpora import Instance, Inventory, read
+from fastwsd._utils.decoding import read_text
 from fastwsd.corpora.all_words import read_sentences
-from fastwsd.corpora.decoding import read_text
 from fastwsd.corpora.downloads import PACKAGES, find_corpus
-from fastwsd.corpora.keys import finder, is_key, key_lines
 from fastwsd.corpora.wordnet import WordNet
+from fastwsd.data.formats.key import finder, is_key, key_lines
+from fastwsd.data.instance import Instance
+from fastwsd.data.inventory import Inventory
+from fastwsd.data.reading import read
 from fastwsd.errors import InputError
 from fastwsd.evaluation.config import FRACTION, NAME, Config, checked, hint, whole
 from fastwsd.evaluation.datasets import Dataset

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd.cache import make_key
-from fastwsd.corpora.instance import Instance, split_item
+from fastwsd._utils.cache import make_key
+from fastwsd.data.instance import Instance, split_item
 from fastwsd.graph.groups import Indices
 
 ALL = "all"

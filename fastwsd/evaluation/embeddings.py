@@ -4,14 +4,14 @@ import logging
 from pathlib import Path
 from typing import Any, get_args
 
-from fastwsd.cache import make_key
+from fastwsd._utils.cache import make_key
 from fastwsd.encoders import Encoder, make_encoder
 from fastwsd.encoders.named import is_file_name, without_tags
+from fastwsd.encoders.training.text import text_files
+from fastwsd.encoders.training.vectors import Architecture, train_vectors
 from fastwsd.errors import InputError
 from fastwsd.evaluation.config import FLAG, NAME, Config, checked, one_of, whole
 from fastwsd.evaluation.corpora import Locate
-from fastwsd.training.text import text_files
-from fastwsd.training.vectors import Architecture, train_vectors
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def _train(spec: Config, texts: list[Path], output: Path, seed: int, n_jobs: int
     output.parent.mkdir(parents=True, exist_ok=True)
     options = {name: spec[name] for name in TRAINING if name in spec}
     if spec["train"] == "lstm":
-        from fastwsd.training.lstm import train_lstm
+        from fastwsd.encoders.training.lstm import train_lstm
 
         train_lstm(texts, output, seed=seed, n_jobs=n_jobs, **options)
     else:

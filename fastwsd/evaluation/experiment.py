@@ -10,7 +10,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fastwsd.cache import make_key
+from fastwsd._utils.cache import make_key
+from fastwsd._utils.extras import require
+from fastwsd._utils.files import StrPath
+from fastwsd._utils.progress import progress
 from fastwsd.corpora.downloads import data_folder
 from fastwsd.encoders import Encoder
 from fastwsd.encoders.tags import spacy_model_version
@@ -27,10 +30,7 @@ from fastwsd.evaluation.embeddings import (
 )
 from fastwsd.evaluation.grid import Grid, SettingCounts, build_classifier, cells, evaluate_cell
 from fastwsd.evaluation.journal import Journal, Outcome
-from fastwsd.extras import require
-from fastwsd.files import StrPath
 from fastwsd.graph.vectors import Vectors
-from fastwsd.progress import progress
 
 logger = logging.getLogger(__name__)
 

@@ -5,12 +5,12 @@ import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fastwsd.corpora.decoding import parse_json
-from fastwsd.corpora.unpacking import read_bytes
+from fastwsd._utils.array_checks import ensure
+from fastwsd._utils.decoding import parse_json
+from fastwsd._utils.files import atomic_write
+from fastwsd._utils.unpacking import read_bytes
 from fastwsd.errors import InputError
 from fastwsd.evaluation.config import Config, Setting
-from fastwsd.files import atomic_write
-from fastwsd.schema import ensure
 
 VERSION = 1
 

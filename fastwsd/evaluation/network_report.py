@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fastwsd.corpora import Score
+from fastwsd._utils.files import check_overwrite, unless_it_is
+from fastwsd.corpora.scoring import Score
 from fastwsd.evaluation import plots
 from fastwsd.evaluation.results import write_csv
-from fastwsd.files import check_overwrite, unless_it_is
-from fastwsd.training.networks import Trained
+from fastwsd.word_networks.training import Trained
 
 PICTURED_WORDS = 4
 

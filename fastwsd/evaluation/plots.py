@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
+from fastwsd._utils.extras import require
+from fastwsd._utils.files import StrPath, atomic_write
 from fastwsd.evaluation.config import Config
 from fastwsd.evaluation.results import Scores
 from fastwsd.evaluation.statistics import Comparison
 from fastwsd.evaluation.tables import POS_NAMES, row_name, varying
-from fastwsd.extras import require
-from fastwsd.files import StrPath, atomic_write
 from fastwsd.graph.distances import pairwise_distances
 from fastwsd.graph.vectors import Metric, Vectors
 

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastwsd.corpora.delimited import inert
+from fastwsd._utils.files import atomic_write, check_overwrite, unless_it_repeats
+from fastwsd.data.formats.csv import inert
 from fastwsd.evaluation.config import Config, Setting
 from fastwsd.evaluation.draws import count_rows, trials_and_ratios
 from fastwsd.evaluation.grid import ESTIMATORS, Grid
 from fastwsd.evaluation.journal import Outcome
-from fastwsd.files import atomic_write, check_overwrite, unless_it_repeats
 
 
 class Scores(NamedTuple):

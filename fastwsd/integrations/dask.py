@@ -14,13 +14,13 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from uuid import uuid4
 
+from fastwsd._utils.extras import require
+from fastwsd._utils.files import StrPath
+from fastwsd._utils.partitions import partitions
 from fastwsd.encoders import Encoder, make_encoder
 from fastwsd.errors import FastWSDError, InputError
-from fastwsd.extras import require
-from fastwsd.files import StrPath
 from fastwsd.integrations.dask_worker import describer, entry
 from fastwsd.integrations.spread_encoder import spread
-from fastwsd.streaming.partitions import partitions
 
 if TYPE_CHECKING:
     from fastwsd.tagger import TaggedWord, Tagger

@@ -13,7 +13,7 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span, Token
 
 if TYPE_CHECKING:
-    from fastwsd.disambiguator import Disambiguator
+    from fastwsd.disambiguator.model import Disambiguator
     from fastwsd.tagger import Tagger
 
 SPAN_GROUP = "senses"
@@ -52,8 +52,8 @@ class SenseTagger:
     @property
     def tagger(self) -> "Tagger | Disambiguator":
         if self._tagger is None:
-            from fastwsd.disambiguator import Disambiguator
-            from fastwsd.saving import DISAMBIGUATOR, kind_of
+            from fastwsd._utils.archive import DISAMBIGUATOR, kind_of
+            from fastwsd.disambiguator.model import Disambiguator
             from fastwsd.tagger import Tagger
 
             if kind_of(self.model) == DISAMBIGUATOR:  # It has a precision of its own.

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastwsd.corpora import Instance
+from fastwsd._utils.partitions import partitions
+from fastwsd._utils.progress import progress
+from fastwsd.data.instance import Instance
 from fastwsd.encoders import Encoder
 from fastwsd.encoders.default import DefaultEncoder
 from fastwsd.encoders.named import without_tags
 from fastwsd.graph.vectors import Vectors
-from fastwsd.progress import progress
-from fastwsd.streaming.partitions import partitions
 from fastwsd.streaming.running import Mapper
 
 PARTITION_CHARACTERS = 32_000

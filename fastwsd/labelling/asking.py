@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from rich.console import Console
 
-from fastwsd.corpora.instance import UNSURE
-from fastwsd.disambiguator import Disambiguator
+from fastwsd._utils.files import StrPath
+from fastwsd.data.instance import UNSURE
+from fastwsd.disambiguator.model import Disambiguator
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
 from fastwsd.labelling.keyboard import BACKSPACE, END_OF_INPUT, ENTER, ESCAPE, keyboard
 from fastwsd.labelling.screen import SENSE_KEYS, draw
 from fastwsd.labelling.session import Session, UnlistedSenseError

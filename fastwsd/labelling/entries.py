@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastwsd.corpora import Instance, Inventory
-from fastwsd.corpora.instance import SENSE_SEPARATOR, fold, is_output, split_senses
-from fastwsd.corpora.labels import FAR_FLAG
-from fastwsd.corpora.sheets import cell
-from fastwsd.disambiguator import Disambiguator
+from fastwsd.data.instance import SENSE_SEPARATOR, Instance, fold, is_output, split_senses
+from fastwsd.data.inventory import Inventory
+from fastwsd.data.labels import FAR_FLAG
+from fastwsd.data.sheets import cell
+from fastwsd.disambiguator.model import Disambiguator
+from fastwsd.disambiguator.results import FLAG_COLUMN, Results
+from fastwsd.disambiguator.suggesting import make_query_strategies
 from fastwsd.errors import some
 from fastwsd.graph.neighbors import kneighbors
 from fastwsd.graph.threads import thread_count
@@ -19,8 +21,6 @@ from fastwsd.labelling.excerpts import excerpt, origin
 from fastwsd.labelling.layout import lay_out
 from fastwsd.methods.examples import Floats
 from fastwsd.methods.selection import QueryStrategy
-from fastwsd.results import FLAG_COLUMN, Results
-from fastwsd.suggesting import make_query_strategies
 
 REACH = 300  # characters of a passage kept on either side of the target
 NEIGHBORS = 3

@@ -1,7 +1,7 @@
 """How `label` and `report` quote an occurrence."""
 
-from fastwsd.corpora.instance import Instance, place
-from fastwsd.corpora.sheets import cell
+from fastwsd.data.instance import Instance, place
+from fastwsd.data.sheets import cell
 
 
 def excerpt(instance: Instance, reach: int) -> tuple[str, str, str]:

@@ -11,20 +11,20 @@ from functools import lru_cache, partial
 from hashlib import blake2b
 from pathlib import Path
 
-from fastwsd.corpora.documents import read_documents, shown
-from fastwsd.corpora.folding import as_read
-from fastwsd.corpora.instance import Instance
-from fastwsd.corpora.options import ReadOptions
-from fastwsd.corpora.passages import cut_passage
-from fastwsd.corpora.scanning import Hit, Search, Stretch
-from fastwsd.corpora.sheets import Row
-from fastwsd.corpora.terminal import printable
-from fastwsd.corpora.writing import shown_rows
+from fastwsd._utils.files import StrPath
+from fastwsd._utils.scratch import counting
+from fastwsd.data.documents import read_documents, shown
+from fastwsd.data.inputs import Inputs
+from fastwsd.data.instance import Instance
+from fastwsd.data.options import ReadOptions
+from fastwsd.data.sheets import Row
+from fastwsd.data.terminal import printable
+from fastwsd.data.words.folding import as_read
+from fastwsd.data.words.passages import cut_passage
+from fastwsd.data.words.search import Hit, Search, Stretch
+from fastwsd.data.writing import shown_rows
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
-from fastwsd.streaming.inputs import Inputs
 from fastwsd.streaming.running import Counts, Job
-from fastwsd.streaming.scratch import counting
 
 logger = logging.getLogger(__name__)
 

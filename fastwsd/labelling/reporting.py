@@ -11,12 +11,13 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from fastwsd.corpora import Inventory, read
-from fastwsd.corpora.destination import check_format
-from fastwsd.corpora.options import ReadOptions
-from fastwsd.disambiguator import Disambiguator
+from fastwsd._utils.files import StrPath, atomic_write, check_overwrite, unless_it_is
+from fastwsd.data.inventory import Inventory
+from fastwsd.data.options import ReadOptions
+from fastwsd.data.output import check_format
+from fastwsd.data.reading import read
+from fastwsd.disambiguator.model import Disambiguator
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath, atomic_write, check_overwrite, unless_it_is
 from fastwsd.labelling.entries import describe_words
 
 PAGE = files(__package__) / "page"

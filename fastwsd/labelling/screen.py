@@ -10,7 +10,7 @@ from rich.constrain import Constrain
 from rich.rule import Rule
 from rich.text import Text
 
-from fastwsd.corpora.terminal import printable, shorten
+from fastwsd.data.terminal import printable, shorten
 from fastwsd.labelling.excerpts import excerpt, origin
 from fastwsd.labelling.session import Session
 

@@ -6,12 +6,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fastwsd.corpora import Instance, Inventory, TableFile
-from fastwsd.corpora.instance import SENSE_SEPARATOR, UNSURE, fold, split_senses
-from fastwsd.corpora.options import ReadOptions
-from fastwsd.disambiguator import Disambiguator
+from fastwsd._utils.files import StrPath
+from fastwsd.data.editing import TableFile
+from fastwsd.data.instance import SENSE_SEPARATOR, UNSURE, Instance, fold, split_senses
+from fastwsd.data.inventory import Inventory
+from fastwsd.data.options import ReadOptions
+from fastwsd.disambiguator.model import Disambiguator
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
 from fastwsd.methods.accuracy import Estimate
 from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.selection import Answers, QueryStrategy, Suggestion

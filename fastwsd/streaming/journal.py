@@ -15,8 +15,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
+from fastwsd._utils.files import hidden_beside, locked
 from fastwsd.errors import FastWSDError, InputError, OverwriteError
-from fastwsd.files import hidden_beside, locked
 
 logger = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from dataclasses import fields
 from itertools import groupby
 from operator import attrgetter, itemgetter
 
-from fastwsd.corpora.instance import Instance, fold
-from fastwsd.corpora.merging import Merger, name_of
+from fastwsd._utils.scratch import scratch_database
+from fastwsd.data.instance import Instance, fold
+from fastwsd.data.merging import Merger, name_of
 from fastwsd.errors import SHOWN_IN_A_MESSAGE
 from fastwsd.streaming.packing import pack, unpack
-from fastwsd.streaming.scratch import scratch_database
 
 FIELDS = [field.name for field in fields(Instance) if field.name != "row"]
 # Rows with one text come together, at the place of the first.

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any
 
-from fastwsd.corpora.jsonlines import TypedNumber
-from fastwsd.corpora.sheets import Row
+from fastwsd.data.formats.jsonl import TypedNumber
+from fastwsd.data.sheets import Row
 
 PARSERS: dict[type, Callable[[str], Any]] = {
     date: date.fromisoformat,

@@ -10,11 +10,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from fastwsd import __version__
-from fastwsd.corpora.sheets import Row, all_columns
-from fastwsd.corpora.writing import has_accents, piped, print_lines
+from fastwsd._utils.partitions import partitions
+from fastwsd.data.sheets import Row, all_columns
+from fastwsd.data.writing import has_accents, piped, print_lines
 from fastwsd.streaming.journal import PartitionJournal, open_journal
 from fastwsd.streaming.packing import pack, unpack
-from fastwsd.streaming.partitions import partitions
 from fastwsd.streaming.sink import TERMINAL, Sink
 
 logger = logging.getLogger(__name__)

@@ -4,11 +4,11 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from fastwsd.corpora.destination import Content, Destination
-from fastwsd.corpora.instance import Instance
-from fastwsd.corpora.sheets import Row
+from fastwsd.data.inputs import Inputs
+from fastwsd.data.instance import Instance
+from fastwsd.data.output import Content, Destination
+from fastwsd.data.sheets import Row
 from fastwsd.errors import FastWSDError
-from fastwsd.streaming.inputs import Inputs
 
 TERMINAL = "terminal"
 
@@ -43,7 +43,7 @@ class Sink:
 
     def check_room(self, rows: int) -> None:
         if self.form == ".xlsx":
-            from fastwsd.corpora.workbook_writer import check_height
+            from fastwsd.data.formats.xlsx_writer import check_height
 
             check_height(1 + rows)
 

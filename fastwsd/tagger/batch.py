@@ -10,7 +10,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd.encoders.passages import Splitter
+from fastwsd.encoders.transformer.passages import Splitter
 from fastwsd.tagger.matching import Match
 from fastwsd.tagger.words import HYPHEN, LONGEST_SENTENCE, Case
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd.encoders.runtime import Runtime
+from fastwsd.encoders.transformer.runtime import Runtime
 from fastwsd.tagger.batch import MatchedPassage, stack_spans
 from fastwsd.tagger.choosing import choose_spans, least_worth, obey_hints, share_evidence
 from fastwsd.tagger.model_file import Float32s, Integers, TaggerModel

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from fastwsd.corpora.targets import cuts_a_word, locator
+from fastwsd.data.words.targets import cuts_a_word, locator
 from fastwsd.errors import InputError
 from fastwsd.tagger.matching import FUNCTION_WORDS, LexiconMatcher, Match
 from fastwsd.tagger.results import Span

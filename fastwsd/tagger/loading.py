@@ -5,9 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from fastwsd.encoders.transformer import TransformerEncoder
+from fastwsd._utils.files import StrPath
+from fastwsd.encoders.transformer.encoder import TransformerEncoder
 from fastwsd.errors import ModelError
-from fastwsd.files import StrPath
 from fastwsd.tagger.model_file import BUNDLED, load_model
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd import limits
+from fastwsd._utils import limits
+from fastwsd._utils.archive import TAGGER, checking, read_model
+from fastwsd._utils.array_checks import check_range, check_shapes, check_types, ensure
+from fastwsd._utils.files import StrPath, atomic_write
 from fastwsd.encoders.saved import check_settings, refuse_download
 from fastwsd.errors import ModelError
-from fastwsd.files import StrPath, atomic_write
-from fastwsd.saving import TAGGER, checking, read_model
-from fastwsd.schema import check_range, check_shapes, check_types, ensure
 from fastwsd.tagger.lexicon import Lexicon, LexiconArrays, pack_lines
 from fastwsd.tagger.lexicon_check import checked_lexicon
 from fastwsd.tagger.recipe import RECIPES

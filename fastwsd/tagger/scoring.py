@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from fastwsd.encoders import batches, passages
-from fastwsd.encoders.runtime import Runtime
 from fastwsd.encoders.threads import torch_threads, worker_pool
+from fastwsd.encoders.transformer import batches, passages
+from fastwsd.encoders.transformer.runtime import Runtime
 from fastwsd.errors import ModelError
 from fastwsd.tagger.batch import MatchedPassage, SpanBatch, SubwordTokenizer
 from fastwsd.tagger.head import Head

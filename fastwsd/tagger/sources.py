@@ -6,9 +6,9 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from fastwsd.corpora.documents import Document, read_contents, shown
-from fastwsd.corpora.instance import Instance
-from fastwsd.corpora.options import ReadOptions
+from fastwsd.data.documents import Document, read_contents, shown
+from fastwsd.data.instance import Instance
+from fastwsd.data.options import ReadOptions
 from fastwsd.tagger.jobs import document_of
 from fastwsd.tagger.results import TaggedWord
 from fastwsd.tagger.tagger import Tagger

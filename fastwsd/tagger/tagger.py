@@ -9,9 +9,9 @@ from itertools import count, groupby, islice, repeat
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
-from fastwsd.corpora.instance import Instance
+from fastwsd._utils.files import StrPath
+from fastwsd.data.instance import Instance
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
 from fastwsd.tagger.batch import PASSAGE_WORDS
 from fastwsd.tagger.grouping import group_sentences
 from fastwsd.tagger.jobs import (

@@ -14,8 +14,8 @@ import pytest
 
 import fastwsd
 from fastwsd import Disambiguator, Tagger
+from fastwsd._utils.extras import require
 from fastwsd.errors import InputError
-from fastwsd.extras import require
 from fastwsd.graph.threads import thread_count
 from fastwsd.integrations.dask import TASKS_A_SLOT, Cluster, ClusterError, share_cores
 

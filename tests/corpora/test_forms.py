@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastwsd.corpora.folding import Folded
-from fastwsd.corpora.forms import Matcher
+from fastwsd.data.words.folding import Folded
+from fastwsd.data.words.matcher import Matcher
 
 
 @pytest.mark.parametrize(

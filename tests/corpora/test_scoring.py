@@ -1,7 +1,7 @@
 import pytest
 
 from fastwsd import read, score, write
-from fastwsd.corpora import Prediction
+from fastwsd.data.instance import Prediction
 from fastwsd.errors import InputError
 
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastwsd import Instance, find, read, score
-from fastwsd.corpora.decoding import decode
+from fastwsd._utils.decoding import decode
 from fastwsd.errors import InputError
 
 ROWS = [

@@ -9,7 +9,8 @@ from openpyxl.styles import Font
 from openpyxl.worksheet.table import Table
 
 from fastwsd import find, read, write
-from fastwsd.corpora import Prediction, TableFile
+from fastwsd.data.editing import TableFile
+from fastwsd.data.instance import Prediction
 from fastwsd.errors import InputError
 
 PREDICTIONS = [Prediction("river", "river", 0.5, "propagated")] * 2

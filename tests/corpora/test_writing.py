@@ -9,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastwsd import Instance, read, write
-from fastwsd.corpora import Prediction, TableFile, to_rows
-from fastwsd.corpora.writing import Output
+from fastwsd.corpora import to_rows
+from fastwsd.data.editing import TableFile
+from fastwsd.data.instance import Prediction
+from fastwsd.data.writing import Output
 from fastwsd.errors import InputError
 
 TABLES = [".csv", ".tsv", ".xlsx", ".jsonl"]

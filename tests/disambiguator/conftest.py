@@ -22,14 +22,14 @@ class TopicEncoder:
 @pytest.fixture(autouse=True)
 def topics(monkeypatch):
     """Makes "topics" the name of a model."""
-    from fastwsd.disambiguator import make_encoder
+    from fastwsd.encoders import make_encoder
 
     def make(model, **options):
         if model == "topics":
             return TopicEncoder(options.get("width", 32))
         return make_encoder(model, **options)
 
-    monkeypatch.setattr("fastwsd.disambiguator.make_encoder", make)
+    monkeypatch.setattr("fastwsd.disambiguator.model.make_encoder", make)
     monkeypatch.setattr("fastwsd.encoders.saved.named_encoder", make)
 
 

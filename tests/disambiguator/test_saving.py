@@ -7,8 +7,8 @@ from sklearn.svm import LinearSVC
 
 import fastwsd
 from fastwsd import Disambiguator
+from fastwsd._utils.archive import HEADER, read_model, write_model
 from fastwsd.errors import InputError, ModelError
-from fastwsd.saving import HEADER, read_model, write_model
 
 
 @pytest.fixture

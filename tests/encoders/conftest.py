@@ -62,7 +62,7 @@ def tiny(make_model):
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     """A cache folder of this test's own, and no model left loaded by another test."""
-    from fastwsd.encoders.runtime import load
+    from fastwsd.encoders.transformer.runtime import load
 
     load.cache_clear()
     monkeypatch.setenv("FASTWSD_CACHE", str(tmp_path / "cache"))
@@ -72,7 +72,7 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def passes(monkeypatch):
     """The passages that have gone through a model, which a test clears as it likes."""
-    from fastwsd.encoders import batches
+    from fastwsd.encoders.transformer import batches
 
     seen, run = [], batches.run
 
@@ -86,7 +86,7 @@ def passes(monkeypatch):
 
 @pytest.fixture
 def needs_int8():
-    from fastwsd.encoders import int8
+    from fastwsd.encoders.transformer import int8
 
     if not int8.is_fast_here():
         pytest.skip("this processor has no fast int8")

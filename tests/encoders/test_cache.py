@@ -9,9 +9,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fastwsd import Instance, cache, encode
-from fastwsd.cache import Cache
-from fastwsd.encoders import TransformerEncoder, batches
+from fastwsd import Instance, encode
+from fastwsd._utils import cache
+from fastwsd._utils.cache import Cache
+from fastwsd.encoders import TransformerEncoder
+from fastwsd.encoders.transformer import batches
 from fastwsd.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -19,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 EXACT = {"precision": "float32", "device": "cpu"}
 WRITER = """
 import sys
-from fastwsd.cache import Cache
+from fastwsd._utils.cache import Cache
 name, rounds = sys.argv[1].encode(), int(sys.argv[2])
 for n in range(rounds):
     Cache().put("vectors", {b"%b %d %d" % (name, n, i): name * 3000 for i in range(50)})
@@ -74,7 +76,7 @@ def test_whatever_changes_a_vector_changes_its_key(tiny, make_model):
 
 @pytest.mark.usefixtures("needs_int8")
 def test_auto_shares_vectors_with_the_precision_it_stands_for(tiny, instances, passes, monkeypatch):
-    from fastwsd.encoders import int8, runtime
+    from fastwsd.encoders.transformer import int8, runtime
 
     fast = encode(instances[:3], tiny, precision="int8")
     passes.clear()
@@ -156,7 +158,7 @@ def test_a_bad_size_is_named(monkeypatch, size):
 
 @pytest.mark.parametrize("damage", ["entries", "header", "truncated", "table"])
 def test_damage_is_reported_and_repaired(tiny, instances, passes, caplog, damage):
-    from fastwsd.encoders.runtime import load
+    from fastwsd.encoders.transformer.runtime import load
 
     expected, path = encode(instances, tiny), Cache().path
     if damage in ("entries", "table"):

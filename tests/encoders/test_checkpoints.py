@@ -15,9 +15,10 @@ from safetensors.numpy import load_file, save_file
 from transformers import AutoModel
 
 from fastwsd import encode
-from fastwsd.encoders import TransformerEncoder, int8, runtime
-from fastwsd.encoders.checkpoints import downloaded, locate
-from fastwsd.encoders.pretrained import load_splitter
+from fastwsd.encoders import TransformerEncoder
+from fastwsd.encoders.transformer import int8, runtime
+from fastwsd.encoders.transformer.checkpoints import downloaded, locate
+from fastwsd.encoders.transformer.pretrained import load_splitter
 from fastwsd.errors import ModelError
 
 
@@ -187,7 +188,7 @@ def test_a_layers_weights_are_not_dropped(copy, instances):
 def test_a_passing_error_does_not_rule_int8_out_for_good(copy, instances, monkeypatch):
     configure(copy, note="a revision of its own")
     monkeypatch.setattr(
-        "fastwsd.encoders.preparation._agrees", Mock(side_effect=[RuntimeError(), True])
+        "fastwsd.encoders.transformer.preparation._agrees", Mock(side_effect=[RuntimeError(), True])
     )
     for expected in "float32", "int8":
         runtime.load.cache_clear()

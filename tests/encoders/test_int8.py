@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from fastwsd.encoders import fused, int8
+from fastwsd.encoders.transformer import fused, int8
 
 
 def quantised(linear, samples):

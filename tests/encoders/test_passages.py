@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastwsd.encoders import TransformerEncoder
-from fastwsd.encoders.passages import TargetSpan, crop
+from fastwsd.encoders.transformer.passages import TargetSpan, crop
 
 texts = st.text("ab  \n.銀ก", min_size=1, max_size=300)
 

@@ -13,12 +13,13 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from fastwsd import Instance, encode
-from fastwsd.cache import Cache
-from fastwsd.encoders import DEFAULT_MODEL, TransformerEncoder, batches, int8
-from fastwsd.encoders.bert import Bert
-from fastwsd.encoders.passages import Passage, TargetSpan
-from fastwsd.encoders.runtime import load
+from fastwsd._utils.cache import Cache
+from fastwsd.encoders import DEFAULT_MODEL, TransformerEncoder
 from fastwsd.encoders.threads import torch_threads
+from fastwsd.encoders.transformer import batches, int8
+from fastwsd.encoders.transformer.bert import Bert
+from fastwsd.encoders.transformer.passages import Passage, TargetSpan
+from fastwsd.encoders.transformer.runtime import load
 from fastwsd.errors import InputError, ModelError
 
 FASTEST = "int8" if int8.is_fast_here() else "float32"

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastwsd
-from fastwsd.corpora.documents import Document
-from fastwsd.corpora.forms import Matcher
-from fastwsd.corpora.scanning import Search
+from fastwsd.data.documents import Document
+from fastwsd.data.words.matcher import Matcher
+from fastwsd.data.words.search import Search
 from fastwsd.errors import InputError
 
 TEXT = "Café rules.\n\nThe bank was shut. Both banks flooded.\n\nShe banked on a naïve banker.\n"
@@ -70,7 +70,7 @@ def test_encodings_and_line_ends_give_the_same_rows(save, encoding, newline):
 def test_the_size_of_a_block_changes_nothing(save, monkeypatch, encoding):
     path = save("a.txt", ((TEXT + "銀行 — ok\n").replace("\n", "\r\n") * 40).encode(encoding))
     whole = [instance.row for instance in fastwsd.find(["bank", "銀行"], path)]
-    monkeypatch.setattr("fastwsd.corpora.decoding.BLOCK_BYTES", 62)
+    monkeypatch.setattr("fastwsd._utils.decoding.BLOCK_BYTES", 62)
     assert len(whole) == 160
     assert [instance.row for instance in fastwsd.find(["bank", "銀行"], path)] == whole
 

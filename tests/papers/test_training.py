@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import fastwsd
+from fastwsd.encoders.training.text import token_file
 from fastwsd.encoders.vector_files import WordVectors
 from fastwsd.errors import InputError, ModelError
-from fastwsd.training.text import token_file
 
 PAGE = "<page><title>T</title><ns>{}</ns><id>1</id><revision><text>{}</text></revision></page>"
 DUMP = '<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.10/">{}</mediawiki>'.format(
@@ -19,7 +19,7 @@ DUMP = '<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.10/">{}</mediawi
 
 @pytest.fixture(scope="module")
 def lstm(plain_text, tmp_path_factory):
-    from fastwsd.training.lstm import train_lstm
+    from fastwsd.encoders.training.lstm import train_lstm
 
     path = tmp_path_factory.mktemp("lstm") / "context.lstm"
     losses = train_lstm([plain_text], path, dimensions=16, epochs=8, n_jobs=1)
@@ -45,7 +45,7 @@ def test_a_wikipedia_dump_gives_its_articles_prose(tmp_path):
 
 
 def test_no_word_is_cut_between_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastwsd.corpora.decoding.BLOCK_BYTES", 64)
+    monkeypatch.setattr("fastwsd._utils.decoding.BLOCK_BYTES", 64)
     (text := tmp_path / "a.txt").write_text("Riverside\n" * 30 + "riverside " * 30)
     assert tokens_of(text) == ["riverside"] * 60
 

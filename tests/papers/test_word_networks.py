@@ -3,8 +3,8 @@ import csv
 import pytest
 
 import fastwsd
-from fastwsd.training.networks import TEST, TRAINING, VALIDATION, split_corpora
 from fastwsd.word_networks import WordNetworks, highly_ambiguous_words
+from fastwsd.word_networks.training import TEST, TRAINING, VALIDATION, split_corpora
 
 KEYS = {"river": "bank%1:17:01::", "money": "bank%1:14:00::"}
 RANKS = {**dict(zip(KEYS.values(), (1, 2), strict=True)), "bank%2:38:00::": 1}

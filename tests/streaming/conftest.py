@@ -9,15 +9,15 @@ import fastwsd
 TOPICS = {"river": "reeds mud water fish flood", "money": "loan cash debt fee vault"}
 # Small enough that a few hundred lines make many blocks, sheets and partitions.
 SIZES = {
-    "fastwsd.corpora.decoding.BLOCK_BYTES": 2000,
-    "fastwsd.corpora.documents.SHEET_CHARACTERS": 1500,
-    "fastwsd.corpora.scanning.SAMPLE_CHARACTERS": 500,
-    "fastwsd.streaming.inputs.HELD_CHARACTERS": 3000,
+    "fastwsd._utils.decoding.BLOCK_BYTES": 2000,
+    "fastwsd.data.documents.SHEET_CHARACTERS": 1500,
+    "fastwsd.data.words.search.SAMPLE_CHARACTERS": 500,
+    "fastwsd.data.inputs.HELD_CHARACTERS": 3000,
     "fastwsd.labelling.finding.PARTITION_CHARACTERS": 2000,
-    "fastwsd.predicting.PARTITION_CHARACTERS": 2000,
-    "fastwsd.tagger.output.PARTITION_CHARACTERS": 2000,
+    "fastwsd.streaming.predicting.PARTITION_CHARACTERS": 2000,
+    "fastwsd.streaming.tagging.PARTITION_CHARACTERS": 2000,
 }
-MODULES = {"find": (), "predict": ("fastwsd.predicting",), "tag": ("fastwsd.tagger",)}
+MODULES = {"find": (), "predict": ("fastwsd.streaming.predicting",), "tag": ("fastwsd.tagger",)}
 
 
 @pytest.fixture(autouse=True)

@@ -159,7 +159,7 @@ def test_nothing_to_predict_is_an_error(cli, model):
 
 
 def test_a_workbook_that_would_be_too_long_is_refused(cli, model, texts, monkeypatch):
-    monkeypatch.setattr("fastwsd.limits.SHEET_ROWS", 100)
+    monkeypatch.setattr("fastwsd._utils.limits.SHEET_ROWS", 100)
     assert "Write .csv" in cli("predict", model, texts, "-o", "out.xlsx").err
     assert list(Path().iterdir()) == [Path("texts.jsonl")]
 

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fastwsd.corpora.documents import stream_sheets
-from fastwsd.corpora.markup import mask_markdown
-from fastwsd.corpora.sheets import Request
-from fastwsd.streaming.inputs import Inputs
-from fastwsd.streaming.partitions import partitions
+from fastwsd._utils.partitions import partitions
+from fastwsd.data.documents import stream_sheets
+from fastwsd.data.formats.markdown import mask_markdown
+from fastwsd.data.inputs import Inputs
+from fastwsd.data.sheets import Request
 from fastwsd.tagger.sources import read_parts
 
 cell = st.text(st.sampled_from('a é",;\t\r\n'), max_size=6).map("x{}".format)
@@ -22,8 +22,8 @@ cell = st.text(st.sampled_from('a é",;\t\r\n'), max_size=6).map("x{}".format)
     separator=st.sampled_from(",;"),
 )
 def test_a_table_may_be_cut_anywhere(monkeypatch, rows, size, separator):
-    monkeypatch.setattr("fastwsd.corpora.decoding.BLOCK_BYTES", size + 4)
-    monkeypatch.setattr("fastwsd.corpora.documents.SHEET_CHARACTERS", size)
+    monkeypatch.setattr("fastwsd._utils.decoding.BLOCK_BYTES", size + 4)
+    monkeypatch.setattr("fastwsd.data.documents.SHEET_CHARACTERS", size)
     with Path("t.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([["A title"], ["id", "text"], *rows])
     with Path("t.csv").open(encoding="utf-8", newline="") as file:
@@ -36,7 +36,7 @@ def test_a_table_may_be_cut_anywhere(monkeypatch, rows, size, separator):
 
 @pytest.mark.parametrize("size", [7, 50, 333])
 def test_markdown_is_masked_alike_in_blocks(size, monkeypatch):
-    monkeypatch.setattr("fastwsd.corpora.markup.MARKDOWN_REACH", 60)
+    monkeypatch.setattr("fastwsd.data.formats.markdown.MARKDOWN_REACH", 60)
     code = "```\n" + "bank = 1\n\n" * 20 + "```\n"
     text = (
         "---\na: b\n---\n" + f"> A **bank** [of](x) mud.\n{code}<!-- a\nb -->\n---\nc: d\n---\n" * 5

@@ -15,8 +15,8 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX sig
 
 WORK = {
     "find": "fastwsd.labelling.finding",
-    "predict": "fastwsd.predicting",
-    "tag": "fastwsd.tagger.output",
+    "predict": "fastwsd.streaming.predicting",
+    "tag": "fastwsd.streaming.tagging",
 }
 FIND = ("find", "bank", "-i", "texts.jsonl", "-o", "out.csv")
 KILL = """
@@ -107,7 +107,7 @@ def test_only_unchanged_work_is_used_again(texts, kill, work):
 
 def test_another_option_or_model_starts_afresh(texts, model, kill, work):
     arguments = ("predict", model, texts, "-o", "out.csv")
-    kill(arguments, "fastwsd.predicting._work", 5)
+    kill(arguments, "fastwsd.streaming.predicting._work", 5)
     strict = (*arguments[:3], "--min-score", 0.99, *arguments[3:])
     assert work(strict) == work(strict)
 

@@ -34,7 +34,7 @@ def test_a_terminal_gets_words(tag, monkeypatch, data):
     shown = tag(f"\x1b{RIVER}").out
     assert shown.startswith(f"{RIVER}\n  sat ")
     assert "sloping land" in shown
-    monkeypatch.setattr("fastwsd.tagger.output.find_corpus", lambda name: None)
+    monkeypatch.setattr("fastwsd.streaming.tagging.find_corpus", lambda name: None)
     shown = tag(RIVER).out
     assert "sloping land" not in shown
     assert "sit down" in shown

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 import fastwsd
-from fastwsd.corpora import Prediction, downloads
+from fastwsd.corpora import downloads
 from fastwsd.corpora.all_words import read_sentences
 from fastwsd.corpora.wordnet import WordNet
+from fastwsd.data.instance import Prediction
 from fastwsd.errors import InputError
 
 SHORE = "bank%1:03:01::"
@@ -172,7 +173,7 @@ def test_a_failed_download_leaves_nothing(cli, mirror, tmp_path, folder, cause):
 
 
 def test_a_download_stops_at_the_limit(cli, mirror, tmp_path, monkeypatch):
-    monkeypatch.setattr("fastwsd.limits.DOWNLOAD_BYTES", mirror.stat().st_size - 1)
+    monkeypatch.setattr("fastwsd._utils.limits.DOWNLOAD_BYTES", mirror.stat().st_size - 1)
     assert "larger than the limit" in cli("download", "wordnet").err
     assert list((tmp_path / "data").iterdir()) == []
 

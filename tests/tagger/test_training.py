@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from fastwsd.corpora.all_words import read_sentences
-from fastwsd.corpora.sentences import NO_SENSE, Token, build_sentence
 from fastwsd.corpora.wordnet import WordNet
+from fastwsd.data.sentences import NO_SENSE, Token, build_sentence
 from fastwsd.encoders.threads import torch_threads
 from fastwsd.errors import ModelError
 from fastwsd.tagger import Tagger, model_file

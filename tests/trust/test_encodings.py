@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastwsd import find, limits, read
-from fastwsd.corpora.decoding import decode, parse_json, read_blocks, read_text
+from fastwsd import find, read
+from fastwsd._utils import limits
+from fastwsd._utils.decoding import decode, parse_json, read_blocks, read_text
 from fastwsd.errors import InputError
 
 POLISH = "Zamek stał na wzgórzu, a mieszkańcy często go odwiedzali."

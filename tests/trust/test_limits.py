@@ -13,8 +13,9 @@ import zipfile
 import numpy as np
 import pytest
 
-from fastwsd import limits, read, write
-from fastwsd.corpora.unpacking import open_bytes
+from fastwsd import read, write
+from fastwsd._utils import limits
+from fastwsd._utils.unpacking import open_bytes
 from fastwsd.errors import InputError
 
 CAPPED = """
@@ -29,14 +30,14 @@ except FastWSDError as error:
 """
 WHOLE = "from fastwsd import read; read(path)"
 STREAMED = """
-from fastwsd.corpora.documents import read_contents
+from fastwsd.data.documents import read_contents
 for content in read_contents(path):
     for block in getattr(content, "blocks", ()): pass
 """
 VECTORS = "from fastwsd.encoders.vector_files import *; WordVectors(path).look_up(['a'] * 1000)"
-ARCHIVE = "from fastwsd.saving import read_model; read_model(path)"
+ARCHIVE = "from fastwsd._utils.archive import read_model; read_model(path)"
 CONFIG = "from fastwsd.evaluation.config import read_config; read_config(path)"
-DUMP = "from fastwsd.training.text import *; token_file([path], f'{path}.vec', None).__enter__()"
+DUMP = "from fastwsd.encoders.training.text import *; token_file([path], f'{path}.vec', None).__enter__()"
 LSTM = "from fastwsd.encoders.lstm import LSTMEncoder; LSTMEncoder(path)"
 
 LAUGHS = b'<!DOCTYPE a [<!ENTITY e0 "ha">%b]>' % b"".join(

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from fastwsd import Disambiguator, Tagger, read
+from fastwsd._utils.archive import HEADER
 from fastwsd.encoders import make_encoder
 from fastwsd.errors import InputError, ModelError
 from fastwsd.evaluation.config import Setting
 from fastwsd.evaluation.journal import Journal, Outcome
-from fastwsd.saving import HEADER
 from fastwsd.tagger import model_file
 from fastwsd.word_networks import WordNetworks
 

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from fastwsd.corpora import sentences as corpus
+from fastwsd.data import sentences as corpus
 from fastwsd.tagger.batch import PASSAGE_WORDS, MatchedPassage
 from fastwsd.tagger.grouping import group_sentences
 from fastwsd.tagger.lexicon import Lexicon

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import sdpa_kernel
 
-from fastwsd.encoders.batches import GPU_ATTENTION
-from fastwsd.progress import progress
+from fastwsd._utils.progress import progress
+from fastwsd.encoders.transformer.batches import GPU_ATTENTION
 from fastwsd.tagger.recipe import Recipe
 from fastwsd.tagger.training.examples import UNKNOWN
 from fastwsd.tagger.training.network import Batch, TrainingNetwork

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from fastwsd.corpora import sentences as corpus
 from fastwsd.corpora.wordnet import Address, Synset, split_key
+from fastwsd.data import sentences as corpus
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.matching import LexiconMatcher
 from fastwsd.tagger.words import split_sentences

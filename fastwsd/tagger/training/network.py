@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import parametrize
 
-from fastwsd.encoders.network import EncoderNetwork
+from fastwsd.encoders.transformer.network import EncoderNetwork
 from fastwsd.tagger.batch import SubwordTokenizer, stack_spans
 from fastwsd.tagger.head import WRITTEN_CASES, Head
 from fastwsd.tagger.lexicon import Lexicon

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from fastwsd.corpora.sentences import NO_SENSE, Sentence
+from fastwsd._utils.progress import progress
+from fastwsd.data.sentences import NO_SENSE, Sentence
 from fastwsd.encoders.threads import torch_threads
-from fastwsd.progress import progress
 from fastwsd.tagger.batch import NO_READING, Joint, SpanBatch, stack_spans
 from fastwsd.tagger.reader import LOST, OUTCOMES, SENSELESS, WON, Reader, ReaderFeatures, look_up
 from fastwsd.tagger.recipe import Recipe

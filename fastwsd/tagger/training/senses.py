@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fastwsd.corpora.instance import Instance
+from fastwsd.data.instance import Instance
 from fastwsd.encoders import TransformerEncoder
 from fastwsd.tagger.head import DROPOUT
 from fastwsd.tagger.training.glosses import Glosses

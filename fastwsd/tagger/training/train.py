@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from fastwsd._utils.archive import TAGGER, check_model_path
+from fastwsd._utils.files import StrPath
 from fastwsd.corpora.all_words import read_sentences
 from fastwsd.corpora.downloads import locate_corpus
-from fastwsd.corpora.sentences import Sentence, join_sentences
 from fastwsd.corpora.wordnet import WordNet
-from fastwsd.encoders.transformer import TransformerEncoder
+from fastwsd.data.sentences import Sentence, join_sentences
+from fastwsd.encoders.transformer.encoder import TransformerEncoder
 from fastwsd.errors import InputError
-from fastwsd.files import StrPath
-from fastwsd.saving import TAGGER, check_model_path
 from fastwsd.tagger.batch import SubwordTokenizer
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.model_file import (

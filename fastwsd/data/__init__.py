@@ -1,0 +1,1 @@
+"""Instances and the files that hold them. Knows no vectors."""

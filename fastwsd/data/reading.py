@@ -1,0 +1,127 @@
+"""Reads instances from any supported source."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from fastwsd._utils.files import StrPath
+from fastwsd._utils.unpacking import read_bytes
+from fastwsd.data.formats.jsonl import sheet_of_records
+from fastwsd.data.formats.key import is_key
+from fastwsd.data.instance import IN_MEMORY, Instance
+from fastwsd.data.inventory import Inventory
+from fastwsd.data.key_labels import labelled_by_key
+from fastwsd.data.merging import merge, unify_spellings
+from fastwsd.data.options import DEFAULTS, ReadOptions
+from fastwsd.data.rows import TABLE_SUFFIXES, read_instances, read_sheets
+from fastwsd.data.sheets import Request, build_sheet
+from fastwsd.errors import InputError
+
+MARKUP = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<")
+
+
+def read(
+    *sources: Any,
+    senses: StrPath | Inventory | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    language: str | None = None,
+) -> list[Instance]:
+    """Read instances, in order, joining the rows that several sources share.
+
+    Parameters
+    ----------
+    *sources
+        Paths of tables (CSV, TSV, XLSX, JSON Lines), lexical samples or all-words corpora; pandas
+        frames; lists of dicts or of instances. A key file named here labels the others'
+        instances. A key that merely lies beside them is never opened.
+    senses : path, optional
+        A table with the columns ``word`` and ``sense``. A label that it lacks is an error.
+    encoding : str, optional
+        Of the files that are not UTF-8. By default chardet names it.
+    columns : mapping, optional
+        The sources' own names for our columns, as in ``{"word": "lemma", "span": "indexes"}``.
+    language : str, optional
+        Of the texts, for finding a row's word in its text. By default it is identified.
+
+    Returns
+    -------
+    list of Instance
+
+    Examples
+    --------
+    >>> [bank] = read([{"word": "bank", "text": "Both banks flooded.", "sense": "river"}])
+    >>> bank.target, bank.senses
+    ('banks', ('river',))
+    """
+    sources = tuple(part for source in sources for part in spread_paths(source))
+    keys = [source for source in sources if is_path(source) and is_key(source)]
+    options = ReadOptions(encoding, columns, language)
+    files = [read_source(s, options) for s in sources if not (is_path(s) and is_key(s))]
+    if not files:
+        raise InputError("There is no text to read. Name a table or a lexical sample.")
+    instances = merge(files)
+    for key in keys:
+        instances = labelled_by_key(instances, key, encoding)
+    if senses is not None:
+        inventory = senses if isinstance(senses, Inventory) else Inventory(senses, options)
+        instances = inventory.check(instances)
+    return unify_spellings(instances)
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def spread_paths(source: Any) -> list[Any]:
+    is_list_of_paths = isinstance(source, list | tuple) and source and all(map(is_path, source))
+    return list(source) if is_list_of_paths else [source]
+
+
+def read_source(source: Any, options: ReadOptions = DEFAULTS) -> list[Instance]:
+    if is_path(source):
+        if (instances := read_all_words(source)) is not None:
+            return instances
+        return read_file(read_bytes(source), Request(os.fspath(source), options=options))
+    request = Request(IN_MEMORY, options=options)
+    if hasattr(source, "columns") and hasattr(source, "notna"):  # a pandas frame
+        if any(name and name not in source.columns for name in source.index.names):
+            source = source.reset_index()  # A named index, such as id, is a column.
+        header = list(source.columns)
+        if not request.is_header(header):
+            raise request.missing_column([header])
+        cells = source.astype(object).where(source.notna(), None).to_numpy().tolist()
+        return read_instances(build_sheet(header, 0, enumerate(cells, 1), request), request)
+    if not hasattr(source, "__iter__") or isinstance(source, dict | bytes):
+        raise InputError(f"Cannot read {source!r:.60}. Give a path, a frame or a list of rows.")
+    records = list(source)
+    if all(isinstance(record, Instance) for record in records):
+        return records
+    return read_instances(sheet_of_records(enumerate(records, 1), request), request)
+
+
+def is_markup(data: bytes, file: str) -> bool:
+    return bool(MARKUP.match(data)) and not file.lower().endswith(TABLE_SUFFIXES)
+
+
+def read_all_words(source: StrPath) -> list[Instance] | None:
+    """The instances of SemCor, the unified XML or the tagged glosses; None for another file."""
+    from fastwsd.corpora.all_words import holds_all_words, read_sentences
+
+    if not holds_all_words(source):
+        return None
+    return [one for sentence in read_sentences(source) for one in sentence.instances()]
+
+
+def read_file(data: bytes, request: Request) -> list[Instance]:
+    if is_markup(data, file := request.file):
+        from fastwsd.data.formats.lexical_sample import read_lexical_sample
+
+        return read_lexical_sample(data, file, request.options.encoding)
+    instances = [
+        one for sheet in read_sheets(data, request) for one in read_instances(sheet, request)
+    ]
+    if not instances:
+        raise InputError(f"{file} has no rows under its header. Add one for each occurrence.")
+    return instances

@@ -1,0 +1,135 @@
+"""Reads a table of any format, and turns its rows into instances."""
+
+import codecs
+import logging
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain, islice
+from pathlib import Path
+
+from fastwsd._utils import limits
+from fastwsd._utils.decoding import decode_blocks, lines_of
+from fastwsd._utils.files import StrPath
+from fastwsd.data.formats.csv import read_delimited
+from fastwsd.data.formats.jsonl import read_jsonlines
+from fastwsd.data.instance import Instance, place
+from fastwsd.data.labels import given_senses, is_our_row, with_stated_labels
+from fastwsd.data.offsets import offsets, shifted
+from fastwsd.data.sheets import Quoted, Request, Row, Sheet, as_text, cell
+from fastwsd.data.words.languages import language_of, script_of
+from fastwsd.data.words.targets import Locator, Target, locator
+from fastwsd.errors import InputError, some
+
+logger = logging.getLogger(__name__)
+
+SAMPLE_ROWS = 50  # that tell a table's language
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", *JSON_SUFFIXES)
+
+
+def suffix_of(path: StrPath) -> str:
+    """The suffix of the file's content: ``.txt`` for ``news.TXT.gz``."""
+    return Path(Path(path).name.lower().removesuffix(".gz").removesuffix(".bz2")).suffix
+
+
+def read_sheets(data: bytes, request: Request) -> list[Sheet]:
+    """The one sheet of a text file, or those of a workbook."""
+    file, suffix = request.file, suffix_of(request.file)
+    if suffix in (".xls", ".ods", ".numbers", ".docx", ".pdf", ".parquet"):
+        raise InputError(f"{file}: {suffix} files are not read as tables. Save it as XLSX or CSV.")
+    if suffix == ".xlsx" or data.startswith(b"PK\x03\x04"):
+        from fastwsd.data.formats.xlsx import read_workbook
+
+        return read_workbook(data, request)
+    [sheet] = parse_sheets(decode_blocks([data], file, request.options.encoding), request)
+    sheet.has_bom = data.startswith(codecs.BOM_UTF8)
+    return [sheet]
+
+
+def parse_sheets(blocks: Iterator[str], request: Request) -> Iterator[Sheet]:
+    head = next(blocks, "")
+    is_json = suffix_of(request.file) in JSON_SUFFIXES or head.lstrip().startswith('{"')
+    reader = read_jsonlines if is_json else read_delimited
+    return reader(lines_of(chain([head], blocks), request.file), request)
+
+
+def read_instances(sheet: Sheet, request: Request, *, quiet: bool = False) -> list[Instance]:
+    """An instance for each row. All faulty rows are reported together."""
+    file, worksheet = request.file, sheet.worksheet
+    instances, faults = [], []
+    doubts = defaultdict(list)
+
+    @cache
+    def language(script: str) -> str:
+        rows = islice(sheet.rows.values(), 0, None, len(sheet.rows) // SAMPLE_ROWS + 1)
+        texts = " ".join(as_text(row.get("text"))[:300] for row in rows)
+        return request.options.language or language_of(texts, script)
+
+    for line, row in with_stated_labels(sheet, file, quiet=quiet).items():
+        try:
+            word, text, pos = cell(row, "word"), str(as_text(row.get("text"))), cell(row, "pos")
+            check_row(word, text, row)
+            word = unicodedata.normalize("NFC", word)
+            finder = locator(word, pos, language(script_of(word)))
+            if span := offsets(row, text):
+                row = with_true_offsets(row, finder, text, span)
+            text, start, end, doubt = target_of(row, finder, text)
+        except InputError as error:
+            faults.append(f"{place(file, line, worksheet)}: {error}")
+            continue
+        fields = cell(row, "id"), given_senses(row), pos, row, file, line
+        instances.append(Instance(word, text, start, end, *fields, worksheet=worksheet))
+        if doubt:
+            doubts[doubt].append(line)
+    if faults:
+        raise InputError(some(faults, "\n"))
+    if quiet:
+        return instances
+    for doubt, lines in doubts.items():
+        where = place(file, some(lines), worksheet)
+        logger.warning(f"{where}: rows that {doubt}. Put [[…]] around the word to choose.")
+    for theirs, ours in request.options.our_names.items():
+        if ours not in (*sheet.columns, "definition"):
+            logger.warning(f"{file} has no column {theirs!r} to read as {ours}.")
+    return instances
+
+
+def check_row(word: str, text: str, row: Row) -> None:
+    if isinstance(row.get("text"), list | dict):
+        raise InputError("the text must be one string. Join its tokens with spaces.")
+    if not word or not text.strip():
+        raise InputError(
+            f"the {'text' if word else 'word'} is empty. Fill it in or remove the row."
+        )
+    if len(word) > limits.WORD_LENGTH:
+        raise InputError(
+            f"the word is longer than the limit of {limits.WORD_LENGTH} characters. "
+            "Are the columns word and text swapped?"
+        )
+    try:
+        (word + text).encode()
+    except UnicodeEncodeError:
+        raise InputError("the text holds half of a surrogate pair. Remove it.") from None
+
+
+def target_of(row: Row, finder: Locator, text: str) -> Target:
+    span = offsets(row, text)
+    # 26-31 does not say whether 31 is in the span, and the data sets that write it so differ.
+    is_range = not cell(row, "end") and "-" in cell(row, "start")
+    target = finder.nearly_at(text, *span) if span and is_range else None
+    return target or finder.locate(text, span, is_trusted=is_our_row(row))
+
+
+def with_true_offsets(row: Row, finder: Locator, text: str, span: tuple[int, int]) -> Row:
+    """Offsets may count what stood before the cell's text, or its line breaks as one character."""
+    shifts = [0, -1] if isinstance(row["text"], Quoted) else [0]
+    if "\r\n" in text:  # Saving on Windows turns each into two.
+        shifts += [shift + text.replace("\r\n", "\n").count("\n", 0, span[0]) for shift in shifts]
+    if len(shifts) > 1:
+        rows = [shifted(row, shift) if shift else row for shift in shifts if shift >= -span[0]]
+        row = max(rows, key=lambda row: finder.fit_of(text, *offsets(row, text) or span))
+        span = offsets(row, text) or span
+    is_pair = cell(row, "end") and "byte_start" not in row
+    return row | {"start": span[0], "end": span[1]} if is_pair else row

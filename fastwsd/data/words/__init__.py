@@ -1,0 +1,1 @@
+"""Finds words in text, in any language and in all their forms."""

@@ -1,0 +1,1 @@
+"""Your own senses: an encoder joined to a method, its results and its saving."""

@@ -1,0 +1,1 @@
+"""Trains the papers' encoders on plain text: word vectors and an LSTM."""

@@ -1,0 +1,104 @@
+"""Runs passages through a network in batches, and pools each target's pieces and layers."""
+
+from collections.abc import Generator
+from contextlib import nullcontext
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from fastwsd.encoders.threads import worker_pool
+from fastwsd.encoders.transformer.network import EncoderNetwork
+from fastwsd.encoders.transformer.passages import Passage
+from fastwsd.errors import ModelError
+
+CPU_PIECES = 512  # The most in a batch: enough for full speed, and near the caches in size.
+GPU_PIECES = 16_384
+FEWEST_PIECES = 64  # Below this, reading the weights takes longer than multiplying by them.
+# cuDNN's attention, the default on recent GPUs, compiles a kernel for every new length.
+GPU_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+Result = tuple[list[int], NDArray[np.float32]]
+
+
+def run(
+    network: EncoderNetwork, passages: list[Passage], threads: int
+) -> Generator[Result, None, None]:
+    """Yield the targets' row numbers and vectors, a batch at a time."""
+    on_cpu = _device(network).type == "cpu"
+    size, workers = (CPU_PIECES, threads) if on_cpu else (GPU_PIECES, 1)
+    batches = make_batches(passages, size, workers)
+    # A batch per thread beats all threads on one batch: nobody waits, and every step is parallel.
+    workers = min(workers, len(batches))
+    with (
+        nullcontext() if on_cpu else sdpa_kernel(GPU_ATTENTION),
+        worker_pool(workers, threads // workers) as pool,
+    ):
+        yield from pool.map(partial(run_batch, network), batches)
+
+
+def make_batches(passages: list[Passage], size: int, workers: int) -> list[list[Passage]]:
+    """Sort by length and cut into even batches of about `size` pieces at most."""
+    passages = sorted(passages, key=lambda passage: len(passage.ids))
+    total = sum(len(passage.ids) for passage in passages)
+    count = workers * -(-total // (size * workers))
+    count = max(1, min(count, total // FEWEST_PIECES))
+    batches: list[list[Passage]] = [[] for _ in range(count)]
+    done = 0
+    for passage in passages:
+        batches[(done + len(passage.ids) // 2) * count // total].append(passage)
+        done += len(passage.ids)
+    return [batch for batch in batches if batch]
+
+
+def run_batch(network: EncoderNetwork, batch: list[Passage]) -> Result:
+    """Run a batch, in halves if memory is short."""
+    try:
+        return _target_vectors(network, batch)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        if len(batch) == 1:
+            raise ModelError(
+                f"Out of memory on {_device(network)} with a single passage. Close other "
+                "programs, or use another device, a smaller model or a narrower window."
+            ) from error
+    # Outside the handler, whose traceback would keep the failed batch's tensors alive.
+    half = len(batch) // 2
+    (rows, vectors), (more_rows, more) = (
+        run_batch(network, p) for p in (batch[:half], batch[half:])
+    )
+    return rows + more_rows, np.concatenate([vectors, more])
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    # Only CUDA has an error class for it.
+    phrases = ("out of memory", "allocate memory", "not enough memory", "bad_alloc")
+    return isinstance(error, MemoryError) or any(text in str(error).lower() for text in phrases)
+
+
+@torch.inference_mode()
+def _target_vectors(network: EncoderNetwork, batch: list[Passage]) -> Result:
+    lengths = [len(passage.ids) for passage in batch]
+    rows, bags = [], []
+    pieces: list[int] = []
+    for offset, passage in zip(accumulate(lengths, initial=0), batch, strict=False):
+        for row, start, end in passage.targets:
+            rows.append(row)
+            bags.append(len(pieces))
+            pieces.extend(range(offset + start, offset + end))
+    wanted, places = torch.tensor(pieces).unique(return_inverse=True)
+    ids = torch.from_numpy(np.concatenate([passage.ids for passage in batch]))
+    device = _device(network)
+    states = network(ids.to(device), lengths, wanted.to(device)).cpu().float()
+    # The mean of a target's pieces in each layer, at unit length; then the mean of the layers.
+    means = [functional.embedding_bag(places, layer, torch.tensor(bags)) for layer in states]
+    return rows, functional.normalize(torch.stack(means), dim=2).mean(0).numpy()
+
+
+def _device(network: EncoderNetwork) -> torch.device:
+    return next(network.parameters()).device

@@ -34,7 +34,9 @@ SWITCHES = {
     "whitening": patch.object(features, "WHITENING_WORDS", np.inf),
     "smoothing": patch.object(auto, "smooth", lambda vectors, *_: np.ones(len(vectors), "f4")),
     "sense frequencies": patch.object(ridge, "PRIOR_STEPS", 0),
-    "calibration": patch.object(ridge, "_sharpness", lambda *_: ridge.SHARPNESS),
+    "calibration": patch.object(
+        ridge, "_inverse_temperature", lambda *_: ridge.INVERSE_TEMPERATURE
+    ),
 }
 
 

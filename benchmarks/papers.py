@@ -32,7 +32,7 @@ from fastwsd.evaluation.datasets import Dataset
 from fastwsd.evaluation.draws import draw_labels
 from fastwsd.methods.examples import rows_by_group
 from fastwsd.methods.network import Network
-from fastwsd.word_networks import lemma_and_pos
+from fastwsd.word_networks.model import lemma_and_pos
 from fastwsd.word_networks.training import TEST, encode_split, split_corpora
 
 GRID = Path(__file__).parents[1] / "experiments" / "grid.toml"
@@ -139,7 +139,7 @@ def race_grid() -> None:
 def race_networks(peer_options: dict[str, Any], every: int) -> None:
     """Both train on the same six tenths of every `every`-th word, and ignore parts of speech."""
     split, encoder = split_corpora(["semcor"]), make_encoder("cues")
-    (X, labels, groups, _), is_validation = encode_split(split, encoder)
+    (X, labels, groups, _), is_validation, _ = encode_split(split, encoder)
     lemmas, test = list(split.senses), split.part(TEST)
     test = [
         fastwsd.Instance(lemma_and_pos(i)[0], i.text, i.start, i.end, senses=i.senses) for i in test

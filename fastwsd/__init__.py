@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from fastwsd.methods.propagation import LGC as LGC
     from fastwsd.methods.propagation import LP as LP
     from fastwsd.methods.propagation import OMNI as OMNI
+    from fastwsd.methods.smoothed_ridge import SmoothedRidge as SmoothedRidge
     from fastwsd.tagger import Tagger as Tagger
     from fastwsd.word_networks import WordNetworks as WordNetworks
 
@@ -36,6 +37,7 @@ _HOMES = {
     "LGC": "methods.propagation",
     "LP": "methods.propagation",
     "OMNI": "methods.propagation",
+    "SmoothedRidge": "methods.smoothed_ridge",
     "Tagger": "tagger",
     "WordNetworks": "word_networks",
     "encode": "encoders",

@@ -13,8 +13,6 @@ from typing import Any
 
 import atheris
 import numpy as np
-import safetensors.torch
-import torch
 from readers import Case, case, unzipped, zipped
 
 from fastwsd import Disambiguator, Tagger, read
@@ -29,6 +27,7 @@ from fastwsd.tagger.model_file import load_model
 from fastwsd.word_networks import WordNetworks
 from fastwsd.word_networks.training import Split, train_networks
 
+SAVED = Path(__file__).parents[1] / "tests/trust/saved"
 ROWS = read(
     {"word": word, "text": f"{sense} {word} {n}", "sense": sense * (n < 2)}
     for word, senses in (("bank", "ab"), ("bass", "cde"))
@@ -137,7 +136,7 @@ def taggers(folder: Path) -> list[Case]:
         tagger._decoder = Decoder(load_model(path), runtime)
         return tagger("Geese took the well-known bank of the river in Turkey.")
 
-    path = Path(shutil.copy(Path(__file__).parents[1] / "tests/trust/saved/tagger-1.npz", folder))
+    path = Path(shutil.copy(SAVED / "tagger-1.npz", folder))
     tagger = Tagger.load(path, precision="float32", n_jobs=1)
     runtime = tagger._decoder.runtime
     return archive_cases(path, answers, "about")
@@ -147,21 +146,9 @@ def lstms(folder: Path) -> list[Case]:
     def answers(path: Path) -> object:
         return make_encoder(path, n_jobs=1).encode(ROWS[:2]).tolist()
 
-    def attempt(data: bytes) -> None:
-        words, arrays = changed(data, network.words, weights)
-        new = {
-            name: torch.tensor(a.astype(a.dtype.newbyteorder("="), "C"))
-            for name, a in arrays.items()
-        }
-        about = {"format": lstm.FORMAT, "version": "1", "words": json.dumps(words)}
-        about["checksum"] = lstm.checksum(about["words"], new)
-        path.write_bytes(safetensors.torch.save(new, about))
-        json.dumps(answers(path), allow_nan=False)
-
-    network, path = lstm.ContextNetwork(["a", "b"], 2), folder / "a"
-    network.save(path)
-    weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
-    return [same_answers(path, answers), (bytes(16), attempt)]
+    lstm.ContextNetwork(["a", "b"], 2).save(folder / "a")
+    first = Path(shutil.copy(SAVED / "lstm-1.safetensors", folder))
+    return [same_answers(first, answers), *archive_cases(folder / "a", answers)]
 
 
 def journals(folder: Path) -> list[Case]:

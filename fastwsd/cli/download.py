@@ -26,7 +26,7 @@ def download(
 
     from fastwsd.corpora import downloads
     from fastwsd.encoders import TransformerEncoder
-    from fastwsd.encoders.named import MODELS
+    from fastwsd.encoders.registry import MODELS
     from fastwsd.errors import InputError
     from fastwsd.tagger import Tagger
     from fastwsd.tagger.model_file import BUNDLED

@@ -118,7 +118,7 @@ def explain_labels(sheet: Sheet, file: str, is_first_format: bool) -> None:
 def without_artefacts(sheet: Sheet, column: str) -> tuple[dict[int, Row], dict[str, list[int]]]:
     """The rows without what other programs make of labels, and the lines to tell the user of."""
     rows, doubts = dict(sheet.rows), defaultdict(list)
-    labels = {typed(row, column) for row in rows.values()}
+    labels = {typed_cell(row, column) for row in rows.values()}
     # R leaves no cell empty. And beside 1.1, someone may well have typed 1.0.
     is_from_r = sheet.quotes_all_text or "" not in labels
     is_from_pandas = all(WHOLE_FLOAT.fullmatch(one) for one in labels if DECIMAL.fullmatch(one))
@@ -157,10 +157,12 @@ def is_of_first_format(sheet: Sheet) -> bool:
 
 def label_of_first_format(row: Row) -> str:
     is_prediction = senses_in(row, "sense") == senses_in(row, "predicted")
-    return "" if is_prediction and cell(row, "source").lower() != "given" else typed(row, "sense")
+    return (
+        "" if is_prediction and cell(row, "source").lower() != "given" else typed_cell(row, "sense")
+    )
 
 
-def typed(row: Mapping[str, Any], column: str) -> str:
+def typed_cell(row: Mapping[str, Any], column: str) -> str:
     if isinstance(value := row.get(column, ""), str):
         return value.strip()
     value = plain(value)
@@ -169,7 +171,7 @@ def typed(row: Mapping[str, Any], column: str) -> str:
 
 def senses_in(row: Mapping[str, Any], column: str) -> frozenset[str]:
     """For comparing cells. ``?`` counts too."""
-    return folded_senses(typed(row, column))
+    return folded_senses(typed_cell(row, column))
 
 
 @lru_cache(maxsize=4096)
@@ -178,7 +180,7 @@ def folded_senses(text: str) -> frozenset[str]:
 
 
 def given_senses(row: Mapping[str, Any]) -> tuple[str, ...]:
-    return split_senses(typed(row, "given_sense" if "given_sense" in row else "sense"))
+    return split_senses(typed_cell(row, "given_sense" if "given_sense" in row else "sense"))
 
 
 def is_our_row(row: Mapping[str, Any]) -> bool:
@@ -234,11 +236,11 @@ def checksum(row: Mapping[str, Any]) -> str:
 
 
 def label_checksum(row: Mapping[str, Any]) -> str:
-    return f"{zlib.crc32(fold(typed(row, 'given_sense')).encode(errors='replace')) >> 16:04x}"
+    return f"{zlib.crc32(fold(typed_cell(row, 'given_sense')).encode(errors='replace')) >> 16:04x}"
 
 
 def is_label_as_written(row: Row) -> bool:
-    if not typed(row, "given_sense"):
+    if not typed_cell(row, "given_sense"):
         return False
     # A label that no longer agrees with `sense` was plainly retyped.
     is_retyped = senses_in(row, "given_sense") != senses_in(row, "sense")

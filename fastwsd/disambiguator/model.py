@@ -3,20 +3,13 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from copy import copy
 from difflib import get_close_matches
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
-from fastwsd._utils.archive import (
-    DISAMBIGUATOR,
-    check_model_path,
-    checking,
-    read_model,
-    write_model,
-)
+from fastwsd._utils.archive import DISAMBIGUATOR, check_model_path
 from fastwsd._utils.files import StrPath
 from fastwsd.data.instance import Instance
 from fastwsd.data.reading import read
@@ -24,29 +17,26 @@ from fastwsd.data.words.languages import joined, language_code, language_of, scr
 from fastwsd.data.words.search import Search
 from fastwsd.data.words.targets import locator
 from fastwsd.disambiguator.results import Results
-from fastwsd.disambiguator.saving import check_disambiguator, method_arrays
+from fastwsd.disambiguator.saving import Learnt, read_learnt, write_learnt
 from fastwsd.disambiguator.sense_index import SenseIndex
 from fastwsd.disambiguator.suggesting import choose, make_query_strategies, with_fitted_labels
 from fastwsd.disambiguator.uses import Use, uses_in
-from fastwsd.encoders import Encoder, make_encoder
-from fastwsd.encoders.choice import check_vocabulary
-from fastwsd.encoders.default import name_of
-from fastwsd.encoders.named import AUTO
+from fastwsd.encoders import Encoder
+from fastwsd.encoders.auto import name_of
+from fastwsd.encoders.choice import as_encoder
+from fastwsd.encoders.registry import AUTO
 from fastwsd.encoders.saved import saved_encoder
 from fastwsd.errors import InputError, ModelError, some
 from fastwsd.graph.threads import thread_count
-from fastwsd.graph.vectors import as_vectors, not_finite
-from fastwsd.methods.adapters import ESTIMATORS, CrossValidated, make_estimator
-from fastwsd.methods.auto import SmoothedRidge
+from fastwsd.methods.auto import RidgeMethod
 from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.by_word import ByWord
 from fastwsd.methods.examples import Examples, Floats, Verdicts
 from fastwsd.methods.novelty import Novelty
+from fastwsd.methods.registry import as_method
 from fastwsd.methods.selection import QueryStrategy
 
 logger = logging.getLogger(__name__)
-
-Learner = SmoothedRidge | CrossValidated
 
 NUMBER = (int, float, np.number)
 
@@ -79,6 +69,8 @@ class Disambiguator:
         Each fitted instance's label, else its predicted sense, else an empty string.
     results_ : Results
         The same with scores, flags and each word's estimated accuracy.
+    encoder_ : Encoder
+        The encoder as it was fitted: for "auto", the one that was chosen.
 
     Examples
     --------
@@ -91,7 +83,7 @@ class Disambiguator:
 
     def __init__(
         self,
-        encoder: StrPath | Encoder = "auto",
+        encoder: Any = "auto",
         method: Any = "auto",
         *,
         min_score: float = 0,
@@ -103,18 +95,11 @@ class Disambiguator:
             raise InputError(f"The lowest score must be from 0 to 1, not {min_score!r}.")
         self.method, self.min_score, self.n_jobs = method, min_score, n_jobs
         self.language = language_code(language) if language else None
-        self._make_learner()  # A wrong name is reported before any slow work.
+        as_method(method)  # A wrong name is reported before any slow work.
         if isinstance(encoder, str | os.PathLike):
-            options |= {"language": language} if encoder == AUTO else {}
-            encoder = make_encoder(encoder, n_jobs=n_jobs, **options)
-        elif options or not hasattr(encoder, "encode"):
-            raise InputError("Give a model's name with options, or a ready encoder without them.")
-        self.encoder = encoder
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if hasattr(self, "_learner"):  # This machine may have other cores.
-            self._learner.threads = self._threads
+            options |= {"n_jobs": n_jobs} | ({"language": language} if encoder == AUTO else {})
+        self.encoder = as_encoder(encoder, **options)
+        self._learnt: Learnt | None = None
 
     @property
     def _threads(self) -> int:
@@ -142,24 +127,14 @@ class Disambiguator:
             )
         rows = [row for row, instance in enumerate(instances) if instance.word in words]
         used = [instances[row] for row in rows]
-        sense_index, learner, encoder = (
-            SenseIndex.of(used),
-            self._make_learner(),
-            self._adapted(used),
-        )
-        is_lazy = hasattr(encoder, "encode_lazily")
-        vectors = encoder.encode_lazily(used) if is_lazy else _encode(encoder, used)
-        examples = sense_index.examples(used, vectors)
+        sense_index, method = SenseIndex.of(used), as_method(self.method, self.n_jobs)
+        encoder = self.encoder.fitted_to(used)
+        examples = sense_index.examples(used, encoder.encode_lazily(used))
         with one_blas_thread():
-            verdicts = learner.fit(examples)
-            self._novelty, remoteness = Novelty.fit(examples, self._threads)
-        self.encoder = encoder
-        self._keep(
-            sense_index,
-            learner,
-            self.language or language_of_rows(used),
-            name_of(getattr(encoder, "settings", {})),
-        )
+            verdicts = method.transduce(examples)
+            novelty, remoteness = Novelty.fit(examples, self._threads)
+        language = self.language or language_of_rows(used)
+        self._keep(Learnt(sense_index, method, novelty, language), encoder, encoder.settings)
         given = np.array([bool(instance.senses) for instance in instances])
         self.results_ = self._results(instances, rows, examples, verdicts, remoteness, given)
         self.transduction_ = [prediction.sense for prediction in self.results_.predictions]
@@ -170,19 +145,22 @@ class Disambiguator:
             )
         return self
 
-    def _keep(
-        self, sense_index: SenseIndex, learner: Learner, language: str | None, name: str
-    ) -> None:
-        self._sense_index, self._learner = sense_index, learner
-        self._fitted_language, self._encoder_name = language, name
-        self._labels = ByWord(learner.examples, learner.examples.labelled)
+    def _keep(self, learnt: Learnt, encoder: Encoder, settings: dict[str, Any]) -> None:
+        self._learnt, self.encoder_, self._encoder_name = learnt, encoder, name_of(settings)
+        examples = learnt.method.examples_
+        self._labels = ByWord(examples, examples.labelled)
         vars(self).pop("_search", None)
+
+    @property
+    def _fitted(self) -> Learnt:
+        if self._learnt is None:
+            raise InputError("This Disambiguator has learnt nothing yet. Call fit first.")
+        return self._learnt
 
     @property
     def senses(self) -> dict[str, tuple[str, ...]]:
         """Each word that was learnt, with its labelled senses."""
-        self._check_fitted()
-        return self._sense_index.senses
+        return self._fitted.sense_index.senses
 
     def __call__(self, text: str) -> list[Use]:
         """Each use of the fitted words in a text, in order, with its offsets, sense and score.
@@ -240,10 +218,10 @@ class Disambiguator:
         Search
         """
         known = {word: list(own) for word, own in (forms or {}).items()}
-        for word, form in self._sense_index.forms if self.senses else ():
+        for word, form in self._fitted.sense_index.forms:
             if (finder := locator(word)).is_like(form) and form != finder.lemma.casefold():
                 known.setdefault(word, []).append(form)
-        language = language or self.language or self._fitted_language
+        language = language or self.language or self._fitted.language
         return Search.of(self.senses, language, known, exclude)
 
     def predict(self, *sources: Any) -> list[str]:
@@ -274,21 +252,19 @@ class Disambiguator:
         Results
             Has ``predictions``, ``probabilities``, ``flags``, ``words`` and ``write(path)``.
         """
-        self._check_fitted()
         return self._apply(read(*sources, language=self.language))
 
     def _apply(self, instances: list[Instance]) -> Results:
-        rows = [
-            row for row, instance in enumerate(instances) if self._sense_index.find(instance.word)
-        ]
+        sense_index, method, novelty, _ = self._fitted
+        rows = [row for row, instance in enumerate(instances) if sense_index.find(instance.word)]
         if used := [instances[row] for row in rows]:
-            new = self._sense_index.queries(used, self.encode(used))
+            new = sense_index.queries(used, self.encode(used))
             with one_blas_thread():
-                verdicts = self._learner.predict(new)
+                verdicts = method.answer(new)
             distances, _ = self._labels.nearest(new, 1, self._threads)
-            remoteness = self._novelty.remoteness(distances[:, 0], new.groups)
+            remoteness = novelty.remoteness(distances[:, 0], new.groups)
         else:
-            new = self._learner.examples.take(np.arange(0))
+            new = method.examples_.take(np.arange(0))
             verdicts, remoteness = Verdicts.of(new.labels), np.zeros(0, np.float32)
         given = np.zeros(len(instances), bool)
         return self._results(instances, rows, new, verdicts, remoteness, given)
@@ -316,9 +292,10 @@ class Disambiguator:
         if not (instances := [instance for instance in instances if instance.word in words]):
             return []
         n_own, vectors = len(instances), self.encode(instances)
-        if hasattr(self, "_learner"):
-            fitted = self._learner.examples
-            instances, vectors = with_fitted_labels(instances, vectors, fitted, self._sense_index)
+        if self._learnt:
+            instances, vectors = with_fitted_labels(
+                instances, vectors, self._learnt.method.examples_, self._learnt.sense_index
+            )
         return choose(instances, vectors, n, n_own, self._threads)
 
     def query_strategies(self, instances: Sequence[Instance]) -> dict[str, QueryStrategy]:
@@ -347,9 +324,10 @@ class Disambiguator:
         -------
         float32 array of shape (n, d)
         """
-        if not hasattr(self, "_learner"):
-            return _encode(self._adapted(instances), instances)
-        vectors, width = _encode(self.encoder, instances), self._learner.examples.vectors.shape[1]
+        if not self._learnt:
+            return self.encoder.fitted_to(instances).encode(instances)
+        vectors = self.encoder_.encode(instances)
+        width = self._learnt.method.examples_.vectors.shape[1]
         if vectors.shape[1] != width:
             raise ModelError(
                 f"The encoder now gives {vectors.shape[1]} dimensions, but the model was fitted "
@@ -367,21 +345,11 @@ class Disambiguator:
         force : bool
             Replace the file even if it is no earlier model.
         """
-        self._check_fitted()
+        learnt = self._fitted
         check_model_path(path, DISAMBIGUATOR, force=force)
-        if not hasattr(self.encoder, "settings"):
+        if not (settings := self.encoder_.settings):
             raise InputError("This encoder has no `settings` to save. Use one of fastwsd's.")
-        method, fitted = self._learner.describe()
-        header = {
-            "encoder": self.encoder.settings,
-            "method": method,
-            "min_score": self.min_score,
-            "senses": self._sense_index.senses,
-            "forms": self._sense_index.forms,
-            "language": self._fitted_language,
-        }
-        arrays = self._learner.examples._asdict() | self._novelty._asdict()
-        write_model(path, header, arrays | {f"method.{key}": fitted[key] for key in fitted})
+        write_learnt(path, learnt, settings, self.min_score)
 
     @classmethod
     def load(cls, path: StrPath, **options: Any) -> Self:
@@ -399,49 +367,14 @@ class Disambiguator:
         Disambiguator
             Fitted, but without `transduction_` and `results_`, since it holds no text.
         """
-        header, arrays = read_model(path)
-        with checking(path, DISAMBIGUATOR.maker):
-            check_disambiguator(header, arrays)
-            sense_index = SenseIndex(header["senses"], header["forms"])
-            method, n_jobs = header["method"]["name"], options.get("n_jobs")
-            if method not in ("auto", "network"):
-                method = make_estimator(method, **header["method"]["parameters"], n_jobs=n_jobs)
-        min_score = options.pop("min_score", header["min_score"])
-        language = options.pop("language", None)
-        encoder = saved_encoder(path, header["encoder"], **options)
-        wsd = cls(encoder, method, min_score=min_score, n_jobs=n_jobs, language=language)
-        wsd._novelty = Novelty._make(arrays[key] for key in Novelty._fields)
-        examples = Examples._make(arrays[key] for key in Examples._fields)
-        (learner := wsd._make_learner()).restore(examples, method_arrays(arrays))
-        if isinstance(learner, SmoothedRidge):
-            learner.most_searched = header["method"].get("most_searched")
-        wsd._keep(sense_index, learner, header.get("language"), name_of(header["encoder"]))
+        learnt, settings, min_score = read_learnt(path)
+        min_score, language = options.pop("min_score", min_score), options.pop("language", None)
+        encoder = saved_encoder(path, settings, **options)
+        n_jobs = learnt.method.n_jobs = options.get("n_jobs")
+        unfitted = type(learnt.method)(**learnt.method.stored()[0])
+        wsd = cls(encoder, unfitted, min_score=min_score, n_jobs=n_jobs, language=language)
+        wsd._keep(learnt, encoder, settings)
         return wsd
-
-    def _make_learner(self) -> Learner:
-        name = self.method.lower() if isinstance(self.method, str) else None
-        if name == "auto":
-            return SmoothedRidge(self._threads)
-        if name in ESTIMATORS:
-            return CrossValidated(make_estimator(name, n_jobs=self.n_jobs), self._threads)
-        if isinstance(self.method, type) or not hasattr(self.method, "fit"):
-            raise InputError(
-                f"Unknown method {self.method!r}. Use auto, {', '.join(ESTIMATORS)}, or in Python "
-                "an estimator such as fastwsd.LGC(alpha=0.9)."
-            )
-        return CrossValidated(self.method, self._threads)
-
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "_learner"):
-            raise InputError("This Disambiguator has learnt nothing yet. Call fit first.")
-
-    def _adapted(self, instances: Sequence[Instance]) -> Any:
-        """The encoder; or if it learns from the text, a copy that has."""
-        encoder: Any = self.encoder
-        check_vocabulary(encoder, instances)
-        if hasattr(encoder, "fit"):
-            (encoder := copy(encoder)).fit(instances)
-        return encoder
 
     def _results(
         self,
@@ -461,18 +394,19 @@ class Disambiguator:
             whole[rows] = values
             return whole
 
-        listed = {word: self._sense_index.find(word) for word in {i.word for i in instances}}
-        senses = {word: self._sense_index.senses[found] for word, found in listed.items() if found}
+        sense_index, method, novelty, _ = self._fitted
+        listed = {word: sense_index.find(word) for word in {i.word for i in instances}}
+        senses = {word: sense_index.senses[found] for word, found in listed.items() if found}
         if unknown := sorted(listed.keys() - senses.keys()):
-            close = get_close_matches(unknown[0], self._sense_index.senses, n=1)
+            close = get_close_matches(unknown[0], sense_index.senses, n=1)
             logger.warning(
                 f"No sense was learnt for {some(unknown)}: label some of their rows."
                 + (f" If {unknown[0]!r} is {close[0]!r}, spell them alike." if close else "")
             )
-        probabilities = self._novelty.discount(verdicts.probabilities, remoteness, examples.groups)
+        probabilities = novelty.discount(verdicts.probabilities, remoteness, examples.groups)
         calibrated = None
-        if given.any() and not isinstance(self._learner, SmoothedRidge):
-            fitted = examples, self._novelty, remoteness, self._threads
+        if given.any() and not method.is_calibrated:
+            fitted = examples, novelty, remoteness, self._threads
             calibrated = partial(_calibrated, *fitted, rows, len(instances))
         return Results(
             instances,
@@ -506,15 +440,6 @@ def _calibrated(
     """The default method's probabilities for some `rows` of `size`. They judge any method."""
     probabilities = np.zeros((size, examples.labels.shape[1]), np.float32)
     with one_blas_thread():
-        found = SmoothedRidge(threads).fit(examples).probabilities
+        found = RidgeMethod(n_jobs=threads).transduce(examples).probabilities
     probabilities[rows] = novelty.discount(found, remoteness, examples.groups)
     return probabilities
-
-
-def _encode(encoder: Encoder, instances: Sequence[Instance]) -> Floats:
-    vectors = as_vectors(encoder.encode(instances), "The encoder's output")
-    if len(vectors) != len(instances):
-        raise InputError(f"The encoder gave {len(vectors)} vectors for {len(instances)} instances.")
-    if not np.isfinite([vectors.min(initial=0), vectors.max(initial=0)]).all():
-        raise not_finite(**{"The encoder's output": vectors})
-    return vectors.astype(np.float32, copy=False)

@@ -10,7 +10,7 @@ from fastwsd.disambiguator.sense_index import SenseIndex
 from fastwsd.graph.groups import Indices
 from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.examples import Examples, Floats, rows_by_group
-from fastwsd.methods.features import features
+from fastwsd.methods.features import smoothed_features
 from fastwsd.methods.selection import QueryStrategy
 
 
@@ -20,7 +20,7 @@ def make_query_strategies(
     """Each word's rows, and a query strategy that numbers them from 0."""
     examples = SenseIndex.of(instances).examples(instances, vectors)
     with one_blas_thread():
-        smoothed = features(examples, threads)
+        smoothed = smoothed_features(examples, threads)
         for _, rows in rows_by_group(examples.groups):
             yield rows, QueryStrategy(vectors[rows], features=smoothed[rows], n_jobs=threads)
 

@@ -1,13 +1,15 @@
 """Makes the encoder that a user asks for, and encodes with it."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable
 from typing import Any
 
 from fastwsd._utils.files import StrPath
 from fastwsd.data.instance import Instance
-from fastwsd.encoders.default import DefaultEncoder
-from fastwsd.encoders.named import AUTO, Encoder, named_encoder, without_tags
-from fastwsd.encoders.transformer.encoder import TransformerEncoder
+from fastwsd.encoders.auto import AutoEncoder
+from fastwsd.encoders.base import Encoder, ForeignEncoder, checked_instances
+from fastwsd.encoders.registry import AUTO, named_encoder
+from fastwsd.errors import InputError
 from fastwsd.graph.vectors import Vectors
 
 
@@ -26,7 +28,7 @@ def make_encoder(model: StrPath = AUTO, *, pos: bool = False, **options: Any) ->
         Those of the encoder's class. The ones that say how a transformer runs are always allowed.
     """
     if model == AUTO:
-        return DefaultEncoder(pos=pos, **options)
+        return AutoEncoder(pos=pos, **options)
     return named_encoder(model, pos=pos, **options)
 
 
@@ -51,13 +53,14 @@ def encode(instances: Iterable[Instance], model: StrPath = AUTO, **options: Any)
     >>> encode(fastwsd.read([{"word": "bank", "text": "Both banks flooded."}])).shape
     (1, 768)
     """
-    encoder, instances = make_encoder(model, **options), list(instances)
-    check_vocabulary(encoder, instances)
-    return encoder.encode(instances)
+    instances = checked_instances(instances)
+    return make_encoder(model, **options).fitted_to(instances).encode(instances)
 
 
-def check_vocabulary(encoder: Encoder, instances: Sequence[Instance]) -> None:
-    """Refuse a transformer of the user's choice that cannot read the text's script."""
-    inner = without_tags(encoder)
-    if not isinstance(encoder, DefaultEncoder) and isinstance(inner, TransformerEncoder):
-        inner.check_vocabulary(one.text for one in instances if isinstance(one, Instance))
+def as_encoder(model: Any, **options: Any) -> Encoder:
+    """The encoder of a name and its options, a ready one, or any object with ``encode``."""
+    if isinstance(model, str | os.PathLike):
+        return make_encoder(model, **options)
+    if options:
+        raise InputError("Give a model's name with options, or a ready encoder without them.")
+    return model if isinstance(model, Encoder) else ForeignEncoder(model)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastwsd._utils.files import StrPath
 from fastwsd.data.instance import Instance, split_item, uncapitalise
+from fastwsd.encoders.base import Encoder
 from fastwsd.encoders.contexts import tokenize, unit_rows, windows
 from fastwsd.encoders.vector_files import WordVectors
 from fastwsd.errors import InputError
@@ -18,7 +20,7 @@ WINDOW = 50
 NEAR = 2  # Tokens this close are cues in their place as well: "+1 up" beside "up".
 
 
-class CueEncoder:
+class CueEncoder(Encoder):
     """Gives each word its own list of cues, and each instance a 1 for those in its context.
 
     A column means another cue for each word. Cues are lower-case tokens within 50 of the target.
@@ -46,18 +48,20 @@ class CueEncoder:
             raise InputError(f"n_cues={n_cues!r}: give a number of cue words, 1 or more.")
         self.n_cues, self.vectors = n_cues, vectors
         self._given = {uncapitalise(word): list(own) for word, own in (cues or {}).items()}
-        self.cues = None if cues is None else self._given
+        self.cues, self.needs_fit = self._given, cues is None
 
     @property
     def settings(self) -> dict[str, Any]:
         """The keyword arguments that rebuild this encoder with its cues, as JSON."""
-        return {"model": "cues", "n_cues": self.n_cues, "cues": self.cues}
+        cues = None if self.needs_fit else self.cues
+        return {"model": "cues", "n_cues": self.n_cues, "cues": cues}
 
-    def fit(self, instances: Sequence[Instance]) -> Self:
+    def fitted_to(self, instances: Sequence[Instance]) -> Self:
         """Choose each word's cues from its labelled contexts, or from all if it has no label."""
         names, contexts = _candidates(instances)
         vectors = WordVectors(self.vectors) if self.vectors else None
-        self.cues = dict(self._given)
+        fitted = copy(self)
+        fitted.cues, fitted.needs_fit = dict(self._given), False
         for word, rows in _rows_by_word(instances).items():
             if word in self._given:
                 continue
@@ -66,21 +70,21 @@ class CueEncoder:
             candidates = [names[place] for place in seen if place]
             merit = _closeness(word, candidates, vectors) if vectors else counts[seen > 0]
             best = np.argsort(-merit, kind="stable")[: self.n_cues]
-            self.cues[word] = [candidates[rank] for rank in best if merit[rank] > 0]
-        return self
+            fitted.cues[word] = [candidates[rank] for rank in best if merit[rank] > 0]
+        return fitted
 
     def encode(self, instances: Iterable[Instance]) -> Vectors:
         """Return the features, shaped (n_instances, most cues). Fits first if it must."""
         instances = list(instances)
-        cues = self.fit(instances).cues if self.cues is None else self.cues
-        assert cues is not None
+        if self.needs_fit:
+            self.cues, self.needs_fit = self.fitted_to(instances).cues, False
         names, contexts = _candidates(instances)
         places = {name: place for place, name in enumerate(names)}
-        width = max([1, *map(len, cues.values())])
+        width = max([1, *map(len, self.cues.values())])
         features = np.zeros((len(instances), width), np.float32)
         column_of = np.full(len(names), -1)
         for word, rows in _rows_by_word(instances).items():
-            own = [places.get(cue, 0) for cue in cues.get(word, ())]
+            own = [places.get(cue, 0) for cue in self.cues.get(word, ())]
             column_of[own], column_of[0] = np.arange(len(own)), -1
             columns = column_of[contexts[rows]]
             features[np.array(rows)[np.nonzero(columns >= 0)[0]], columns[columns >= 0]] = 1

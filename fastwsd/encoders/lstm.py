@@ -1,31 +1,25 @@
 """Context vectors from an LSTM that was trained to predict a held-out word."""
 
-import json
-import zlib
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from fastwsd._utils.archive import check_version, checking
-from fastwsd._utils.array_checks import check_range, conforms, ensure
-from fastwsd._utils.decoding import parse_json
-from fastwsd._utils.files import StrPath, atomic_write
+from fastwsd._utils.archive import LSTM, open_model, typed, write_model
+from fastwsd._utils.array_checks import check_range, ensure
+from fastwsd._utils.files import StrPath
 from fastwsd.data.instance import Instance
+from fastwsd.encoders.base import Encoder
 from fastwsd.encoders.contexts import unit_rows, windows
 from fastwsd.encoders.threads import torch_threads
 from fastwsd.encoders.vector_files import check_revision
-from fastwsd.errors import ModelError
 from fastwsd.graph.threads import thread_count
 from fastwsd.graph.vectors import Vectors
 
-FORMAT, VERSION = "fastwsd-lstm", 1
 EDGE, UNKNOWN, FIRST_WORD = range(3)  # Token numbers; EDGE opens each direction's reading.
 WINDOW = 20
 BATCH_ROWS = 512
@@ -49,13 +43,11 @@ class ContextNetwork(nn.Module):
         return lstm(self.embedding(nn.functional.pad(tokens, (1, 0), value=EDGE)))[0]
 
     def save(self, path: StrPath) -> None:
-        about = {"format": FORMAT, "version": str(VERSION), "words": json.dumps(self.words)}
-        about["checksum"] = checksum(about["words"], self.state_dict())
-        with atomic_write(path) as file:
-            file.write(safetensors.torch.save(self.state_dict(), about))
+        arrays = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+        write_model(path, LSTM, {"words": self.words}, arrays)
 
 
-class LSTMEncoder:
+class LSTMEncoder(Encoder):
     """Gives each instance the unit vector from which the LSTM would predict its target.
 
     Parameters
@@ -104,40 +96,13 @@ class LSTMEncoder:
         return unit_rows(vectors)
 
 
-def is_lstm(path: Path) -> bool:
-    with suppress(safetensors.SafetensorError), safetensors.safe_open(path, "pt") as file:
-        return (file.metadata() or {}).get("format") == FORMAT
-    return False
-
-
 def _load(path: Path) -> ContextNetwork:
-    with checking(path, "train lstm"):
-        try:
-            with safetensors.safe_open(path, "pt") as file:
-                about = file.metadata() or {}
-                if about.get("format") != FORMAT:
-                    raise ModelError(
-                        f"{path} was not made by `fastwsd train lstm`. For a transformer, name "
-                        "its folder."
-                    )
-                check_version(path, int(about["version"]), VERSION)
-                weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except safetensors.SafetensorError as error:
-            raise ModelError(f"{path} is damaged or cut short ({error}). Copy it again.") from None
-        ensure(all(w.dtype == torch.float32 for w in weights.values()), "type of weights")
-        ensure(about["checksum"] == checksum(about["words"], weights), "checksum")
-        check_range({name: w.numpy() for name, w in weights.items()}, *weights)
-        words = parse_json(about["words"])
-        ensure(conforms(words, list[str]), "words")
+    with open_model(path, LSTM) as (header, arrays):
+        ensure(all(array.dtype == np.float32 for array in arrays.values()), "type of weights")
+        check_range(arrays, *arrays)
+        words, width = typed(header["words"], list[str]), arrays["embedding.weight"].shape[1]
         with torch.device("meta"):  # Nothing is allocated before the shapes are compared.
-            network = ContextNetwork(words, weights["embedding.weight"].shape[1])
+            network = ContextNetwork(words, width)
+        weights = {name: torch.tensor(array) for name, array in arrays.items()}
         network.load_state_dict(weights, assign=True)
     return network
-
-
-def checksum(words: str, weights: Mapping[str, Tensor]) -> str:
-    """safetensors has none, so a changed byte would go unseen."""
-    value = zlib.crc32(words.encode())
-    for name in sorted(weights):
-        value = zlib.crc32(weights[name].numpy().tobytes(), value)
-    return f"{value:08x}"

@@ -3,18 +3,19 @@
 import os
 import shlex
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
-from fastwsd._utils.array_checks import check_types, ensure
+from fastwsd._utils.archive import typed
+from fastwsd._utils.array_checks import ensure
 from fastwsd._utils.files import StrPath
-from fastwsd.encoders.named import (
+from fastwsd.encoders.base import Encoder
+from fastwsd.encoders.registry import (
     AUTO,
     CUES,
     MODELS,
     RUNNING_OPTIONS,
-    Encoder,
+    encoder_class,
     named_encoder,
-    without_tags,
 )
 from fastwsd.encoders.transformer.checkpoints import downloaded
 from fastwsd.encoders.transformer.encoder import TransformerEncoder
@@ -24,15 +25,18 @@ from fastwsd.errors import ModelError
 NEVER_SAVED = RUNNING_OPTIONS - {"precision"} | {"vectors"}
 
 
+class EncoderSettings(TypedDict, total=False):
+    """Those that are used before an encoder's own checks."""
+
+    model: str
+    revision: str | None
+    layers: list[int] | None
+    precision: str | None
+    cues: dict[str, list[str]] | None
+
+
 def check_settings(settings: Mapping[str, Any]) -> None:
-    check_types(
-        settings,
-        model=str,
-        revision=str | None,
-        layers=list[int] | None,
-        precision=str | None,
-        cues=dict[str, list[str]] | None,
-    )
+    typed(settings, EncoderSettings)
     model, revision = settings["model"], settings.get("revision")
     ensure(model not in ("", AUTO) and (model + (revision or "")).isprintable(), "model")
     ensure(not settings.keys() & NEVER_SAVED, "encoder")
@@ -40,15 +44,15 @@ def check_settings(settings: Mapping[str, Any]) -> None:
     ensure(revision or model == CUES or not os.path.exists(os.path.expanduser(model)), "revision")  # noqa: PTH110, PTH111
 
 
-def saved_encoder(path: StrPath, settings: Mapping[str, Any], **options: Any) -> Encoder:
+def saved_encoder(path: StrPath, settings: dict[str, Any], **options: Any) -> Encoder:
     """The encoder of checked `settings`, which the caller's `options` override."""
     try:
         encoder = named_encoder(**{**settings, **options})
     except TypeError as error:
         raise ModelError(f"Cannot make the encoder of {path}: {error}.") from error
-    inner = without_tags(encoder)
-    if isinstance(inner, TransformerEncoder):
-        refuse_download(path, inner.model, inner.revision, MODELS.values())
+    model = MODELS.get(settings["model"], settings["model"])
+    if encoder_class(model) is TransformerEncoder:
+        refuse_download(path, model, (settings | options).get("revision"), MODELS.values())
     return encoder
 
 

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from fastwsd._utils.files import StrPath
 from fastwsd.data.instance import Instance
+from fastwsd.encoders.base import Encoder
 from fastwsd.encoders.contexts import (
     Windows,
     content_lemma,
@@ -67,7 +68,7 @@ class Features:
         return whole
 
 
-class StaticEncoder:
+class StaticEncoder(Encoder):
     """Describes an instance by the vectors of its target and of the words around it.
 
     The first block sums the 10 nearest words on each side that are not stop words, with

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from copy import copy
 from importlib import metadata
 from operator import itemgetter
 from typing import Any
@@ -14,6 +13,7 @@ from fastwsd._utils.cache import Cache, make_key
 from fastwsd._utils.extras import require
 from fastwsd._utils.progress import progress
 from fastwsd.data.instance import Instance
+from fastwsd.encoders.base import Encoder
 from fastwsd.encoders.contexts import unit_rows, windows
 from fastwsd.errors import ModelError
 from fastwsd.graph.vectors import Vectors
@@ -45,30 +45,31 @@ CLASS_OF = {NULL: NULL} | {tag: c for c, tags in CLASSES.items() for tag in (c, 
 COLUMNS = {tag: column for column, tag in enumerate(CLASS_OF)}
 
 
-class WithTags:
+class WithTags(Encoder):
     """Joins tag features to another encoder's vectors, which are scaled to length 1.
 
     Tags come from the corpus where it has them, and otherwise from spaCy's English model.
     """
 
-    def __init__(self, encoder: Any, *, cache: bool = True, progress: bool = True) -> None:
+    def __init__(self, encoder: Encoder, *, cache: bool = True, progress: bool = True) -> None:
         self.encoder, self.cache, self.progress = encoder, cache, progress
+        self.needs_fit = encoder.needs_fit
 
     @property
     def settings(self) -> dict[str, Any]:
         return self.encoder.settings | {"pos": True}
 
-    def fit(self, instances: Sequence[Instance]) -> "WithTags":
-        if hasattr(self.encoder, "fit"):
-            self.encoder = copy(self.encoder).fit(instances)  # A copy of this shares no state.
-        return self
+    def fitted_to(self, instances: Sequence[Instance]) -> "WithTags":
+        return WithTags(self.encoder.fitted_to(instances), cache=self.cache, progress=self.progress)
 
     def encode(self, instances: Iterable[Instance]) -> Vectors:
         instances = list(instances)
         features = tag_features(self.tag_windows(instances))  # first, since spaCy may be missing
         # A rotation changes no cosine, but stops a single tag from deciding Chebyshev distances.
         features = dct(features, norm="ortho")
-        return np.hstack([unit_rows(features, LENGTH), unit_rows(self.encoder.encode(instances))])
+        vectors = self.encoder.encode(instances)
+        self.needs_fit, self.precision_used = False, self.encoder.precision_used
+        return np.hstack([unit_rows(features, LENGTH), unit_rows(vectors)])
 
     def tag_windows(self, instances: Sequence[Instance]) -> list[list[str]]:
         """Seven tags for each instance, which are null beyond the target's sentence."""

@@ -1,7 +1,6 @@
 """What the graph methods are compared with. Each answers for every draw of labels."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +12,8 @@ from fastwsd.evaluation.datasets import Dataset
 from fastwsd.evaluation.draws import AnswerMatrix, Draws
 from fastwsd.graph.distances import pairwise_distances
 from fastwsd.graph.vectors import Metric, Vectors
-from fastwsd.methods.features import features
+from fastwsd.methods.base import Method
 from fastwsd.methods.labels import UNLABELLED
-from fastwsd.methods.ridge import fit_word
 
 LESK_WINDOW = 20
 SVM_C, LOGISTIC_C = 1, 10  # on vectors that are centred for each word, and then of length 1
@@ -44,28 +42,12 @@ def lesk(data: Dataset, draws: Draws) -> AnswerMatrix:
     return np.array([(overlaps + ties[data.word_of]).argmax(axis=1) for ties in tie_breaks], "i4")
 
 
-def all_words_at_once(data: Dataset, draws: Draws, X: Vectors, model: Any) -> AnswerMatrix:
-    """For a model with ``fit(X, y, groups)`` and ``predict_proba(X, groups)``."""
-    answers = np.zeros(draws.labelled.shape, np.int32)
-    for answer, labelled in zip(answers, draws.labelled, strict=True):
-        try:
-            model.fit(X, data.labels * labelled[:, None], data.word_of)
-            answer[:] = model.predict_proba(X, data.word_of).argmax(axis=1)
-        except ValueError as error:
-            raise InputError(f"A method failed: {error} Change its settings.") from None
-    return answers
-
-
-def smoothed_ridge(data: Dataset, draws: Draws, X: Vectors, threads: int) -> AnswerMatrix:
-    """The default method of `Disambiguator`. Its features know no labels, so draws share them."""
-    Z = features(SenseIndex.of(data.instances).queries(data.instances, X), threads)
-    answers = np.zeros(draws.labelled.shape, np.int32)
-    for rows in map(slice, data.starts, data.starts[1:]):
-        for answer, labelled in zip(answers[:, rows], draws.labelled[:, rows], strict=True):
-            labels = (data.labels[rows] * labelled[:, None]).astype(np.float32)
-            if len(used := np.flatnonzero(labels.any(axis=0))):
-                answer[:] = used[fit_word(Z[rows], labels[:, used]).scores.argmax(axis=1)]
-    return answers
+def all_words_at_once(data: Dataset, draws: Draws, X: Vectors, method: Method) -> AnswerMatrix:
+    examples = SenseIndex.of(data.instances).queries(data.instances, X)._replace(labels=data.labels)
+    try:
+        return method.classify_draws(examples, draws.labelled)
+    except ValueError as error:
+        raise InputError(f"A method failed: {error} Change its settings.") from None
 
 
 def word_by_word(data: Dataset, draws: Draws, X: Vectors, learner: Baseline) -> AnswerMatrix:

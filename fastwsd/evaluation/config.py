@@ -12,19 +12,22 @@ from fastwsd._utils.decoding import parse_toml, read_text
 from fastwsd._utils.files import StrPath
 from fastwsd.errors import InputError
 from fastwsd.graph.vectors import Metric
+from fastwsd.methods.estimator import Propagation
+from fastwsd.methods.registry import METHODS, method_class
 
 Config = dict[str, Any]
 Rule = tuple[Callable[[Any], bool], str]  # a test, and what passes it
 
-# The axes that each method has, with the paper's values where a config names none.
-METHODS: dict[str, dict[str, Any]] = {
-    "lp": {"scope": "word", "metric": "cosine", "k": 5, "beta": 0.25},
-    "lgc": {"scope": "word", "metric": "cosine", "k": 15, "alpha": 0.25},
-    "grf": {"scope": "word", "metric": "cosine", "k": 6},
-    "omni": {"scope": "word", "metric": "cosine", "k": 4, "lam": 1.0},
+GRAPH_METHODS = [name for name in METHODS if issubclass(method_class(name), Propagation)]
+BASELINES: dict[str, Config] = {
     "1-nn": {"metric": "cosine"},
-    **{name: {} for name in ("auto", "network", "svm", "self-training", "mfs", "lesk")},
+    "svm": {},
+    "self-training": {},
+    "mfs": {},
+    "lesk": {},
 }
+NAMED_METHODS = [*METHODS, *BASELINES]
+GRAPH_PARAMETERS = ("alpha", "beta", "lam")
 WITHOUT_VECTORS = ("mfs", "lesk")
 MOST_SETTINGS, MOST_DRAWS = 1_000_000, 10_000
 
@@ -121,8 +124,8 @@ def checked(
         values = value if key in lists and isinstance(value, list) else [value]
         if not values and key not in ("method", "figures"):
             raise InputError(f"{where}: {key} is empty. Give {wanted}.")
-        for wrong in (one for one in values if not test(one)):
-            raise InputError(f"{where}: {key} has the value {wrong!r}. Give {wanted}.")
+        if wrong := [one for one in values if not test(one)]:
+            raise InputError(f"{where}: {key} has the value {wrong[0]!r}. Give {wanted}.")
         distinct = list({repr(one) if type(one) is dict else one: one for one in values}.values())
         result[key] = distinct if key in lists else value
     return result
@@ -144,11 +147,20 @@ def settings_of(config: Config) -> list[Setting]:
     return list(settings)
 
 
+def default_axes(method: str) -> dict[str, Any]:
+    """The axes that a method has, with the values that they take where a config names none."""
+    if method not in GRAPH_METHODS:
+        return BASELINES.get(method, {})
+    defaults, _ = method_class(method)().stored()
+    axes = {"scope": "word", "metric": defaults["metric"], "k": defaults["n_neighbors"]}
+    return axes | {name: defaults[name] for name in GRAPH_PARAMETERS if name in defaults}
+
+
 def _block_settings(corpus: str, block: Config) -> Iterator[Setting]:
     for method in block.get("method", ()):
-        if method not in (known := [*METHODS, *block["classifiers"]]) and "." not in method:
+        if method not in (known := [*NAMED_METHODS, *block["classifiers"]]) and "." not in method:
             raise InputError(f"Unknown method {method!r}. {hint(method, known)}")
-        axes = {axis: block.get(axis, [value]) for axis, value in METHODS.get(method, {}).items()}
+        axes = {axis: block.get(axis, [value]) for axis, value in default_axes(method).items()}
         if method not in WITHOUT_VECTORS:
             if not block.get("embedding"):
                 raise InputError(f'{method} needs an embedding. Add, say: embedding = "cues"')

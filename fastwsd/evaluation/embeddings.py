@@ -2,11 +2,11 @@
 
 import logging
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 from fastwsd._utils.cache import make_key
 from fastwsd.encoders import Encoder, make_encoder
-from fastwsd.encoders.named import is_file_name, without_tags
+from fastwsd.encoders.registry import is_file_name
 from fastwsd.encoders.training.text import text_files
 from fastwsd.encoders.training.vectors import Architecture, train_vectors
 from fastwsd.errors import InputError
@@ -69,11 +69,6 @@ def build_encoder(
         raise InputError(
             f"An option does not suit {options['model']}: {error}. Remove it."
         ) from None
-
-
-def precision_of(encoder: Any) -> str:
-    inner = without_tags(encoder)
-    return getattr(inner, "precision_used", "float32")
 
 
 def _train(spec: Config, texts: list[Path], output: Path, seed: int, n_jobs: int | None) -> None:

@@ -19,15 +19,9 @@ from fastwsd.encoders import Encoder
 from fastwsd.encoders.tags import spacy_model_version
 from fastwsd.errors import InputError
 from fastwsd.evaluation import plots, results, tables
-from fastwsd.evaluation.config import METHODS, Config, Setting, read_config, settings_of
+from fastwsd.evaluation.config import NAMED_METHODS, Config, Setting, read_config, settings_of
 from fastwsd.evaluation.corpora import describe_corpus, load_corpus, missing_files
-from fastwsd.evaluation.embeddings import (
-    build_encoder,
-    describe_embedding,
-    files_of,
-    precision_of,
-    trained_file,
-)
+from fastwsd.evaluation.embeddings import build_encoder, describe_embedding, files_of, trained_file
 from fastwsd.evaluation.grid import Grid, SettingCounts, build_classifier, cells, evaluate_cell
 from fastwsd.evaluation.journal import Journal, Outcome
 from fastwsd.graph.vectors import Vectors
@@ -94,7 +88,7 @@ class Experiment:
         if "ranks" in config["figures"]:
             tables.check_rankable(self.settings, config)
         methods = {setting.method for setting in self.settings}
-        for name in methods - METHODS.keys():
+        for name in methods - {*NAMED_METHODS}:
             build_classifier(name, config)
         names = dict.fromkeys(
             [*(s.embedding for s in self.settings if s.embedding), *self.pictured]
@@ -133,8 +127,7 @@ class Experiment:
         choices = results.choices(self.settings, self.config)
         candidates = {setting for choice in choices if len(choice) > 1 for setting in choice}
         for (embedding, corpus), settings in pending.items():
-            X = self._vectors(embedding, corpus) if embedding else np.zeros((0, 0), np.float32)
-            precision = precision_of(self._encoder(embedding)) if embedding else "none"
+            X, precision = self._vectors(embedding, corpus)
             with progress(f"{corpus} {embedding} (settings)", len(settings)) as advance:
                 for setting, *counts in self._evaluate(self.grids[corpus], settings, X, candidates):
                     self.journal.add(setting, Outcome(precision, *counts))  # type: ignore[arg-type]
@@ -143,7 +136,8 @@ class Experiment:
     def report(self, *, force: bool) -> None:
         config, folder = self.config, self.folder
         for corpus, embedding in product(self.grids, self.pictured):
-            figure = plots.distance_maps(self._vectors(embedding, corpus), f"{corpus}, {embedding}")
+            X, _ = self._vectors(embedding, corpus)
+            figure = plots.distance_maps(X, f"{corpus}, {embedding}")
             plots.save(figure, folder / plots.file_name("distances", corpus, embedding))
         if not self.settings:
             return
@@ -209,8 +203,10 @@ class Experiment:
             self.encoders[embedding] = self.cluster.encoder(encoder) if self.cluster else encoder
         return self.encoders[embedding]
 
-    def _vectors(self, embedding: str, corpus: str) -> Vectors:
-        encoder, instances = self._encoder(embedding), self.grids[corpus].data.instances
-        if hasattr(encoder, "fit"):
-            encoder.fit(instances)
-        return encoder.encode(instances)
+    def _vectors(self, embedding: str, corpus: str) -> tuple[Vectors, str]:
+        """The corpus's vectors, and the precision that they were computed in."""
+        if not embedding:
+            return np.zeros((0, 0), np.float32), "none"
+        instances = self.grids[corpus].data.instances
+        encoder = self._encoder(embedding).fitted_to(instances)
+        return encoder.encode(instances), encoder.precision_used

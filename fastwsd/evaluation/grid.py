@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from fastwsd.errors import InputError
 from fastwsd.evaluation import baselines
-from fastwsd.evaluation.config import METHODS, Config, Setting
+from fastwsd.evaluation.config import GRAPH_METHODS, GRAPH_PARAMETERS, Config, Setting
 from fastwsd.evaluation.datasets import Dataset
 from fastwsd.evaluation.draws import AnswerMatrix, Draws, count_right, draw_labels, validation_draws
 from fastwsd.evaluation.propagation import on_corpus_graph, on_word_graphs
@@ -22,12 +22,9 @@ from fastwsd.graph.neighbors import kneighbors
 from fastwsd.graph.threads import thread_count
 from fastwsd.graph.vectors import Vectors
 from fastwsd.graph.weights import neighbors_to_graph
-from fastwsd.methods.adapters import PerGroup
 from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.network import Network
-from fastwsd.methods.propagation import GRF, LGC, LP, OMNI
-
-ESTIMATORS = {"lp": LP, "lgc": LGC, "grf": GRF, "omni": OMNI}
+from fastwsd.methods.registry import METHODS, as_method, method_class
 
 SettingCounts = tuple[Setting, list[list[int]], list[int]]  # the last two as in `Outcome`
 
@@ -50,7 +47,7 @@ class Grid:
         """The `candidates` are cross-validated too, so that one of them can be chosen."""
         searches = defaultdict(list)
         for setting in settings:
-            if setting.method in ESTIMATORS:
+            if setting.method in GRAPH_METHODS:
                 searches[setting.scope, setting.metric].append(setting)
                 continue
             # Threads only slow down products this small; and few labels make scikit-learn warn.
@@ -120,20 +117,20 @@ class Grid:
                 return baselines.word_by_word(
                     *task, X, partial(baselines.nearest_neighbor, metric=metric)
                 )
-            case "auto":
-                return baselines.smoothed_ridge(*task, X, self.threads)
-            case "network":
-                model: Any = Network(seed=self.config["seed"], n_jobs=self.threads)
-            case name:
-                model = PerGroup(build_classifier(name, self.config))
-        return baselines.all_words_at_once(*task, X, model)
+        name = setting.method
+        method = as_method(
+            name if name in METHODS else build_classifier(name, self.config), self.threads
+        )
+        if isinstance(method, Network):
+            method.seed = self.config["seed"]
+        return baselines.all_words_at_once(*task, X, method)
 
 
 def cells(settings: list[Setting]) -> list[list[Setting]]:
     """Units of work for a cluster: the settings that share a graph, and each other one alone."""
     found = defaultdict(list)
     for setting in settings:
-        is_graph = setting.method in ESTIMATORS
+        is_graph = setting.method in GRAPH_METHODS
         found[(setting.scope, setting.metric, setting.k) if is_graph else setting].append(setting)
     return list(found.values())
 
@@ -163,5 +160,5 @@ def build_classifier(name: str, config: Config) -> Any:
 
 
 def _estimator(setting: Setting) -> Any:
-    names = METHODS[setting.method].keys() & {"alpha", "beta", "lam"}
-    return ESTIMATORS[setting.method](**{name: getattr(setting, name) for name in names})
+    parameters = {name: value for name in GRAPH_PARAMETERS if (value := getattr(setting, name))}
+    return method_class(setting.method)(**parameters)

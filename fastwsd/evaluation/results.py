@@ -13,9 +13,9 @@ import numpy as np
 
 from fastwsd._utils.files import atomic_write, check_overwrite, unless_it_repeats
 from fastwsd.data.formats.csv import inert
-from fastwsd.evaluation.config import Config, Setting
+from fastwsd.evaluation.config import GRAPH_METHODS, Config, Setting
 from fastwsd.evaluation.draws import count_rows, trials_and_ratios
-from fastwsd.evaluation.grid import ESTIMATORS, Grid
+from fastwsd.evaluation.grid import Grid
 from fastwsd.evaluation.journal import Outcome
 
 
@@ -49,7 +49,7 @@ def choices(settings: Iterable[Setting], config: Config) -> list[list[Setting]]:
     """The settings among which the clean protocol picks one. The paper's reports them all."""
     candidates = defaultdict(list)
     for setting in settings:
-        chosen = config["protocol"] == "clean" and setting.method in ESTIMATORS
+        chosen = config["protocol"] == "clean" and setting.method in GRAPH_METHODS
         candidates[setting[:4] if chosen else setting].append(setting)
     return list(candidates.values())
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from fastwsd.errors import InputError
-from fastwsd.evaluation.config import METHODS, Config, Setting
+from fastwsd.evaluation.config import NAMED_METHODS, Config, Setting
 from fastwsd.evaluation.datasets import ALL
 from fastwsd.evaluation.results import Scores, choices
 from fastwsd.evaluation.statistics import Comparison, compare
@@ -44,7 +44,7 @@ def row_name(scores: Scores, axes: Iterable[str], config: Config) -> str:
     """Such as ``LP bert cosine (k=5, β=0.25)``. Settings that were chosen are left out."""
     setting = scores.settings[0]
     method = TITLES.get(setting.method, setting.method.upper())
-    words = [method if setting.method in METHODS else setting.method]
+    words = [method if setting.method in NAMED_METHODS else setting.method]
     words += filter(None, (axis_value(scores, axis) for axis in axes))
     if config["protocol"] == "clean" and setting.k:
         return " ".join(words)

@@ -1,7 +1,6 @@
 """Spreads tagging, encoding and experiments over a Dask cluster."""
 
 import logging
-import os
 import pickle
 import warnings
 from collections import Counter, deque
@@ -17,10 +16,11 @@ from uuid import uuid4
 from fastwsd._utils.extras import require
 from fastwsd._utils.files import StrPath
 from fastwsd._utils.partitions import partitions
-from fastwsd.encoders import Encoder, make_encoder
+from fastwsd.encoders import Encoder
+from fastwsd.encoders.choice import as_encoder
 from fastwsd.errors import FastWSDError, InputError
 from fastwsd.integrations.dask_worker import describer, entry
-from fastwsd.integrations.spread_encoder import spread
+from fastwsd.integrations.spread_encoder import SpreadEncoder
 
 if TYPE_CHECKING:
     from fastwsd.tagger import TaggedWord, Tagger
@@ -107,11 +107,8 @@ class Cluster:
 
     def encoder(self, model: Encoder | StrPath = "auto", **options: Any) -> Encoder:
         """A ready or named encoder, which runs on the workers until `close`, and then here."""
-        if isinstance(model, str | os.PathLike):
-            model = make_encoder(model, **options)
-        elif options:
-            raise InputError("Give a model's name with options, or a ready encoder without them.")
-        return spread(model, lambda *job: (map if self._is_closed else self.map)(*job))
+        encoder = as_encoder(model, **options)
+        return SpreadEncoder(encoder, lambda *job: (map if self._is_closed else self.map)(*job))
 
     def _connect(self, address: Any) -> Any:
         advice = "Give the address that `dask scheduler` prints, such as tcp://10.0.0.5:8786."

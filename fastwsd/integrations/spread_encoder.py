@@ -1,7 +1,7 @@
 """An encoder that sends partitions of its instances to other processes."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,8 +12,7 @@ from fastwsd._utils.partitions import partitions
 from fastwsd._utils.progress import progress
 from fastwsd.data.instance import Instance
 from fastwsd.encoders import Encoder
-from fastwsd.encoders.default import DefaultEncoder
-from fastwsd.encoders.named import without_tags
+from fastwsd.encoders.base import checked_instances
 from fastwsd.graph.vectors import Vectors
 from fastwsd.streaming.running import Mapper
 
@@ -27,11 +26,11 @@ class Text(NamedTuple):
     rows: list[int]
 
 
-class SpreadEncoder:
+class SpreadEncoder(Encoder):
     """Gives the vectors that `encoder` would. Its pickle is that of `encoder` alone."""
 
     def __init__(self, encoder: Encoder, mapper: Mapper) -> None:
-        self._encoder, self._mapper, self.precision_used = encoder, mapper, ""
+        self._encoder, self._mapper = encoder, mapper
 
     def __reduce__(self) -> tuple[Any, ...]:
         return copy, (self._encoder,)
@@ -40,8 +39,13 @@ class SpreadEncoder:
     def settings(self) -> dict[str, Any]:
         return self._encoder.settings
 
+    def fitted_to(self, instances: Sequence[Instance]) -> Encoder:
+        return SpreadEncoder(self._encoder.fitted_to(instances), self._mapper)
+
     def encode(self, instances: Iterable[Instance]) -> Vectors:
-        instances, rows_of = list(instances), defaultdict(list)
+        instances, rows_of = checked_instances(instances), defaultdict(list)
+        if self._encoder.needs_fit:  # It learns from all the text, so that is done here.
+            self._encoder = self._encoder.fitted_to(instances)
         for row, instance in enumerate(instances):
             rows_of[instance.text].append(row)
         texts = partitions(map(Text._make, rows_of.items()), PARTITION_CHARACTERS)
@@ -61,15 +65,5 @@ class SpreadEncoder:
         return vectors
 
 
-def spread(encoder: Encoder, mapper: Mapper) -> Encoder:
-    """An encoder that learns from the text, as cue words do, needs all of it and stays here."""
-    if isinstance(encoder, DefaultEncoder):
-        (encoder := copy(encoder)).place = partial(spread, mapper=mapper)
-        encoder.chosen = spread(encoder.chosen, mapper)
-        return encoder
-    return encoder if hasattr(without_tags(encoder), "fit") else SpreadEncoder(encoder, mapper)
-
-
 def _encode(encoder: Encoder, instances: list[Instance]) -> tuple[Vectors, str]:
-    vectors = np.asarray(encoder.encode(instances))
-    return vectors, getattr(without_tags(encoder), "precision_used", "float32")
+    return encoder.encode(instances), encoder.precision_used

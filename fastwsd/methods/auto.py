@@ -1,98 +1,144 @@
 """The default method: a ridge classifier for each word, on vectors smoothed over its graph."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fastwsd._utils.array_checks import Arrays, check_range, check_shapes, ensure
 from fastwsd.graph.groups import Indices
+from fastwsd.graph.threads import thread_count
 from fastwsd.graph.weights import local_weights
+from fastwsd.methods.base import Method, Parameters
 from fastwsd.methods.batches import BATCH_ROWS, fill_by_batch, map_batches
 from fastwsd.methods.by_word import ByWord
-from fastwsd.methods.examples import Examples, Floats, Verdicts, rows_by_group
-from fastwsd.methods.features import NEIGHBORS, SMOOTHING, Space, smooth
+from fastwsd.methods.examples import Examples, Flags, Floats, Verdicts, rows_by_group
+from fastwsd.methods.features import NEIGHBORS, SMOOTHING, Space, smooth, smoothed_features
 from fastwsd.methods.novelty import SAME
 from fastwsd.methods.ridge import fit_word, softmax
 
-FITTED = ("weights", "bias", "sharpness", "scores")
+SHAPES = {
+    "word_centres": "float32 words width",
+    "form_centres": "float32 forms width",
+    "axis_scales": "float32 width",
+    "whitening": "float32 halves width width",
+    "weights": "float32 senses width",
+    "bias": "float32 senses",
+    "sharpness": "float32 words",  # the inverse temperatures
+    "scores": "float32 rows columns",
+}
 # Of a larger word, a new row's neighbours come from an even sample, so that no answer waits.
 MOST_SEARCHED = 5000
 
 
-class SmoothedRidge:
-    """Every word must have a label."""
+class WordRidges(NamedTuple):
+    """Every word's `WordFit`. The weights and biases are end to end, a row for each sense."""
 
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
-        self.most_searched: int | None = MOST_SEARCHED
+    weights: Floats
+    bias: Floats
+    inverse_temperatures: Floats
+    scores: Floats
 
-    def fit(self, examples: Examples) -> Verdicts:
-        self._keep(examples)
-        self.space = Space.fit(examples, self.threads)
-        self.scores, probabilities = np.zeros_like(examples.labels), np.zeros_like(examples.labels)
-        self.weights = np.empty((self.n_senses.sum(), examples.vectors.shape[1]), np.float32)
-        self.bias = np.empty(len(self.weights), np.float32)
-        self.sharpness = np.empty(len(self.n_senses), np.float32)
+
+class RidgeMethod(Method):
+    """`fastwsd.SmoothedRidge` without scikit-learn, which the default must not wait to import."""
+
+    is_calibrated = True
+
+    def __init__(
+        self, *, most_searched: int | None = MOST_SEARCHED, n_jobs: int | None = None
+    ) -> None:
+        self.most_searched, self.n_jobs = most_searched, n_jobs
+
+    def transduce(self, examples: Examples) -> Verdicts:
+        """Every word must have a label."""
+        threads, width = thread_count(self.n_jobs), examples.vectors.shape[1]
+        self._keep(examples, Space.fit(examples, threads))
+        probabilities = np.zeros_like(examples.labels)
+        self._ridges = weights, bias, inverse_temperatures, scores = WordRidges(
+            np.empty((self._ends[-1], width), np.float32),
+            np.empty(self._ends[-1], np.float32),
+            np.empty(len(self._ends), np.float32),
+            np.zeros_like(examples.labels),
+        )
 
         def fit_batch(rows: Indices, threads: int) -> None:
-            features, groups = self.space.transform(examples.take(rows)), examples.groups[rows]
+            features, groups = self._space.transform(examples.take(rows)), examples.groups[rows]
             lengths = smooth(features, groups, threads)
             for word, own in rows_by_group(groups):
-                cells, senses = np.s_[rows[own], : self.n_senses[word]], self._senses_of(word)
+                cells, senses = np.s_[rows[own], : self._n_senses[word]], self._senses_of(word)
                 fit = fit_word(features[own], examples.labels[cells])
-                self.scores[cells], probabilities[cells] = fit.scores, fit.probabilities
-                self.weights[senses], self.bias[senses] = fit.weights / lengths[own[0]], fit.bias
-                self.sharpness[word] = fit.sharpness
+                scores[cells], probabilities[cells] = fit.scores, fit.probabilities
+                weights[senses], bias[senses] = fit.weights / lengths[own[0]], fit.bias
+                inverse_temperatures[word] = fit.inverse_temperature
 
-        list(map_batches(fit_batch, examples.groups, self.threads))
+        list(map_batches(fit_batch, examples.groups, threads))
         return Verdicts.of(probabilities)
 
-    def predict(self, new: Examples) -> Verdicts:
+    def answer(self, new: Examples) -> Verdicts:
+        threads = thread_count(self.n_jobs)
         if len(new.groups) <= BATCH_ROWS:
-            return Verdicts.of(self._predict(new, self.threads))
+            return Verdicts.of(self._predict(new, threads))
 
         def predict_batch(rows: Indices, threads: int) -> tuple[Floats]:
             return (self._predict(new.take(rows), threads),)
 
-        return Verdicts.of(fill_by_batch(predict_batch, new.groups, self.threads)[0])
+        return Verdicts.of(fill_by_batch(predict_batch, new.groups, threads)[0])
 
-    @cached_property
-    def _fitted_rows(self) -> ByWord:
-        return ByWord(self.examples, transform=self.space.transform, most=self.most_searched)
+    def classify_draws(self, examples: Examples, labelled: Flags) -> NDArray[np.int32]:
+        """The features know no labels, so the draws share them."""
+        smoothed = smoothed_features(examples, thread_count(self.n_jobs))
+        classes = np.zeros(labelled.shape, np.int32)
+        for _, rows in rows_by_group(examples.groups):
+            features, all_labels = smoothed[rows], examples.labels[rows].astype(np.float32)
+            for found, is_known in zip(classes, labelled[:, rows], strict=True):
+                labels = all_labels * is_known[:, None]
+                if len(used := np.flatnonzero(labels.any(axis=0))):
+                    found[rows] = used[fit_word(features, labels[:, used]).scores.argmax(axis=1)]
+        return classes
+
+    def stored(self) -> tuple[Parameters, Arrays]:
+        return super().stored()[0], dict(zip(SHAPES, (*self._space, *self._ridges), strict=True))
+
+    @classmethod
+    def restore(cls, parameters: Parameters, arrays: Arrays, examples: Examples) -> Self:
+        # A model that does not say was saved when all of a word's rows were searched.
+        method = super().restore({"most_searched": None} | parameters, arrays, examples)
+        ensure(method.most_searched is None or method.most_searched > 0, "most_searched")
+        parts = [arrays[name] for name in SHAPES]
+        method._keep(examples, Space(*parts[: len(Space._fields)]))
+        method._ridges = WordRidges(*parts[len(Space._fields) :])
+        counts = {"rows": len(examples.groups), "forms": examples.forms.max() + 1}
+        counts |= {"words": len(method._ends), "senses": method._ends[-1]}
+        sizes = check_shapes(arrays, SHAPES, **counts, **examples.sizes())
+        ensure(sizes["halves"] in (0, 2), "whitening")
+        check_range(arrays, *SHAPES)
+        return method
 
     def _predict(self, new: Examples, threads: int) -> Floats:
         """Scores are linear in the vectors, so smoothing the scores smooths the vectors."""
         copies = self._fitted_rows.copies(new)
-        new, fitted = new._replace(vectors=self.space.transform(new)), self.scores
+        new = new._replace(vectors=self._space.transform(new))
+        weights, bias, inverse_temperatures, fitted = self._ridges
         distances, indices = self._fitted_rows.nearest(new, NEIGHBORS, threads)
-        weights = local_weights(distances, indices >= 0)
-        around = np.einsum("nk,nkc->nc", weights, fitted[indices]) / weights.sum(axis=1)[:, None]
+        edges = local_weights(distances, indices >= 0)
+        around = np.einsum("nk,nkc->nc", edges, fitted[indices]) / edges.sum(axis=1)[:, None]
         repeated = np.where(distances[:, 0] <= SAME, indices[:, 0], copies)
         probabilities = np.zeros(around.shape, np.float32)
         for word, rows in rows_by_group(new.groups):
-            count, senses = self.n_senses[word], self._senses_of(word)
-            own = new.vectors[rows] @ self.weights[senses].T + self.bias[senses]
+            count, senses = self._n_senses[word], self._senses_of(word)
+            own = new.vectors[rows] @ weights[senses].T + bias[senses]
             scores = (1 - SMOOTHING) * own + SMOOTHING * around[rows, :count]
             is_fitted = repeated[rows] >= 0
             scores[is_fitted] = fitted[repeated[rows[is_fitted]], :count]
-            probabilities[rows, :count] = softmax(self.sharpness[word] * scores)
+            probabilities[rows, :count] = softmax(inverse_temperatures[word] * scores)
         return probabilities
 
-    def describe(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
-        """The settings and arrays from which `restore` rebuilds this."""
-        settings: dict[str, object] = {"name": "auto", "most_searched": self.most_searched}
-        return settings, self.space._asdict() | {key: getattr(self, key) for key in FITTED}
-
-    def restore(self, examples: Examples, arrays: Mapping[str, np.ndarray]) -> None:
-        self._keep(examples)
-        self.space = Space._make(arrays[key] for key in Space._fields)
-        self.weights, self.bias, self.sharpness, self.scores = (arrays[key] for key in FITTED)
-
-    def _keep(self, examples: Examples) -> None:
-        self.examples, self.n_senses = examples, np.count_nonzero(examples.label_counts(), axis=1)
-        vars(self).pop("_fitted_rows", None)
-        self._ends = np.cumsum(self.n_senses)
+    def _keep(self, examples: Examples, space: Space) -> None:
+        self.examples_, self._space, self._n_senses = examples, space, examples.sense_counts()
+        self._ends = np.cumsum(self._n_senses)
+        self._fitted_rows = ByWord(examples, transform=space.transform, most=self.most_searched)
 
     def _senses_of(self, word: int) -> slice:
         """The word's rows of `weights` and `bias`."""
-        return slice(self._ends[word] - self.n_senses[word], self._ends[word])
+        return slice(self._ends[word] - self._n_senses[word], self._ends[word])

@@ -1,6 +1,7 @@
 """What the four propagation methods share: the scikit-learn interface around one linear system."""
 
 import warnings
+from copy import copy
 from inspect import cleandoc
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self, TypeVar
@@ -13,21 +14,26 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastwsd._ext import kernels
+from fastwsd._utils.array_checks import Arrays, ensure
 from fastwsd.errors import InputError
 from fastwsd.graph.adjacency import Adjacency, as_adjacency, as_sparse, check_weights
-from fastwsd.graph.groups import Indices, Partition, as_groups, number_groups
-from fastwsd.graph.neighbors import kneighbors
+from fastwsd.graph.groups import Indices, Partition, number_groups
+from fastwsd.graph.neighbors import check_k, kneighbors
 from fastwsd.graph.threads import thread_count
 from fastwsd.graph.vectors import Metric, Vectors
-from fastwsd.graph.weights import Weights, directed_edges, knn_graph
-from fastwsd.methods.labels import Labels, as_labels
+from fastwsd.graph.weights import Weights, directed_edges, knn_graph, neighbors_to_graph
+from fastwsd.methods.base import Answerer, Method, Parameters
+from fastwsd.methods.batches import fill_by_batch
+from fastwsd.methods.examples import Examples, Floats, Verdicts
+from fastwsd.methods.labels import Labels, as_labels, fitted_group_numbers
 from fastwsd.methods.solve import Float64s, System, solve
 
 Affinity = Literal["knn", "precomputed"]
+MOST_SAVED_STEPS = 1_000_000
 MethodT = TypeVar("MethodT", bound="Propagation")
 
 
-class Propagation(ClassifierMixin, BaseEstimator):
+class Propagation(ClassifierMixin, BaseEstimator, Method):
     """Base of `LP`, `LGC`, `GRF` and `OMNI`, whose docstrings get these sections too.
 
     Parameters
@@ -118,10 +124,7 @@ class Propagation(ClassifierMixin, BaseEstimator):
         """
         self._check_parameters()
         threads = thread_count(self.n_jobs)
-        if y is None:
-            raise InputError("fit requires y to be passed, but the target y is None.")
-        if getattr(y, "shape", ())[1:] == (1,):
-            y = column_or_1d(y, warn=True)
+        y = without_column_axis(y)
         if self.affinity == "knn":
             self.X_ = self._vectors(X, reset=True)
             labels = as_labels(y, len(self.X_))
@@ -230,7 +233,9 @@ class Propagation(ClassifierMixin, BaseEstimator):
     def _neighbor_scores(self, X: Any, groups: ArrayLike | None) -> tuple[Float64s, Indices | None]:
         check_is_fitted(self, "transduction_")
         X = self._vectors(X, reset=False) if self.affinity == "knn" else as_sparse(X)
-        numbers, n_fitted = self._group_numbers(groups, X.shape[0]), len(self._evidence)
+        fitted_groups = None if self._group_of is None else self.groups_
+        numbers = fitted_group_numbers(groups, X.shape[0], fitted_groups)
+        n_fitted = len(self._evidence)
         if self.affinity == "knn":
             found = kneighbors(
                 self.X_,
@@ -248,16 +253,6 @@ class Propagation(ClassifierMixin, BaseEstimator):
         totals = X @ np.ones((n_fitted, 1))
         return X @ self._evidence / np.where(totals > 0, totals, 1), numbers
 
-    def _group_numbers(self, groups: ArrayLike | None, n_rows: int) -> Indices | None:
-        if (groups is None) != (self._group_of is None):
-            raise InputError("Give groups for new points if, and only if, fit had groups.")
-        if groups is None:
-            return None
-        groups = as_groups(groups, n_rows)
-        if len(unknown := np.setdiff1d(groups, self.groups_)):
-            raise InputError(f"Group {unknown[0]} was not among those given to fit.")
-        return np.searchsorted(self.groups_, groups)
-
     def _vectors(self, X: Any, *, reset: bool) -> Vectors:
         # The kernels look for NaN themselves, in a pass that they make anyway.
         dtypes = [np.float64, np.float32]
@@ -266,10 +261,51 @@ class Propagation(ClassifierMixin, BaseEstimator):
     def _check_parameters(self) -> None:
         if self.affinity not in ("knn", "precomputed"):
             raise InputError(f"Unknown affinity {self.affinity!r}; choose from knn, precomputed.")
-        check_range("tol", self.tol, below=1)
+        check_positive("tol", self.tol, below=1)
         for name, count in ("max_iter", self.max_iter), ("n_steps", self.n_steps):
             if count is not None and (not isinstance(count, Integral) or count < 1):
                 raise InputError(f"{name} must be None or a whole number from 1 up, not {count!r}.")
+
+    def check_for_text(self) -> None:
+        if self.affinity != "knn":
+            raise InputError("The graph is built from the text's vectors: use affinity='knn'.")
+
+    @classmethod
+    def restore(cls, parameters: Parameters, arrays: Arrays, examples: Examples) -> Self:
+        method = super().restore(parameters, arrays, examples)
+        ensure(method.affinity == "knn", "affinity")
+        ensure((method.n_steps or 0) <= MOST_SAVED_STEPS, "n_steps")
+        return method
+
+    def _answerer(self) -> Answerer:
+        """One graph serves every fold."""
+        vectors, _, groups, _ = self.examples_
+        check_k(self.n_neighbors)
+        k = min(self.n_neighbors, np.bincount(groups).max())
+
+        def search(rows: Indices, threads: int) -> tuple[np.ndarray, Indices]:
+            distances, found = kneighbors(
+                vectors[rows], k, metric=self.metric, groups=groups[rows], n_jobs=threads
+            )
+            return distances, np.where(found >= 0, rows[found], -1)
+
+        distances, indices = fill_by_batch(search, groups, thread_count(self.n_jobs))
+        graph = neighbors_to_graph(distances, indices, weights=self.weights)
+        on_graph = copy(self).set_params(affinity="precomputed")
+
+        def answer(labels: Floats, rows: Indices) -> Verdicts:
+            on_graph.fit(graph, labels, groups)
+            parts = on_graph.label_distributions_, on_graph.transduction_, on_graph.reached_
+            return Verdicts._make(part[rows] for part in parts)
+
+        return answer
+
+    def _verdicts(self, examples: Examples, rows: Indices) -> Verdicts:
+        """All at once, since each call goes through all the fitted rows."""
+        vectors, _, groups, _ = examples.take(rows)
+        verdicts = Verdicts.of(self.predict_proba(vectors, groups))
+        # The probabilities can round away the evidence that decides.
+        return verdicts._replace(best=self.predict(vectors, groups))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -277,6 +313,11 @@ class Propagation(ClassifierMixin, BaseEstimator):
         tags.input_tags.pairwise = tags.input_tags.sparse = precomputed
         tags.input_tags.positive_only = precomputed
         return tags
+
+
+def without_column_axis(y: Any) -> Any:
+    """scikit-learn takes one column for classes, with a warning."""
+    return column_or_1d(y, warn=True) if getattr(y, "shape", ())[1:] == (1,) else y
 
 
 def with_shared_docs(method: type[MethodT]) -> type[MethodT]:
@@ -287,6 +328,6 @@ def with_shared_docs(method: type[MethodT]) -> type[MethodT]:
     return method
 
 
-def check_range(name: str, value: Any, *, below: float = np.inf) -> None:
+def check_positive(name: str, value: Any, *, below: float = np.inf) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < below:
         raise InputError(f"{name} must lie strictly between 0 and {below:g}, not {value!r}.")

@@ -38,6 +38,14 @@ class Examples(NamedTuple):
         np.add.at(counts, self.groups[rows], self.labels[rows] > 0)
         return counts
 
+    def sense_counts(self) -> Indices:
+        """How many senses each word's labels have."""
+        return np.count_nonzero(self.label_counts(), axis=1)
+
+    def sizes(self) -> dict[str, int]:
+        """The axes that a saved method's arrays share with these."""
+        return {"width": self.vectors.shape[1], "columns": self.labels.shape[1]}
+
 
 class Verdicts(NamedTuple):
     """A method's answers. Those for labelled rows are found without the row's own label."""

@@ -147,7 +147,7 @@ def smooth(vectors: Floats, groups: Indices, threads: int) -> Floats:
     return lengths[:, 0]
 
 
-def features(examples: Examples, threads: int) -> Floats:
+def smoothed_features(examples: Examples, threads: int) -> Floats:
     """The examples' smoothed vectors. They do not depend on the labels."""
     space = Space.fit(examples, threads)
 

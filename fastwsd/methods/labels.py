@@ -1,4 +1,4 @@
-"""Hard or soft labels, as weights on the labelled rows."""
+"""What `fit` takes beside X: hard or soft labels, and groups."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastwsd.errors import InputError
-from fastwsd.graph.groups import Indices
+from fastwsd.graph.groups import Indices, as_groups
 
 UNLABELLED = -1
 
@@ -27,6 +27,8 @@ class Labels(NamedTuple):
 
 def as_labels(y: ArrayLike, n_rows: int) -> Labels:
     """Read classes (-1: unlabelled), or a weight for each class (a zero row: unlabelled)."""
+    if y is None:
+        raise InputError("fit requires y to be passed, but the target y is None.")
     array = np.asarray(y)
     if array.dtype.kind == "U" and not isinstance(y, np.ndarray):
         array = np.asarray(y, object)  # NumPy would turn the -1 among names into "-1".
@@ -65,3 +67,17 @@ def _soft_labels(y: np.ndarray) -> Labels:
     rows = np.flatnonzero(y.any(axis=1))
     weights = np.ascontiguousarray(y[rows], np.float64)
     return Labels(np.arange(y.shape[1]), rows, weights / weights.sum(axis=1, keepdims=True))
+
+
+def fitted_group_numbers(
+    groups: ArrayLike | None, n_rows: int, fitted: np.ndarray | None
+) -> Indices | None:
+    """The place of each new point's group among the `fitted` ones."""
+    if (groups is None) != (fitted is None):
+        raise InputError("Give groups for new points if, and only if, fit had groups.")
+    if groups is None or fitted is None:
+        return None
+    groups = as_groups(groups, n_rows)
+    if len(unknown := np.setdiff1d(groups, fitted)):
+        raise InputError(f"Group {unknown[0]} was not among those given to fit.")
+    return np.searchsorted(fitted, groups)

@@ -1,25 +1,37 @@
 """A feed-forward network for each word, after Bhadane et al."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastwsd._utils.array_checks import Arrays, check_range, check_shapes, ensure
 from fastwsd.errors import InputError
-from fastwsd.graph.groups import Indices, Partition, as_groups, number_groups
+from fastwsd.graph.groups import Indices, Partition, number_groups
 from fastwsd.graph.threads import thread_count
+from fastwsd.methods.base import Method, Parameters
 from fastwsd.methods.batches import one_blas_thread
-from fastwsd.methods.examples import Floats
-from fastwsd.methods.labels import as_labels
+from fastwsd.methods.examples import Examples, Floats, rows_by_group
+from fastwsd.methods.labels import as_labels, fitted_group_numbers
 from fastwsd.methods.network_training import NetworkWeights, PaddedExamples, forward, train
 
 BATCH_VALUES = 500_000  # inputs and weights, so that a batch stays in the cache
 INPUT_LENGTH = 4  # Vectors are scaled to about the length of a row of cues.
+SHAPES = {
+    "classes": "int64 columns",
+    "groups": "int64 words",
+    "outputs": "bool words columns",
+    "hidden": "float32 words width units",
+    "hidden_bias": "float32 words 1 units",
+    "output": "float32 words units columns",
+    "output_bias": "float32 words 1 columns",
+}
 
 
-class Network:
+class Network(Method):
     """One hidden layer and a sigmoid output for each sense, trained on labelled rows only.
 
     The cost is the outputs' cross-entropy plus (λ / 2m) Σ Θ², over a word's m examples. Words of
@@ -39,7 +51,7 @@ class Network:
     Attributes
     ----------
     classes_, groups_ : arrays
-    weights_ : Weights
+    weights_ : NetworkWeights
     costs_ : array of shape (groups, epochs, 2)
         The cost, and the cross-entropy of the validation rows, at each epoch until it stopped.
     """
@@ -120,13 +132,11 @@ class Network:
         X = _as_features(X)
         if X.shape[1] != (width := self.weights_.hidden.shape[1]):
             raise InputError(f"X has {X.shape[1]} columns, but the networks take {width}.")
-        names = np.zeros(len(X), int) if groups is None else as_groups(groups, len(X))
-        if len(unknown := np.setdiff1d(names, self.groups_)):
-            raise InputError(f"Group {unknown[0]} was not among those given to fit.")
-        parts = Partition.of(np.searchsorted(self.groups_, names), len(X), len(self.groups_))
+        names = np.zeros(len(X), int) if groups is None else groups
+        numbers = fitted_group_numbers(names, len(X), self.groups_)
+        assert numbers is not None
         scores = np.zeros((len(X), len(self.classes_)), np.float32)
-        for word in np.flatnonzero(np.diff(parts.starts)):
-            rows = parts.order[parts.starts[word] : parts.starts[word + 1]]
+        for word, rows in rows_by_group(numbers):
             _, z = forward(NetworkWeights(*(part[word] for part in self.weights_)), X[rows])
             scores[rows] = self.outputs_[word] / (1 + np.exp(np.minimum(-z, 60)))
         totals = scores.sum(axis=1, keepdims=True)
@@ -141,12 +151,32 @@ class Network:
         return fitted | self.weights_._asdict()
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+    def from_arrays(cls, arrays: Arrays, n_senses: Indices, **sizes: int) -> Self:
+        """From a saved file, for words with so many senses. A ValueError says what is amiss."""
+        sizes = check_shapes(arrays, SHAPES, words=len(n_senses), **sizes)
+        ensure(sizes["width"] and sizes["units"] and sizes["columns"] >= n_senses.max(), "hidden")
+        ensure(np.array_equal(arrays["groups"], np.arange(len(n_senses))), "groups")
+        outputs = np.arange(sizes["columns"]) < n_senses[:, None]
+        ensure(np.array_equal(arrays["outputs"], outputs), "outputs")
+        check_range(arrays, *SHAPES)
         network = cls(hidden=arrays["hidden"].shape[2])
         network.classes_, network.groups_ = arrays["classes"], arrays["groups"]
         network.outputs_ = arrays["outputs"]
         network.weights_ = NetworkWeights(*(arrays[name] for name in NetworkWeights._fields))
         return network
+
+    def stored(self) -> tuple[Parameters, Arrays]:
+        return super().stored()[0], self._fitted.arrays()
+
+    @classmethod
+    def restore(cls, parameters: Parameters, arrays: Arrays, examples: Examples) -> Self:
+        method = super().restore(parameters, arrays, examples)
+        method._fitted = cls.from_arrays(arrays, examples.sense_counts(), **examples.sizes())
+        return method
+
+    def _trained(self, labels: Floats) -> Self:
+        rows, (vectors, _, groups, _) = np.flatnonzero(self.examples_.labelled), self.examples_
+        return copy(self).fit(vectors[rows], labels[rows], groups[rows])
 
     def _initial_weights(self, n_features: int, counts: np.ndarray) -> NetworkWeights:
         """The outputs start at the senses' frequencies. All words share one random draw."""

@@ -10,7 +10,7 @@ from fastwsd.graph.adjacency import Adjacency
 from fastwsd.graph.vectors import Metric
 from fastwsd.graph.weights import Weights
 from fastwsd.methods.elimination import settle
-from fastwsd.methods.estimator import Affinity, Propagation, check_range, with_shared_docs
+from fastwsd.methods.estimator import Affinity, Propagation, check_positive, with_shared_docs
 from fastwsd.methods.labels import Labels
 from fastwsd.methods.solve import LOCAL_TOL, Float64s, System
 
@@ -46,7 +46,7 @@ class LP(Propagation):
         super().__init__(n_neighbors, metric, weights, affinity, tol, max_iter, n_steps, n_jobs)
 
     def system(self, graph: Adjacency, labels: Labels) -> System:
-        check_range("beta", self.beta)
+        check_positive("beta", self.beta)
         return System(graph.degrees + 1 / self.beta, labels.rows, labels.weights / self.beta)
 
     def _prior_source(self, graph: Adjacency, labels: Labels) -> Float64s:
@@ -85,7 +85,7 @@ class LGC(Propagation):
 
     def system(self, graph: Adjacency, labels: Labels) -> System:
         # X = D^(-1/2) F, up to a constant; neither factor survives dividing a row by its sum.
-        check_range("alpha", self.alpha, below=1)
+        check_positive("alpha", self.alpha, below=1)
         degrees = np.where(graph.degrees > 0, graph.degrees, 1)
         sources = labels.weights * np.sqrt(degrees[labels.rows, None])
         return System(degrees / self.alpha, labels.rows, sources, scaled_norm=True)
@@ -158,7 +158,7 @@ class OMNI(Propagation):
         super().__init__(n_neighbors, metric, weights, affinity, tol, max_iter, n_steps, n_jobs)
 
     def system(self, graph: Adjacency, labels: Labels) -> System:
-        check_range("lam", self.lam)
+        check_positive("lam", self.lam)
         diagonal = graph.degrees + self.lam
         return System(diagonal, labels.rows, labels.weights, clamped=True, two_hops=True)
 

@@ -8,14 +8,15 @@ from fastwsd.methods.examples import Floats
 
 RIDGE = 0.3
 
-PRIOR_SHARPNESS = 10  # Above the calibrated value: with softer answers, the estimate runs away.
+# Above the calibrated value: with softer answers, the estimate runs away.
+PRIOR_INVERSE_TEMPERATURE = 10
 PRIOR_ANCHOR = 0.05  # the weight left to the labels' own frequencies
 PRIOR_STEPS = 10
 
-SHARPNESS = 5.0  # the softmax's factor, until a word's held-out labels say otherwise
-SHARPNESS_SPREAD = 0.18  # the deviation of its logarithm between words
-SHARPNESS_STEPS = np.linspace(-1, 1, 21, dtype=np.float32)
-SHARPNESS_ROWS = 2000
+INVERSE_TEMPERATURE = 5.0  # the softmax's factor, until a word's held-out labels say otherwise
+TEMPERATURE_SPREAD = 0.18  # the deviation of its logarithm between words
+TEMPERATURE_STEPS = np.linspace(-1, 1, 21, dtype=np.float32)
+TEMPERATURE_ROWS = 2000
 
 
 class WordFit(NamedTuple):
@@ -23,7 +24,7 @@ class WordFit(NamedTuple):
 
     weights: Floats  # (C, d)
     bias: Floats
-    sharpness: float
+    inverse_temperature: float
     scores: Floats  # (n, C)
     probabilities: Floats  # (n, C); for a labelled row, as if it had no label
 
@@ -45,8 +46,14 @@ def fit_word(features: Floats, labels: Floats) -> WordFit:
         held_out[rows] = given - (given - scores[rows]) / (1 - leverage[:, None])
     shift = _prior_shift(np.delete(scores, rows, axis=0), given)
     held_out += shift
-    sharpness = _sharpness(held_out[rows], given > 0)
-    return WordFit(weights, bias + shift, sharpness, scores + shift, softmax(sharpness * held_out))
+    inverse_temperature = _inverse_temperature(held_out[rows], given > 0)
+    return WordFit(
+        weights,
+        bias + shift,
+        inverse_temperature,
+        scores + shift,
+        softmax(inverse_temperature * held_out),
+    )
 
 
 def _solver(known: Floats) -> Floats:
@@ -67,20 +74,20 @@ def _prior_shift(unlabelled_scores: Floats, given: Floats) -> Floats:
 
     People label a few rows of each sense, however rare it is.
     """
-    answers, counts = softmax(PRIOR_SHARPNESS * unlabelled_scores), given.sum(axis=0)
+    answers, counts = softmax(PRIOR_INVERSE_TEMPERATURE * unlabelled_scores), given.sum(axis=0)
     expected = counts * (len(answers) + len(given)) / len(given)
     ratio = np.ones_like(counts)
     for _ in range(PRIOR_STEPS):
         found = counts + ratio * (1 / (answers @ ratio) @ answers)
         ratio = (1 - PRIOR_ANCHOR) * found / expected + PRIOR_ANCHOR
-    return np.log(ratio) / PRIOR_SHARPNESS
+    return np.log(ratio) / PRIOR_INVERSE_TEMPERATURE
 
 
-def _sharpness(held_out: Floats, is_right: np.ndarray) -> float:
+def _inverse_temperature(held_out: Floats, is_right: np.ndarray) -> float:
     """The posterior mean, in logarithms, given the labels of senses that have another label."""
     rows = np.flatnonzero(is_right @ (is_right.sum(axis=0) > 1))
-    rows = rows[:: len(rows) // SHARPNESS_ROWS + 1]
-    candidates = SHARPNESS * np.exp(SHARPNESS_STEPS)
+    rows = rows[:: len(rows) // TEMPERATURE_ROWS + 1]
+    candidates = INVERSE_TEMPERATURE * np.exp(TEMPERATURE_STEPS)
     right = (softmax(candidates[:, None, None] * held_out[rows]) * is_right[rows]).sum(axis=2)
-    belief = np.log(right + 1e-9).sum(axis=1) - (SHARPNESS_STEPS / SHARPNESS_SPREAD) ** 2 / 2
-    return SHARPNESS * float(np.exp(softmax(belief) @ SHARPNESS_STEPS))
+    belief = np.log(right + 1e-9).sum(axis=1) - (TEMPERATURE_STEPS / TEMPERATURE_SPREAD) ** 2 / 2
+    return INVERSE_TEMPERATURE * float(np.exp(softmax(belief) @ TEMPERATURE_STEPS))

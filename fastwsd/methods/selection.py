@@ -10,7 +10,7 @@ from fastwsd.graph.groups import Indices
 from fastwsd.graph.threads import thread_count
 from fastwsd.methods.accuracy import Estimate, estimate
 from fastwsd.methods.examples import Examples, Flags, Floats, label_matrix
-from fastwsd.methods.features import features as smoothed_features
+from fastwsd.methods.features import smoothed_features
 from fastwsd.methods.novelty import FAR, Novelty
 from fastwsd.methods.ridge import fit_word
 

@@ -8,6 +8,7 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
+from fastwsd._utils.archive import NETWORKS, kind_of
 from fastwsd._utils.files import digest_of
 from fastwsd.corpora import to_rows
 from fastwsd.data.documents import TEXT_SUFFIXES, read_contents, shown
@@ -26,7 +27,6 @@ from fastwsd.labelling.finding import instances_in, numbering, renamed
 from fastwsd.streaming.merging import merged
 from fastwsd.streaming.running import Counts, Job
 from fastwsd.word_networks import WordNetworks
-from fastwsd.word_networks.model import holds_networks
 
 PARTITION_CHARACTERS = 1 << 16
 SUFFIXES = {*TEXT_SUFFIXES, *TABLE_SUFFIXES} - {".json"}
@@ -36,7 +36,7 @@ SavedModel = Disambiguator | WordNetworks
 
 def load(path: Path, options: dict[str, Any]) -> tuple[SavedModel, object]:
     """The saved model, and what tells it from any other."""
-    model = (WordNetworks if holds_networks(path) else Disambiguator).load(path, **options)
+    model = (WordNetworks if kind_of(path) == NETWORKS else Disambiguator).load(path, **options)
     return model, (digest_of(path), model.min_score, model.encoder.settings, options.get("device"))
 
 

@@ -1,6 +1,5 @@
-"""A tagger on disk: one ``.npz`` archive of plain arrays, which holds no pickle and no text."""
+"""A tagger's weights, quantised, and what its saved file must hold."""
 
-import json
 import os
 import zlib
 from dataclasses import dataclass
@@ -11,16 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastwsd._utils import limits
-from fastwsd._utils.archive import TAGGER, checking, read_model
-from fastwsd._utils.array_checks import check_range, check_shapes, check_types, ensure
-from fastwsd._utils.files import StrPath, atomic_write
+from fastwsd._utils.archive import TAGGER, open_model, typed, write_model
+from fastwsd._utils.array_checks import check_range, check_shapes, ensure
+from fastwsd._utils.files import StrPath
 from fastwsd.encoders.saved import check_settings, refuse_download
 from fastwsd.errors import ModelError
-from fastwsd.tagger.lexicon import Lexicon, LexiconArrays, pack_lines
+from fastwsd.tagger.lexicon import Lexicon, LexiconArrays
 from fastwsd.tagger.lexicon_check import checked_lexicon
 from fastwsd.tagger.recipe import RECIPES
 
-FORMAT, VERSION = "fastwsd tagger", 1
 BUNDLED = ("base", "fast")
 # The two 4-bit numbers in each byte, as levels from -7.5 to 7.5.
 NIBBLES = np.stack(np.divmod(np.arange(256), 16), axis=1).astype(np.float32) - 7.5
@@ -62,14 +60,9 @@ class TaggerModel:
 
     def match(self, candidates: Integers, contexts: Float32s) -> Float32s:
         """The logit of each of `Lexicon.ambiguous_senses` in the context of the same row."""
-        levels = NIBBLES.take(self.arrays["sense_levels"][candidates], axis=0).reshape(
-            contexts.shape
-        )
-        products = np.einsum("ij,ij->i", levels, contexts)
-        return (
-            products * self.arrays["sense_steps"][candidates]
-            + self.arrays["sense_biases"][candidates]
-        )
+        packed, steps, biases = (self.arrays[name][candidates] for name in SENSES)
+        levels = NIBBLES.take(packed, axis=0).reshape(contexts.shape)
+        return np.einsum("ij,ij->i", levels, contexts) * steps + biases
 
 
 def quantize_senses(vectors: Float32s, biases: Float32s) -> dict[str, NDArray[Any]]:
@@ -92,11 +85,8 @@ def quantize_adapter(name: str, up: Float32s, down: Float32s) -> dict[str, NDArr
 
 
 def save_model(model: TaggerModel, path: StrPath) -> None:
-    about = json.dumps({"format": FORMAT, "version": VERSION} | model.about, indent=1)
-    arrays = {f"lexicon/{name}": array for name, array in model.lexicon.arrays.items()}
-    contents: dict[str, Any] = {"about": pack_lines([about])} | arrays | model.arrays
-    with atomic_write(path) as file:
-        np.savez_compressed(file, **contents)
+    facts = {f"lexicon/{name}": array for name, array in model.lexicon.arrays.items()}
+    write_model(path, TAGGER, model.about, facts | model.arrays, compress=True)
 
 
 def load_model(source: StrPath) -> TaggerModel:
@@ -107,8 +97,7 @@ def load_model(source: StrPath) -> TaggerModel:
             f"There is no tagger {os.fspath(source)!r}. Use {' or '.join(BUNDLED)}, or a file "
             "that `fastwsd train tagger` wrote."
         )
-    about, arrays = read_model(path, TAGGER, "about", VERSION)
-    with checking(path, TAGGER.maker):
+    with open_model(path, TAGGER) as (about, arrays):
         weights = {name: a for name, a in arrays.items() if not name.startswith("lexicon/")}
         facts = _group(arrays, "lexicon")
         if source in BUNDLED:  # Its checksums are enough, and start-up is quicker.
@@ -122,14 +111,13 @@ def load_model(source: StrPath) -> TaggerModel:
 def checked_model(
     about: dict[str, Any], facts: LexiconArrays, weights: dict[str, NDArray[Any]]
 ) -> TaggerModel:
-    ensure(about["format"] == FORMAT, "format")
     ensure(about["encoder"].keys() == {"model", "revision", "layers"}, "encoder")
     check_settings(about["encoder"])
-    check_types(about["recipe"], hidden=int, dimensions=int)
+    hidden, dimensions = (typed(about["recipe"][name], int) for name in ("hidden", "dimensions"))
     lexicon = checked_lexicon(facts)
     sizes = check_shapes(weights, SENSES, candidates=len(lexicon.ambiguous_senses))
-    ensure(about["recipe"]["dimensions"] == 2 * sizes["bytes"] > 0, "dimensions")
-    ensure(0 < about["recipe"]["hidden"] <= limits.DIMENSIONS, "hidden")
+    ensure(dimensions == 2 * sizes["bytes"] > 0, "dimensions")
+    ensure(0 < hidden <= limits.DIMENSIONS, "hidden")
     for layer in {name for part in ADAPTER for name in _group(weights, part)}:
         check_shapes(weights, {f"{part}/{layer}": shape for part, shape in ADAPTER.items()})
     if _group(weights, "reader"):

@@ -10,19 +10,19 @@ import numpy as np
 from fastwsd._utils.archive import (
     NETWORKS,
     check_model_path,
-    checking,
-    kind_of,
-    read_model,
+    open_model,
+    typed,
     write_model,
 )
+from fastwsd._utils.array_checks import check_shapes
 from fastwsd._utils.files import StrPath
 from fastwsd.corpora.wordnet import SENSE_KEY, WordNet, split_key
 from fastwsd.data.instance import Instance, Prediction, split_item
 from fastwsd.data.reading import read
 from fastwsd.data.words.matcher import Matcher
-from fastwsd.disambiguator.saving import check_networks
+from fastwsd.disambiguator.saving import checked_sense_counts
 from fastwsd.encoders import Encoder
-from fastwsd.encoders.saved import saved_encoder
+from fastwsd.encoders.saved import check_settings, saved_encoder
 from fastwsd.errors import InputError
 from fastwsd.methods.network import Network
 
@@ -40,10 +40,6 @@ def lemma_and_pos(instance: Instance) -> tuple[str, str]:
     pos = (pos or instance.pos).lower()
     letter = "r" if pos.startswith("adv") else pos[:1].replace("j", "a")
     return "_".join(lemma.lower().split()), letter
-
-
-def holds_networks(path: StrPath) -> bool:
-    return kind_of(path) == NETWORKS
 
 
 class WordNetworks:
@@ -134,7 +130,7 @@ class WordNetworks:
         """
         check_model_path(path, NETWORKS, force=force)
         header = {"encoder": self.encoder.settings, "senses": self.senses}
-        write_model(path, header, self.network.arrays() | {NETWORKS.mark: self.seen})
+        write_model(path, NETWORKS, header, self.network.arrays() | {"seen_senses": self.seen})
 
     @classmethod
     def load(cls, path: StrPath, *, min_score: float = 0, **options: Any) -> Self:
@@ -155,12 +151,15 @@ class WordNetworks:
         """
         if not 0 <= min_score <= 1:
             raise InputError(f"The lowest score must be from 0 to 1, not {min_score!r}.")
-        header, arrays = read_model(path, NETWORKS)
-        with checking(path, NETWORKS.maker):
-            check_networks(header, arrays)
+        with open_model(path, NETWORKS) as (header, arrays):
+            check_settings(header["encoder"])
+            senses = typed(header["senses"], dict[str, list[str]])
+            sizes = check_shapes(arrays, {"seen_senses": "bool words columns"}, words=len(senses))
+            network = Network.from_arrays(
+                arrays, checked_sense_counts(senses), columns=sizes["columns"]
+            )
         encoder = saved_encoder(path, header["encoder"], **options)
-        network = Network.from_arrays(arrays)
-        return cls(encoder, network, header["senses"], arrays[NETWORKS.mark], min_score)
+        return cls(encoder, network, senses, arrays["seen_senses"], min_score)
 
     def _allowed(self, lemma: str, pos: str) -> np.ndarray:
         """The senses that the lemma's network has seen in this part of speech."""

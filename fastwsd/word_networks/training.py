@@ -17,7 +17,7 @@ from fastwsd.encoders import Encoder
 from fastwsd.errors import InputError
 from fastwsd.methods.examples import Examples, label_matrix
 from fastwsd.methods.network import Network
-from fastwsd.word_networks import WordNetworks, highly_ambiguous_words, lemma_and_pos
+from fastwsd.word_networks.model import WordNetworks, highly_ambiguous_words, lemma_and_pos
 
 TRAINING, VALIDATION, TEST = range(3)
 SPLIT = (TRAINING, TEST, TRAINING, VALIDATION, TRAINING)  # dealt in turn
@@ -67,22 +67,21 @@ def split_corpora(corpora: Iterable[StrPath], *, min_senses: int = 10, seed: int
     return Split(senses, instances, np.concatenate(parts))
 
 
-def encode_split(split: Split, encoder: Encoder) -> tuple[Examples, np.ndarray]:
-    """The training rows and the validation rows, and which are the latter."""
+def encode_split(split: Split, encoder: Encoder) -> tuple[Examples, np.ndarray, Encoder]:
+    """The training and the validation rows, which are the latter, and the fitted encoder."""
     numbers = {lemma: number for number, lemma in enumerate(split.senses)}
     used = [replace(i, word=lemma_and_pos(i)[0]) for i in split.part(TRAINING, VALIDATION)]
     is_validation = split.part_of[split.part_of != TEST] == VALIDATION
-    if hasattr(encoder, "fit"):
-        encoder.fit([used[row] for row in np.flatnonzero(~is_validation)])
+    encoder = encoder.fitted_to([used[row] for row in np.flatnonzero(~is_validation)])
     labels = label_matrix([[split.senses[i.word].index(s) for s in i.senses] for i in used])
     labels = np.pad(labels, ((0, 0), (0, max(map(len, split.senses.values())) - labels.shape[1])))
     groups = np.array([numbers[one.word] for one in used])
-    return Examples(encoder.encode(used), labels, groups, groups), is_validation
+    return Examples(encoder.encode(used), labels, groups, groups), is_validation, encoder
 
 
 def train_networks(split: Split, encoder: Encoder, network: Network) -> Trained:
     """Train on six tenths, and stop each word early by another two."""
-    examples, is_validation = encode_split(split, encoder)
+    examples, is_validation, encoder = encode_split(split, encoder)
     n_senses = [len(senses) for senses in split.senses.values()]
     network.fit(*examples[:3], validation=is_validation, n_senses=n_senses)
     seen = examples._replace(labels=examples.labels * ~is_validation[:, None]).label_counts() > 0

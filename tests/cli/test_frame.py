@@ -39,7 +39,7 @@ def test_failures_are_one_line(cli, keys, monkeypatch, error, code, message):
     def fail(*arguments, **options):
         raise error
 
-    monkeypatch.setattr("fastwsd.corpora.score", fail)
+    monkeypatch.setattr("fastwsd.corpora.scoring.score", fail)
     outcome = cli("score", *keys)
     assert (outcome.code, outcome.out) == (code, "")
     assert outcome.err.startswith(message)

@@ -4,33 +4,33 @@ import numpy as np
 import pytest
 
 from fastwsd import Disambiguator, Instance
+from fastwsd.encoders import Encoder, registry
 
 
-class TopicEncoder:
+class TopicEncoder(Encoder):
     """Stands in for a model: a text's first word sets a centre, and the rest adds noise."""
 
     def __init__(self, width=32):
-        self.width, self.settings = width, {"model": "topics", "width": width}
+        self.width = width
+
+    @property
+    def settings(self):
+        return {"model": "topics", "width": self.width}
 
     def encode(self, instances):
         def draw(text):
             return np.random.default_rng(zlib.crc32(text.encode())).normal(size=self.width)
 
-        return np.array([draw(i.text.split()[0]) + 0.4 * draw(i.text) for i in instances])
+        return np.float32([draw(i.text.split()[0]) + 0.4 * draw(i.text) for i in instances])
 
 
 @pytest.fixture(autouse=True)
 def topics(monkeypatch):
     """Makes "topics" the name of a model."""
-    from fastwsd.encoders import make_encoder
-
-    def make(model, **options):
-        if model == "topics":
-            return TopicEncoder(options.get("width", 32))
-        return make_encoder(model, **options)
-
-    monkeypatch.setattr("fastwsd.disambiguator.model.make_encoder", make)
-    monkeypatch.setattr("fastwsd.encoders.saved.named_encoder", make)
+    monkeypatch.setattr(registry, "TopicEncoder", TopicEncoder, raising=False)
+    monkeypatch.setitem(
+        registry.ENCODERS, f"{registry.__name__}:TopicEncoder", lambda m: m == "topics"
+    )
 
 
 @pytest.fixture

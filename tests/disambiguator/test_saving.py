@@ -7,8 +7,13 @@ from sklearn.svm import LinearSVC
 
 import fastwsd
 from fastwsd import Disambiguator
-from fastwsd._utils.archive import HEADER, read_model, write_model
+from fastwsd._utils.archive import DISAMBIGUATOR, HEADER, open_model, write_model
 from fastwsd.errors import InputError, ModelError
+
+
+def read_model(path):
+    with open_model(path, DISAMBIGUATOR) as content:
+        return content
 
 
 @pytest.fixture
@@ -18,7 +23,15 @@ def saved(wsd, corpus, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "method", ["auto", "omni", "network", fastwsd.LGC(alpha=0.9, n_neighbors=np.int64(7))], ids=str
+    "method",
+    [
+        "auto",
+        "omni",
+        "network",
+        fastwsd.SmoothedRidge(most_searched=9),
+        fastwsd.LGC(alpha=0.9, n_neighbors=np.int64(7)),
+    ],
+    ids=str,
 )
 def test_a_loaded_model_gives_the_same_predictions(method, corpus, rows, tmp_path):
     wsd = Disambiguator("topics", method, min_score=0.6, width=24).fit(corpus)
@@ -85,7 +98,7 @@ def test_a_damaged_file_is_refused(damage, saved):
 
 def test_a_pickled_array_is_refused(saved):
     header, arrays = read_model(saved)
-    arrays[HEADER] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    arrays[HEADER] = np.frombuffer(json.dumps(header | {"version": 2}).encode(), np.uint8)
     with saved.open("wb") as file:
         np.savez(file, **arrays | {"forms": arrays["forms"].astype(object)})
     with pytest.raises(ModelError, match="damaged"):
@@ -95,13 +108,13 @@ def test_a_pickled_array_is_refused(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "written_by": "9.0"}, r"newer fastwsd \(9.0\)"),
+        ({"version": 3, "written_by": "9.0"}, r"newer fastwsd \(9.0\)"),
         ({"method": {"name": "os.system"}}, "damaged"),
         ({"encoder": {"model": "topics", "width": 5}}, "5 dimensions"),
     ],
 )
 def test_a_model_that_cannot_run_says_why(change, message, saved, corpus):
     header, arrays = read_model(saved)
-    write_model(saved, header | change, arrays)
+    write_model(saved, DISAMBIGUATOR, header | change, arrays)
     with pytest.raises(ModelError, match=message):
         Disambiguator.load(saved).predict(corpus)

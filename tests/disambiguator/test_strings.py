@@ -54,7 +54,7 @@ def test_a_fitted_form_in_capitals_may_still_be_another_word_and_a_sign_is_a_wor
 
 def test_the_fitted_rows_are_transformed_once(wsd, corpus, monkeypatch):
     wsd.fit(corpus)("river bank")
-    sizes, space = [], type(wsd._learner.space)
+    sizes, space = [], type(wsd._learnt.method._space)
     transform = space._transform
     monkeypatch.setattr(
         space, "_transform", lambda s, new: sizes.append(len(new.groups)) or transform(s, new)
@@ -63,13 +63,11 @@ def test_the_fitted_rows_are_transformed_once(wsd, corpus, monkeypatch):
     assert sizes == [1]
 
 
-def test_a_sampled_word_keeps_its_fitted_answers(rows, monkeypatch, tmp_path):
-    monkeypatch.setattr("fastwsd.methods.auto.MOST_SEARCHED", 20)
+def test_a_sampled_word_keeps_its_fitted_answers(rows, tmp_path):
     corpus = rows("bank", "river", 60, 3) + rows("bank", "money", 60, 3)
     new = rows("bank", "river", 5, first=100)
-    wsd = fastwsd.Disambiguator("topics").fit(corpus)
+    wsd = fastwsd.Disambiguator("topics", fastwsd.SmoothedRidge(most_searched=20)).fit(corpus)
     wsd.save(tmp_path / "a.wsd")
-    monkeypatch.setattr("fastwsd.methods.auto.MOST_SEARCHED", 5000)
     again = wsd.apply([replace(one, senses=()) for one in corpus]).predictions
     assert again[3:60] == wsd.results_.predictions[3:60]
     assert (

@@ -7,7 +7,7 @@ import pytest
 
 import fastwsd
 from fastwsd.encoders import make_encoder
-from fastwsd.encoders.named import MODELS
+from fastwsd.encoders.registry import MODELS
 from fastwsd.errors import InputError, ModelError
 
 TEXTS = {
@@ -37,8 +37,8 @@ def rows_in(*languages):
     ],
 )
 def test_the_choice_follows_the_language_and_is_said(languages, stated, model, caplog):
-    encoder = make_encoder("auto", language=stated).fit(rows_in(*languages))
-    assert encoder.chosen.model == MODELS[model]
+    encoder = make_encoder("auto", language=stated).fitted_to(rows_in(*languages))
+    assert encoder.model == MODELS[model]
     assert ("not all English" in caplog.text) == (model == "multilingual")
 
 
@@ -47,8 +47,8 @@ def test_each_fit_chooses_again_and_a_pickle_keeps_the_choice():
     text = "Der Dieb fand den Schlüssel für beide Schlösser."
     [use] = wsd(text)
     assert (use.text, pickle.loads(pickle.dumps(wsd))(text)) == ("Schlösser", [use])
-    assert wsd.encoder.settings["model"] == MODELS["multilingual"]
-    assert wsd.fit(rows_in("en")).encoder.settings["model"] == MODELS["base"]
+    assert wsd.encoder_.settings["model"] == MODELS["multilingual"]
+    assert wsd.fit(rows_in("en")).encoder_.settings["model"] == MODELS["base"]
 
 
 @pytest.mark.parametrize("language", ["zh", "th"])
@@ -82,5 +82,5 @@ def test_a_table_fetches_no_model_of_its_own_choice(example):
 
 
 def test_given_cues_are_kept(example):
-    cues = fastwsd.Disambiguator("cues", cues={"bank": ["loan", "mud"]}).fit(example).encoder.cues
+    cues = fastwsd.Disambiguator("cues", cues={"bank": ["loan", "mud"]}).fit(example).encoder_.cues
     assert (cues["bank"], len(cues["bass"]) > 2) == (["loan", "mud"], True)

@@ -41,7 +41,7 @@ def entries(page, wsd):
 
 def test_rows_have_propagate_s_answers_and_each_is_encoded_once(entries, rows, make_rows, wsd):
     bank, shore = entries(make_rows("shore", river=3) + rows)
-    assert wsd.encoder.rows_encoded == 63
+    assert wsd.encoder.encoder.rows_encoded == 63
     assert not hasattr(wsd, "results_")
     expected = wsd.fit(rows).results_.predictions
     assert [row["answer"] for row in bank["rows"]] == [row["truth"] for row in rows]

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 
 import fastwsd
 from fastwsd.methods import ridge
-from fastwsd.methods.auto import SmoothedRidge
+from fastwsd.methods.auto import RidgeMethod
 from fastwsd.methods.examples import Examples, label_matrix
 from fastwsd.methods.features import NEIGHBORS, SMOOTHING, Space, smooth, unit
 from fastwsd.methods.novelty import FAR, Novelty
@@ -59,7 +59,9 @@ def test_ridge_and_its_held_out_answers_match_refitting(width):
     np.testing.assert_allclose(vectors @ fit.weights.T + fit.bias, expected, atol=1e-4)
     for row in range(len(truth)):
         others = np.delete(vectors, row, axis=0), np.delete(labels, row, axis=0)
-        odds = np.exp(fit.sharpness * Ridge(ridge.RIDGE).fit(*others).predict(vectors[[row]])[0])
+        odds = np.exp(
+            fit.inverse_temperature * Ridge(ridge.RIDGE).fit(*others).predict(vectors[[row]])[0]
+        )
         np.testing.assert_allclose(fit.probabilities[row], odds / odds.sum(), atol=1e-3)
 
 
@@ -68,7 +70,9 @@ def test_balanced_labels_do_not_hide_that_one_sense_is_common(monkeypatch):
         found = []
         for seed in range(8):
             vectors, truth = clusters([270, 15, 15], spread=3, seed=seed)
-            verdicts = SmoothedRidge(1).fit(one_word(vectors, truth, first_of_each(truth, 3)))
+            verdicts = RidgeMethod(n_jobs=1).transduce(
+                one_word(vectors, truth, first_of_each(truth, 3))
+            )
             found.append((verdicts.best == truth).mean())
         return np.mean(found)
 
@@ -81,7 +85,12 @@ def test_confidence_follows_how_well_labels_predict_each_other():
     vectors, truth = clusters([60, 60], width=200)
     noisy = np.where(np.arange(120) % 3, truth, 1 - truth)
     clean, unsure = (ridge.fit_word(vectors, label_matrix(y[:, None])) for y in (truth, noisy))
-    assert unsure.sharpness < 0.6 * ridge.SHARPNESS < ridge.SHARPNESS < clean.sharpness
+    assert (
+        unsure.inverse_temperature
+        < 0.6 * ridge.INVERSE_TEMPERATURE
+        < ridge.INVERSE_TEMPERATURE
+        < clean.inverse_temperature
+    )
 
 
 def test_a_spelling_counts_for_less_than_its_own_mean():
@@ -128,10 +137,10 @@ def test_new_rows_get_nearly_the_answers_they_would_have_got_in_the_fit():
     vectors, truth = clusters([100, 60, 40], spread=1.5)
     examples = one_word(vectors, truth, first_of_each(truth, 4))
     is_new = (np.arange(200) % 10 == 9) & ~examples.labelled
-    method = SmoothedRidge(1)
-    together = SmoothedRidge(1).fit(examples).probabilities[is_new]
-    method.fit(examples.take(~is_new))
-    assert np.abs(method.predict(examples.take(is_new)).probabilities - together).mean() < 0.01
+    method = RidgeMethod(n_jobs=1)
+    together = RidgeMethod(n_jobs=1).transduce(examples).probabilities[is_new]
+    method.transduce(examples.take(~is_new))
+    assert np.abs(method.answer(examples.take(is_new)).probabilities - together).mean() < 0.01
 
 
 @given(st.data())
@@ -145,8 +154,8 @@ def test_any_small_input_gives_probabilities_of_the_words_own_senses(data):
         [i] if i < n else [] for size, n in zip(sizes, n_senses, strict=True) for i in range(size)
     ]
     examples = Examples(np.float32(vectors), label_matrix(columns), groups, groups)
-    method = SmoothedRidge(1)
-    for verdicts in method.fit(examples), method.predict(examples):
+    method = RidgeMethod(n_jobs=1)
+    for verdicts in method.transduce(examples), method.answer(examples):
         np.testing.assert_allclose(verdicts.probabilities.sum(axis=1), 1, atol=1e-5)
         assert (verdicts.best < np.array(n_senses)[groups]).all()
     novelty, remoteness = Novelty.fit(examples, 1)

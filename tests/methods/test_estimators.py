@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastwsd import GRF, LGC, LP, OMNI, knn_graph
+from fastwsd import GRF, LGC, LP, OMNI, SmoothedRidge, knn_graph
 
 METHODS = [LP, LGC, GRF, OMNI]
 X, TRUTH = make_blobs(90, centers=[[9, 0], [0, 9], [-9, -9]], random_state=0)
@@ -16,7 +16,7 @@ PAIR = np.array([[0, 1.0], [1, 0]])
 
 
 @parametrize_with_checks(
-    [method() for method in METHODS],
+    [method() for method in (*METHODS, SmoothedRidge)],
     expected_failed_checks=lambda _: {"check_classifiers_classes": "-1 means unlabelled"},
 )
 def test_scikit_learn_checks(estimator, check):
@@ -106,3 +106,14 @@ def test_groups_are_checked():
         GRF(affinity="precomputed").fit(PAIR, [0, 1], groups=[0, 1])
     with pytest.raises(ValueError, match="Group 9 was not among"):
         GRF().fit(X, Y, TRUTH).predict(X[:1], [9])
+
+
+def test_the_default_method_keeps_each_group_to_its_own_classes():
+    names = np.array(["a", "b", "c", "d"], object)
+    groups, truth = np.repeat([7, 3], 90), names[np.r_[TRUTH, TRUTH + 1]]
+    model = SmoothedRidge().fit(np.r_[X, X], np.where(np.r_[Y, Y] < 0, -1, truth), groups)
+    assert model.transduction_.tolist() == truth.tolist()
+    assert model.predict(np.r_[X, X] + 0.01, groups).tolist() == truth.tolist()
+    assert not model.predict_proba(X, [3] * 90)[:, 0].any()
+    with pytest.raises(ValueError, match="Group 3 has no label"):
+        SmoothedRidge().fit(np.r_[X, X], np.r_[Y, [-1] * 90], groups)

@@ -73,15 +73,15 @@ def test_the_papers_cue_example(marked):
 def test_cues_are_the_words_in_most_labelled_contexts(marked):
     labelled = ["Mud , a b [[bank]]", "mud fish fish fish c d [[bank]]"]
     rows = [marked(text, senses=("s",)) for text in labelled] + [marked("loan [[bank]]")] * 9
-    assert CueEncoder(n_cues=1).fit(rows).cues == {"bank": ["mud"]}
-    assert {"-1 b", "-2 c"} < set(CueEncoder().fit(rows).cues["bank"])
+    assert CueEncoder(n_cues=1).fitted_to(rows).cues == {"bank": ["mud"]}
+    assert {"-1 b", "-2 c"} < set(CueEncoder().fitted_to(rows).cues["bank"])
 
 
 def test_cues_from_vectors_are_the_nearest_context_words(keyed, vector_file, marked):
     context = ["loan", "fish", "cash", "reeds", "debt"]
     rows = [marked(f"{' '.join(context)} zzz [[mud]]", "mud.n")]
     nearest = sorted(context, key=lambda word: keyed.distance("mud", word))
-    assert CueEncoder(vectors=vector_file).fit(rows).cues == {"mud.n": nearest}
+    assert CueEncoder(vectors=vector_file).fitted_to(rows).cues == {"mud.n": nearest}
 
 
 def tagged(marked, text, names):

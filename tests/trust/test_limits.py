@@ -35,9 +35,12 @@ for content in read_contents(path):
     for block in getattr(content, "blocks", ()): pass
 """
 VECTORS = "from fastwsd.encoders.vector_files import *; WordVectors(path).look_up(['a'] * 1000)"
-ARCHIVE = "from fastwsd._utils.archive import read_model; read_model(path)"
+ARCHIVE = "from fastwsd._utils.archive import *; open_model(path, DISAMBIGUATOR).__enter__()"
 CONFIG = "from fastwsd.evaluation.config import read_config; read_config(path)"
-DUMP = "from fastwsd.encoders.training.text import *; token_file([path], f'{path}.vec', None).__enter__()"
+DUMP = """
+from fastwsd.encoders.training.text import token_file
+token_file([path], f'{path}.vec', None).__enter__()
+"""
 LSTM = "from fastwsd.encoders.lstm import LSTMEncoder; LSTMEncoder(path)"
 
 LAUGHS = b'<!DOCTYPE a [<!ENTITY e0 "ha">%b]>' % b"".join(
@@ -89,7 +92,7 @@ def claimed_array(shape):
 
 
 def tensors(shape, size):
-    from fastwsd.encoders.lstm import checksum
+    from fastwsd.data.labels import checksum
 
     about = {
         "format": "fastwsd-lstm",

@@ -194,8 +194,8 @@ def test_a_saved_file_fetches_no_model_of_its_own_choice(pos, edited, monkeypatc
 @pytest.mark.parametrize("name", ["networks-1.wsd", "lstm-1.safetensors", "journal-1.jsonl"])
 def test_a_newer_file_asks_for_an_upgrade(name, edited, tmp_path):
     data = (SAVED / name).read_bytes()
-    (tmp_path / name).write_bytes(data.replace(b'n":"1"', b'n":"2"').replace(b'n": 1', b'n": 2'))
-    path = edited(name, {"version": 2}) if name.endswith(".wsd") else tmp_path / name
+    (tmp_path / name).write_bytes(data.replace(b'n":"1"', b'n":"3"').replace(b'n": 1', b'n": 3'))
+    path = edited(name, {"version": 3}) if name.endswith(".wsd") else tmp_path / name
     with pytest.raises((InputError, ModelError), match=r"newer fastwsd.*Upgrade"):
         RECORDED[name][0](path)
 

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fastwsd._utils.files import StrPath, check_overwrite, unless_it_is
+from fastwsd._utils.archive import LSTM, check_model_path
+from fastwsd._utils.files import StrPath
 from fastwsd._utils.progress import progress
 from fastwsd.data.options import ReadOptions
-from fastwsd.encoders.lstm import FIRST_WORD, UNKNOWN, WINDOW, ContextNetwork, is_lstm
+from fastwsd.encoders.lstm import FIRST_WORD, UNKNOWN, WINDOW, ContextNetwork
 from fastwsd.encoders.threads import torch_threads
 from fastwsd.encoders.training.text import check_counts, token_file
 from fastwsd.errors import InputError
@@ -42,7 +43,7 @@ def train_lstm(
 ) -> list[float]:
     """Train on the sources that `train_vectors` takes, save, and return each epoch's mean loss."""
     check_counts(dimensions=dimensions, epochs=epochs, vocabulary=vocabulary, tokens=tokens)
-    check_overwrite(output, unless_it_is("model from `train lstm`", is_lstm), force=force)
+    check_model_path(output, LSTM, force=force)
     with (
         token_file(sources, output, tokens, ReadOptions(encoding, columns)) as text,
         torch_threads(thread_count(n_jobs)),

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from fastwsd._utils.files import StrPath
 from fastwsd._utils.progress import progress
 from fastwsd.data.instance import Instance
 from fastwsd.data.words.languages import joined, sample_of
+from fastwsd.encoders.base import Encoder, checked_instances
 from fastwsd.encoders.transformer.checkpoints import Adapter, Checkpoint, locate
 from fastwsd.encoders.transformer.passages import TargetSpan, crop
 from fastwsd.errors import InputError, ModelError
@@ -44,7 +45,7 @@ class Tokens(NamedTuple):
     vectors: Vectors
 
 
-class TransformerEncoder:
+class TransformerEncoder(Encoder):
     """Gives each instance the vector of its target in context.
 
     A vector is the mean over `layers` of the unit-length mean of the target's word pieces.
@@ -177,19 +178,20 @@ class TransformerEncoder:
             cache.put("vectors", unsaved)
         return vectors
 
-    def check_vocabulary(self, texts: Iterable[str]) -> None:
-        """Raise a `ModelError` if the tokenizer has no pieces for much of the texts."""
-        sample = sample_of(joined(texts))
+    def fitted_to(self, instances: Sequence[Instance]) -> Self:
+        """Itself, unless its tokenizer has no pieces for much of the text: that is an error."""
+        sample = sample_of(joined(instance.text for instance in instances))
         letters = "".join(filter(str.isalpha, sample))
         # Every tokenizer has ASCII, so most text need not wait for this one to load.
         if len(letters.encode("ascii", "ignore")) >= (1 - MOST_UNKNOWN) * len(letters):
-            return
+            return self
         unknown = "".join(filter(str.isalpha, self.runtime().splitter.unknown(sample)))
         if (share := len(unknown) / len(letters)) > MOST_UNKNOWN:
             raise ModelError(
                 f"{self.model} turns {share:.0%} of this text into unknown pieces, so its senses "
                 "would be guesses. Use --model multilingual, or an encoder for this language."
             )
+        return self
 
     def encode_tokens(self, texts: Iterable[str]) -> list[Tokens]:
         """Return every word piece of each text, with the vector it would get as a target.
@@ -243,12 +245,7 @@ class TransformerEncoder:
 
 def _group_by_text(instances: Iterable[Instance]) -> dict[str, list[TargetSpan]]:
     texts = defaultdict(list)
-    for row, instance in enumerate(instances):
-        if not isinstance(instance, Instance):
-            raise InputError(
-                f"Expected instances, but got a {type(instance).__name__}. Pass files, tables "
-                "and rows through fastwsd.read() first."
-            )
+    for row, instance in enumerate(checked_instances(instances)):
         texts[instance.text].append(TargetSpan(row, instance.start, instance.end))
     return texts
 

@@ -2,13 +2,14 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from fastwsd.data.instance import Instance, is_output
 from fastwsd.data.sheets import ENCODER_COLUMN, cell
 from fastwsd.data.words.languages import ENGLISH, joined, language_code, shares_of_languages
-from fastwsd.encoders.named import MODELS, RUNNING_OPTIONS, Encoder, named_encoder
+from fastwsd.encoders.base import Encoder, checked_instances
+from fastwsd.encoders.registry import MODELS, RUNNING_OPTIONS, named_encoder
 from fastwsd.encoders.saved import saved_encoder
 from fastwsd.errors import InputError, ModelError, some
 from fastwsd.graph.vectors import Vectors
@@ -19,51 +20,30 @@ FOREIGN_SHARE = 0.1  # of the rows; less is quotations, names and errors of iden
 WITH_TAGS = " --pos"
 
 
-class DefaultEncoder:
-    """Chooses an encoder when it first sees rows, and again at each `fit`.
+class AutoEncoder(Encoder):
+    """Stands for the encoder that `fitted_to` chooses; until it has seen rows, the English one."""
 
-    Attributes
-    ----------
-    chosen : Encoder
-        The English one until then. Its attributes are this one's too.
-    place : callable or None
-        Moves each chosen encoder elsewhere, as to a cluster.
-    """
+    needs_fit = True
 
     def __init__(self, language: str | None = None, **options: Any) -> None:
         self.language, self.options = language and language_code(language), options
-        self.chosen, self.has_chosen = named_encoder("base", **options), False
-        self.place: Callable[[Encoder], Encoder] | None = None
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "chosen":
-            raise AttributeError(name)
-        return getattr(self.chosen, name)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (type(self),), vars(self) | {"place": None}
-
-    def __copy__(self) -> Self:
-        vars(twin := object.__new__(type(self))).update(vars(self))
-        return twin
+        self._chosen = named_encoder("base", **options)
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.chosen.settings
+        return self._chosen.settings
 
-    def fit(self, instances: Sequence[Instance]) -> Self:
-        encoder: Any = self._recorded(instances) or self._for_the_language(instances)
-        if hasattr(encoder, "fit"):
-            encoder.fit(instances)
-        self.chosen, self.has_chosen = self.place(encoder) if self.place else encoder, True
-        return self
+    def fitted_to(self, instances: Sequence[Instance]) -> Encoder:
+        encoder = self._recorded(instances) or self._for_the_language(instances)
+        return encoder.fitted_to(instances) if encoder.needs_fit else encoder
 
     def encode(self, instances: Iterable[Instance]) -> Vectors:
-        if not self.has_chosen:
-            instances = list(instances)
-            if all(isinstance(instance, Instance) for instance in instances):
-                self.fit(instances)
-        return self.chosen.encode(instances)
+        instances = checked_instances(instances)
+        if self.needs_fit:
+            self._chosen, self.needs_fit = self.fitted_to(instances), False
+        vectors = self._chosen.encode(instances)
+        self.precision_used = self._chosen.precision_used
+        return vectors
 
     def _recorded(self, instances: Sequence[Instance]) -> Encoder | None:
         outputs = (one for one in instances if ENCODER_COLUMN in one.row and is_output(one.row))
@@ -105,7 +85,8 @@ def foreign_languages(instances: Sequence[Instance]) -> list[str]:
     rows: defaultdict[str, float] = defaultdict(float)
     for own in texts.values():
         for language, share in shares_of_languages(joined(own)).items():
-            rows[language] += share * len(own) * (language != ENGLISH)
+            if language != ENGLISH:
+                rows[language] += share * len(own)
     if sum(rows.values()) <= FOREIGN_SHARE * len(instances):
         return []
     least = max(rows.values()) * FOREIGN_SHARE

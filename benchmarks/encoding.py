@@ -39,7 +39,11 @@ Encode = Callable[[list[Instance]], np.ndarray]
 def make_instances(case: str, scale: int = 1) -> list[Instance]:
     """Random English words: only their number and length matter to speed."""
     count, least, most, targets = CASES[case]
-    samples = resources.files("fastwsd.encoders").joinpath("calibration.txt").read_text("utf-8")
+    samples = (
+        resources.files("fastwsd.encoders.transformer")
+        .joinpath("calibration.txt")
+        .read_text("utf-8")
+    )
     words = " ".join(samples.splitlines()[:26]).split()  # The English ones.
     rng = random.Random(0)
     instances = []

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import fastwsd
 from benchmarks.compare import best_time
-from fastwsd.corpora.downloads import data_folder
+from fastwsd.data.installed import data_folder
 from fastwsd.encoders import make_encoder
 from fastwsd.encoders.contexts import content_word, windows
 from fastwsd.encoders.static import DECAY, WINDOW, window_sums
@@ -32,7 +32,7 @@ from fastwsd.evaluation.datasets import Dataset
 from fastwsd.evaluation.draws import draw_labels
 from fastwsd.methods.examples import rows_by_group
 from fastwsd.methods.network import Network
-from fastwsd.word_networks.model import lemma_and_pos
+from fastwsd.word_networks.model import wordnet_entry
 from fastwsd.word_networks.training import TEST, encode_split, split_corpora
 
 GRID = Path(__file__).parents[1] / "experiments" / "grid.toml"
@@ -142,7 +142,7 @@ def race_networks(peer_options: dict[str, Any], every: int) -> None:
     (X, labels, groups, _), is_validation, _ = encode_split(split, encoder)
     lemmas, test = list(split.senses), split.part(TEST)
     test = [
-        fastwsd.Instance(lemma_and_pos(i)[0], i.text, i.start, i.end, senses=i.senses) for i in test
+        fastwsd.Instance(wordnet_entry(i)[0], i.text, i.start, i.end, senses=i.senses) for i in test
     ]
     test_groups = np.searchsorted(lemmas, [one.word for one in test])
     asked, kept = np.flatnonzero(test_groups % every == 0), groups % every == 0

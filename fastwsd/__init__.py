@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from fastwsd import evaluation as evaluation
     from fastwsd.corpora.scoring import score as score
     from fastwsd.data.instance import Instance as Instance
+    from fastwsd.data.output import write as write
     from fastwsd.data.reading import read as read
-    from fastwsd.data.writing import write as write
     from fastwsd.disambiguator.model import Disambiguator as Disambiguator
     from fastwsd.encoders import encode as encode
     from fastwsd.errors import FastWSDError as FastWSDError
@@ -49,7 +49,7 @@ _HOMES = {
     "read": "data.reading",
     "report": "labelling.reporting",
     "score": "corpora.scoring",
-    "write": "data.writing",
+    "write": "data.output",
 }
 __all__ = list(_HOMES)
 

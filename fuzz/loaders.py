@@ -19,7 +19,7 @@ from fastwsd import Disambiguator, Tagger, read
 from fastwsd._utils.archive import HEADER
 from fastwsd.encoders import lstm, make_encoder
 from fastwsd.evaluation.config import Setting
-from fastwsd.evaluation.journal import Journal, Outcome
+from fastwsd.evaluation.outcomes import Outcome, resume_experiment
 from fastwsd.methods import propagation  # noqa: F401 (so that it is instrumented)
 from fastwsd.methods.network import Network
 from fastwsd.tagger.decoder import Decoder
@@ -152,11 +152,11 @@ def lstms(folder: Path) -> list[Case]:
 
 
 def journals(folder: Path) -> list[Case]:
-    journal = Journal(folder / "journal", {"seed": 0})
-    journal.add(Setting("a", "lp", k=5), Outcome("int8", [[1, 2]], [3]))
+    journal, _ = resume_experiment(folder / "journal", {"seed": 0})
+    journal.add(setting := Setting("a", "lp", k=5), outcome := Outcome("int8", [[1, 2]], [3]))
 
     def resume(path: Path) -> None:
-        outcomes = Journal(path, {"seed": 0}).outcomes
-        assert outcomes in ({}, journal.outcomes)  # A last line that is cut short is run again.
+        _, outcomes = resume_experiment(path, {"seed": 0})
+        assert outcomes in ({}, {setting: outcome})  # A last line that is cut short is run again.
 
     return [case(journal.path, journal.path.read_bytes(), resume)]

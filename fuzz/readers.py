@@ -13,11 +13,11 @@ import fastwsd.data.formats.xlsx
 from fastwsd.corpora.all_words import read_sentences
 from fastwsd.corpora.scoring import score
 from fastwsd.corpora.wordnet import WordNet
-from fastwsd.data.documents import Document, read_contents
-from fastwsd.data.formats.lexical_sample import read_lexical_sample
+from fastwsd.data.document import Document
+from fastwsd.data.documents import read_contents
 from fastwsd.data.inventory import Inventory
+from fastwsd.data.output import write
 from fastwsd.data.reading import read
-from fastwsd.data.writing import write
 from fastwsd.encoders.vector_files import WordVectors
 from fastwsd.evaluation.config import read_config, settings_of
 
@@ -127,7 +127,6 @@ def corpora(folder: Path) -> list[Case]:
     (folder / "sample.xml").write_bytes(SAMPLE)
     key = b"d.s.t bank%1:17:01::\n"
     return [
-        (SAMPLE, lambda data: read_lexical_sample(data, "")),
         *(case(folder / "a.xml", seed, read) for seed in (SAMPLE, UNIFIED, SEMCOR, GLOSSES)),
         case(folder / "a.zip", zipped(b"a/b.xml\n" + SEMCOR), read),
         case(folder / "a.key", key, lambda path: [*read_sentences(unified, path)]),

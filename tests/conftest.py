@@ -1,7 +1,5 @@
-import ast
 import logging
 import os
-import re
 import signal
 from pathlib import Path
 from typing import NamedTuple
@@ -9,8 +7,9 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
-import fastwsd
 from fastwsd.cli import main
+
+pytest_plugins = ["pages", "topics", "toy_wordnet"]  # in tests/fixtures
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50)
 settings.load_profile("quick")
@@ -56,29 +55,6 @@ def cli(capsys):
     yield run
     logging.getLogger("fastwsd").handlers.clear()
     logging.getLogger("fastwsd").setLevel(logging.NOTSET)
-
-
-@pytest.fixture(scope="session")
-def run_example():
-    """Run a page's Python. A list or number in a comment must be the expression's value."""
-
-    def run(page, swaps=(), **names):
-        text = (Path(__file__).parents[1] / page).read_text("utf-8")
-        code = "\n".join(re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
-        for written, real in swaps:
-            code = code.replace(written, real)
-        names["fastwsd"] = fastwsd
-        for statement in ast.parse(code).body:
-            if not isinstance(statement, ast.Expr):
-                exec(ast.unparse(statement), names)
-                continue
-            value = eval(ast.unparse(statement), names)
-            after = "\n".join(code.splitlines()[statement.end_lineno - 1 :])
-            if shown := re.match(r"[^#\n]*\n?# (\[.*\]|[\d.]+)$", after, re.MULTILINE):
-                assert value == pytest.approx(ast.literal_eval(shown[1]), abs=0.005)
-        return names
-
-    return run
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import IO, Any
 
 from fastwsd._utils import limits
 from fastwsd._utils.files import StrPath
@@ -44,15 +44,23 @@ def decode(data: bytes, path: object, encoding: str | None = None) -> str:
     return "".join(decode_blocks([data], path, encoding))
 
 
-def read_blocks(path: StrPath, encoding: str | None = None) -> Iterator[str]:
+def read_blocks(path: StrPath, encoding: str | None = None, size: int = 0) -> Iterator[str]:
     """The text of a file of any size, with its line ends as they are."""
     with open_bytes(path) as file:
-        blocks = iter(partial(file.read, BLOCK_BYTES), b"")
-        head = (first := next(blocks, b""))[:4096]
-        is_stated = encoding or head.startswith(tuple(MARKS))
-        if not is_stated and len(CONTROL_CODE.findall(head)) > 1 + len(head) // 50:
-            raise binary(path)
-        yield from decode_blocks(chain([first] if first else [], blocks), path, encoding)
+        yield from text_blocks(byte_blocks(file, size), path, encoding)
+
+
+def byte_blocks(file: IO[bytes], size: int = 0) -> Iterator[bytes]:
+    return iter(partial(file.read, size or BLOCK_BYTES), b"")
+
+
+def text_blocks(blocks: Iterator[bytes], path: object, encoding: str | None) -> Iterator[str]:
+    """`decode_blocks`, for a file that may not be text at all."""
+    head = (first := next(blocks, b""))[:4096]
+    is_stated = encoding or head.startswith(tuple(MARKS))
+    if not is_stated and len(CONTROL_CODE.findall(head)) > 1 + len(head) // 50:
+        raise binary(path)
+    yield from decode_blocks(chain([first] if first else [], blocks), path, encoding)
 
 
 def decode_blocks(blocks: Iterable[bytes], path: object, stated: str | None) -> Iterator[str]:

@@ -149,3 +149,23 @@ def locked(path: StrPath) -> Iterator[None]:
         finally:
             with suppress(OSError):  # Windows deletes it as the lock ends.
                 name.unlink()
+
+
+def files_in(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    """The files at any depth, by name, without hidden ones and Word's lock files."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
+        seen.add(Path(parent).resolve())
+        folders[:] = sorted(
+            name for name in folders if name[0] != "." and Path(parent, name).resolve() not in seen
+        )
+        yield from (Path(parent, n) for n in sorted(names) if not n.startswith((".", "~$")))
+
+
+def shown(path: StrPath) -> str:
+    """A file's name as valid Unicode, which not every name on disk is."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def is_among(path: StrPath, files: Iterable[Path]) -> bool:
+    return Path(path).exists() and any(file.exists() and file.samefile(path) for file in files)

@@ -8,8 +8,9 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import IO, Any
@@ -30,8 +31,8 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, Value
 class _Unpacked(io.RawIOBase):
     """The content of a compressed stream, which may be a pipe."""
 
-    def __init__(self, packed: IO[bytes], suffix: str, name: object, free: int) -> None:
-        self.packed, self.name, self.free = _Counted(packed), name, free
+    def __init__(self, packed: IO[bytes], suffix: str, name: object) -> None:
+        self.packed, self.name = _Counted(packed), name
         self.content, self.count = UNPACKERS[suffix](self.packed), 0
 
     def readable(self) -> bool:
@@ -43,7 +44,7 @@ class _Unpacked(io.RawIOBase):
         except DAMAGE as error:
             raise damaged(self.name, error) from None
         self.count += size
-        limits.check_expansion(self.packed.count, self.count, self.name, self.free)
+        limits.check_expansion(self.packed.count, self.count, self.name, limits.FREE_STREAM_BYTES)
         return size
 
 
@@ -57,12 +58,10 @@ class _Counted:
 
 
 @contextmanager
-def open_bytes(
-    path: StrPath | Traversable, free: int = limits.FREE_STREAM_BYTES
-) -> Iterator[IO[bytes]]:
+def open_bytes(path: StrPath | Traversable) -> Iterator[IO[bytes]]:
     """A buffered stream of a file of any size, unpacked if its name ends in ``.gz`` or ``.bz2``.
 
-    ``-`` is standard input. The first `free` bytes may have been compressed by any ratio.
+    ``-`` is standard input.
     """
     file = Path(path) if isinstance(path, str | os.PathLike) else path
     if file == STANDARD_INPUT:
@@ -74,19 +73,30 @@ def open_bytes(
     is_member = isinstance(file, zipfile.Path)
     with unzipping(path) if is_member else nullcontext(), file.open("rb") as stream:
         is_packed = suffix in UNPACKERS
-        yield io.BufferedReader(_Unpacked(stream, suffix, path, free)) if is_packed else stream
+        yield io.BufferedReader(_Unpacked(stream, suffix, path)) if is_packed else stream
 
 
 def read_bytes(path: StrPath | Traversable) -> bytes:
-    """The whole content of a file."""
+    with open_bytes(path) as stream:
+        return whole_content(iter(partial(stream.read, BLOCK_BYTES), b""), path)
+
+
+def whole_content(blocks: Iterable[bytes], path: object) -> bytes:
+    """A file's blocks joined, within the limits for what is held at once."""
+    is_on_disk = isinstance(path, str | os.PathLike) and Path(path).is_file()
+    size = Path(str(path)).stat().st_size if is_on_disk else None
+    limits.check_size(size or 0, path)
     content = io.BytesIO()
-    with open_bytes(path, limits.FREE_WHOLE_BYTES) as stream:
-        if isinstance(path, str | os.PathLike) and Path(path).is_file():
-            limits.check_size(Path(path).stat().st_size, path)
-        while block := stream.read(BLOCK_BYTES):
-            limits.check_size(content.tell() + len(block), path)
-            content.write(block)
+    for block in blocks:
+        limits.check_size(unpacked := content.tell() + len(block), path)
+        limits.check_expansion(size or unpacked, unpacked, path)
+        content.write(block)
     return content.getvalue()
+
+
+def suffix_of(path: StrPath) -> str:
+    """The suffix of the file's content: ``.txt`` for ``news.TXT.gz``."""
+    return Path(Path(path).name.lower().removesuffix(".gz").removesuffix(".bz2")).suffix
 
 
 def read_lines(stream: IO[bytes], path: object) -> Iterator[bytes]:

@@ -25,17 +25,18 @@ def download(
     from pathlib import Path
 
     from fastwsd.corpora import downloads
+    from fastwsd.data.installed import PACKAGES
     from fastwsd.encoders import TransformerEncoder
     from fastwsd.encoders.registry import MODELS
     from fastwsd.errors import InputError
     from fastwsd.tagger import Tagger
     from fastwsd.tagger.model_file import BUNDLED
 
-    if name in downloads.PACKAGES:
+    if name in PACKAGES:
         print(downloads.download(name, base_url))
         return
     if base_url:
-        raise InputError(f"--base-url is for {', '.join(downloads.PACKAGES)}. Leave it out.")
+        raise InputError(f"--base-url is for {', '.join(PACKAGES)}. Leave it out.")
     ready = (
         Tagger.load(name)
         if name in BUNDLED or Path(name).is_file()

@@ -39,29 +39,30 @@ def find(
     matches in its own case. Reads text, Markdown, HTML, DOCX, PDF and tables of texts.
     """
     from fastwsd._utils.unpacking import STANDARD_INPUT
+    from fastwsd.data.formats.registry import WRITTEN_SUFFIXES
     from fastwsd.data.inputs import Inputs
     from fastwsd.data.options import ReadOptions
-    from fastwsd.data.output import FORMATS, check_format
+    from fastwsd.data.output import check_format
     from fastwsd.data.words.search import Search
     from fastwsd.labelling import finding
-    from fastwsd.streaming.sink import Sink
+    from fastwsd.streaming.finding import copying, searching
 
     if not inputs and sys.stdin.isatty():
         raise InputError("There is no text to search. Name files or folders after -i.")
     if output:
-        check_format(output, [suffix for suffix in FORMATS if suffix != ".key"])
+        check_format(output, [suffix for suffix in WRITTEN_SUFFIXES if suffix != ".key"])
     search = Search.of(words, language, options.forms(form), options.excluded(exclude))
     stated = ReadOptions(**options.reading(encoding, column))
     files = Inputs(inputs or [STANDARD_INPUT], streaming.report, output, options=stated)
-    sink = Sink(files, "instances", partial(finding.found_in, search, sample), force=force)
+    out = files.open_output("instances", partial(finding.found_in, search, sample), force=force)
     counts: Counter[str] = Counter()
     if sample:
         drawn = streaming.begin(finding.found_in(search, sample, files, counts), files)
-        streaming.stream(finding.COPYING, drawn, sink, None)
+        streaming.stream(copying(out.form), drawn, files, out, None)
     else:
         stretches = streaming.begin(finding.read_stretches(search, files), files)
-        with learning.connect(scheduler) as cluster, finding.searching(search) as job:
-            counts = streaming.stream(job, stretches, sink, cluster)
+        with learning.connect(scheduler) as cluster, searching(search, out.form) as job:
+            counts = streaming.stream(job, stretches, files, out, cluster)
     finding.describe_forms(counts, search.words)
     if not counts:
         hint = "" if inputs else " To search files, name them after -i."

@@ -9,7 +9,7 @@ def info() -> None:
 
     from fastwsd import __version__, _ext
     from fastwsd._utils.cache import cache_folder, size_limit
-    from fastwsd.corpora.downloads import data_folder
+    from fastwsd.data.installed import data_folder
     from fastwsd.graph.threads import thread_count
 
     data = data_folder()

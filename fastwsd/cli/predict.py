@@ -44,7 +44,6 @@ def predict(
     from fastwsd.data.options import ReadOptions
     from fastwsd.labelling.finding import describe_forms
     from fastwsd.streaming import predicting
-    from fastwsd.streaming.sink import Sink
 
     if not files and sys.stdin.isatty():
         raise InputError("There is nothing to predict. Name tables or texts after the model.")
@@ -61,15 +60,15 @@ def predict(
         corpora=True,
         options=ReadOptions(**options.reading(encoding, column), language=language),
     )
-    sink = Sink(inputs, "predictions", partial(predicting.read_for, search), force=force)
+    out = inputs.open_output("predictions", partial(predicting.read_for, search), force=force)
     found: Counter[str] = Counter()
     instances = predicting.read_for(search, inputs, found)
-    if sink.form == ".key":
+    if out.form == "key":
         instances = predicting.numbered(instances)
     instances = streaming.begin(instances, inputs, predicting.nothing_for(model))
-    job = predicting.predicting(model, identity, sink.form)
+    job = predicting.predicting(model, identity, out.form)
     with learning.connect(scheduler) as cluster:
-        doubts = streaming.stream(job, instances, sink, cluster)
+        doubts = streaming.stream(job, instances, inputs, out, cluster)
     describe_forms(found)
     learning.describe_doubts(doubts, model.min_score)
     streaming.end(inputs)

@@ -35,9 +35,9 @@ def propagate(
 ) -> None:
     """Give a sense to every unlabelled row."""
     from fastwsd._utils.archive import DISAMBIGUATOR, check_model_path
-    from fastwsd.data import writing
     from fastwsd.data.inventory import Inventory
     from fastwsd.data.options import ReadOptions
+    from fastwsd.data.output import Output
     from fastwsd.data.reading import read
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
@@ -49,7 +49,7 @@ def propagate(
     stated = ReadOptions(**reading)
     inventory = Inventory(senses, stated) if senses else None
     instances = read(*files, senses=inventory, **reading)
-    destination = writing.Output(output, instances, "predictions", options=stated, force=force)
+    destination = Output(output, instances, "predictions", options=stated, force=force)
     if save:
         check_model_path(save, DISAMBIGUATOR, force=force)
         if output and output.resolve() == save.resolve():

@@ -1,6 +1,7 @@
 """What `tag`, `find` and `predict` share: going on past bad files, and saying so at the end."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
@@ -11,9 +12,9 @@ from fastwsd.errors import InputError
 
 if TYPE_CHECKING:
     from fastwsd.data.inputs import Inputs
+    from fastwsd.data.output import Output
     from fastwsd.integrations.dask import Cluster
-    from fastwsd.streaming.running import Counts, Job
-    from fastwsd.streaming.sink import Sink
+    from fastwsd.streaming.running import Job
 
 logger = logging.getLogger(__name__)
 
@@ -32,12 +33,14 @@ def begin(items: Iterator[Any], inputs: "Inputs", if_empty: str = "") -> Iterato
     return chain(first, items)
 
 
-def stream(job: "Job", items: Iterator[Any], sink: "Sink", cluster: "Cluster | None") -> "Counts":
+def stream(
+    job: "Job", items: Iterator[Any], inputs: "Inputs", output: "Output", cluster: "Cluster | None"
+) -> Counter[str]:
     from fastwsd._utils.progress import progress
     from fastwsd.streaming.running import run
 
     with progress("Rows so far", None) as advance:
-        return run(job, items, sink, cluster.map if cluster else map, advance)
+        return run(job, items, inputs, output, cluster.map if cluster else map, advance)
 
 
 def end(inputs: "Inputs") -> None:

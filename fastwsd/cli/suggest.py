@@ -33,8 +33,8 @@ def suggest(
     force: options.Force = False,
 ) -> None:
     """Write the rows most worth labelling."""
-    from fastwsd.data import writing
     from fastwsd.data.options import ReadOptions
+    from fastwsd.data.output import Output
     from fastwsd.data.reading import read
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
@@ -45,10 +45,8 @@ def suggest(
     unanswered = [i for i in instances if not i.senses and not i.unsure]
     if not unanswered:
         raise InputError("Every row has an answer already, so there is nothing to suggest.")
-    destination = writing.Output(
-        output, unanswered, "sample", options=ReadOptions(**reading), force=force
-    )
-    chosen = [instance.relabel("") for instance in wsd.suggest(instances, n)]
+    destination = Output(output, unanswered, "sample", options=ReadOptions(**reading), force=force)
+    chosen = wsd.suggest(instances, n)
     destination.write(chosen)
     logger.info(
         f"Chose {len(chosen):,} of {len(unanswered):,} unlabelled rows. Fill in their senses, and "

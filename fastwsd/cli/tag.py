@@ -33,10 +33,9 @@ def tag(
     from fastwsd._utils.unpacking import STANDARD_INPUT
     from fastwsd.data.inputs import Inputs
     from fastwsd.data.options import ReadOptions
-    from fastwsd.streaming.sink import Sink
     from fastwsd.streaming.tagging import tagging
     from fastwsd.tagger import Tagger
-    from fastwsd.tagger.sources import read_parts, split_document
+    from fastwsd.tagger.sources import read_document_parts, split_document
 
     if text is not None and inputs:
         raise InputError("Give either a text or -i FILE, not both.")
@@ -47,17 +46,16 @@ def tag(
     sources = (inputs or [STANDARD_INPUT]) if text is None else []
     stated = ReadOptions(**options.reading(encoding, column))
     files = Inputs(sources, streaming.report, output, corpora=True, options=stated)
-    sink = Sink(
-        files,
+    out = files.open_output(
         "tags",
-        lambda files: (one for part in files.read(read_parts) for one in part.instances),
+        lambda files: (one for part in files.read(read_document_parts) for one in part.instances),
         force=force,
     )
-    parts = files.read(read_parts) if text is None else split_document("", [text])
+    parts = files.read(read_document_parts) if text is None else split_document("", [text])
     parts = streaming.begin(parts, files)
     with learning.connect(scheduler) as cluster:
         tagger = Tagger.load(model, precision=precision or "auto", device=device or "auto")
-        unknown = streaming.stream(tagging(tagger, sink.form), parts, sink, cluster)
+        unknown = streaming.stream(tagging(tagger, out.form), parts, files, out, cluster)
     if unknown:
         words = some(list(unknown))
         logger.warning(f"WordNet has no sense for {unknown.total():,} instances, of: {words}")

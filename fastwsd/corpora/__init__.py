@@ -1,5 +1,5 @@
 """Public corpora: WordNet, downloads, sense-tagged sentences and scoring."""
 
-from fastwsd.data.writing import to_rows
+from fastwsd.data.output_rows import to_rows
 
 __all__ = ["to_rows"]

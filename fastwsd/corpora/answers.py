@@ -5,18 +5,19 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from fastwsd._utils.decoding import decode
-from fastwsd._utils.unpacking import read_bytes
-from fastwsd.data.formats.key import KeyLine, finder, is_key, key_field, key_lines
+from fastwsd.data.cells import cells_of
+from fastwsd.data.formats.base import Source
+from fastwsd.data.formats.key import KeyLine, finder, is_key, key_field, read_key
+from fastwsd.data.formats.registry import CORPORA, TABLE_SUFFIXES, format_of
 from fastwsd.data.instance import Instance, Prediction, fold, place, split_senses
 from fastwsd.data.labels import given_senses, with_stated_labels, without_artefacts
 from fastwsd.data.options import ReadOptions
-from fastwsd.data.reading import is_markup, is_path, read_file, read_source
-from fastwsd.data.rows import TABLE_SUFFIXES, read_instances, read_sheets
-from fastwsd.data.sheets import MissingColumnError, Request, Row, Sheet, cell
+from fastwsd.data.parts import open_source
+from fastwsd.data.reading import is_path, read_source
+from fastwsd.data.rows import instances_in_parts, read_instances
+from fastwsd.data.sheets import Kind, MissingColumnError, Request, Row, Sheet, cell
 from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -84,32 +85,38 @@ class AnswerTable(NamedTuple):
     sheets: list[Sheet]
 
 
-Source = Key | Aligned | AnswerTable | list[Instance]
+Loaded = Key | Aligned | AnswerTable | list[Instance]
 
 
-def load(source: Any, options: ReadOptions) -> Source:
+def load(source: Any, options: ReadOptions) -> Loaded:
     if not is_path(source):
         if hasattr(source, "columns") or not hasattr(source, "__len__"):
             return read_source(source, options)
         is_aligned = all(item is None or isinstance(item, str | Prediction) for item in source)
         return Aligned(list(source)) if is_aligned else read_source(source, options)
-    data, file = read_bytes(source), str(source)
-    if is_markup(data, file):
-        return read_file(data, Request(file, options=options))
-    try:
-        if not is_key(file):
-            return AnswerTable(read_sheets(data, Request(file, ("sense",), options)))
-    except InputError as error:
-        if not isinstance(error, MissingColumnError) or Path(file).suffix.lower() in TABLE_SUFFIXES:
-            raise
-    return Key(list(key_lines(decode(data, file, options.encoding))))
+    request = Request(str(source), ("sense",), options, kinds=(Kind.TABLE, *CORPORA))
+    with open_source(source, request) as file:
+        if not is_key(source):
+            try:
+                return read_answers(file)
+            except MissingColumnError:
+                if file.suffix in TABLE_SUFFIXES:
+                    raise
+        return Key(list(read_key(file)))
+
+
+def read_answers(file: Source) -> AnswerTable | list[Instance]:
+    parts = list(format_of(file).read(file))
+    if sheets := [part for part in parts if isinstance(part, Sheet)]:
+        return AnswerTable(sheets)
+    return list(instances_in_parts(parts, file.request))
 
 
 def name_of(source: Any, otherwise: str) -> str:
     return str(source) if is_path(source) else otherwise
 
 
-def guess_rules(gold: Source, answers: Source) -> Rules:
+def guess_rules(gold: Loaded, answers: Loaded) -> Rules:
     """An all-words key has lines of two fields, or WordNet sense keys where ids would stand."""
     lines = next((source.lines for source in (gold, answers) if isinstance(source, Key)), [])
     rows = [fields for _, fields in lines]
@@ -118,7 +125,7 @@ def guess_rules(gold: Source, answers: Source) -> Rules:
     return "all-words" if short and (distinct or 2 * short > len(rows)) else "senseval"
 
 
-def as_side(source: Source, name: str, rules: Rules, *, is_gold: bool) -> Side:
+def as_side(source: Loaded, name: str, rules: Rules, *, is_gold: bool) -> Side:
     if isinstance(source, Aligned):
         raise InputError("The gold must be a file, a frame or instances with their senses.")
     if isinstance(source, Key):
@@ -132,7 +139,7 @@ def as_side(source: Source, name: str, rules: Rules, *, is_gold: bool) -> Side:
             entries += [row_entry(rows[n], place(name, n, sheet.worksheet), is_gold) for n in rows]
         return Side(entries, name, source)
     entries = [
-        row_entry(i.cells(), i.place, is_gold)
+        row_entry(cells_of(i), i.place, is_gold)
         if "given_sense" in i.row
         else Entry(i.word, i.id, i.senses, i.place, i.pos)
         for i in source

@@ -1,26 +1,22 @@
 """Precision, recall and F1, by the rules of Senseval's scorer and of the all-words framework's."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from fastwsd._utils.decoding import read_text
 from fastwsd._utils.files import StrPath
 from fastwsd.corpora.answers import Entry, Rules, pair_up
-from fastwsd.data.formats.key import key_lines
+from fastwsd.data.formats.key import read_key_file
 from fastwsd.data.instance import place, split_item
 from fastwsd.data.options import ReadOptions
 from fastwsd.data.reading import is_path
+from fastwsd.data.sense_keys import SENSE_KEY, split_key
 from fastwsd.errors import InputError
 
 Grain = Literal["fine", "coarse"]
-
-SENSE_KEY = re.compile(r"(.+)%([1-5]):")
-POS_OF_SENSE_KEY = dict(zip("12345", "nvara", strict=True))
 
 
 @dataclass(frozen=True)
@@ -130,8 +126,8 @@ def pool_by(names: Iterable[str], scores: list[tuple[float, float]]) -> dict[str
 
 def word_of(gold: Entry) -> str:
     """An all-words key names no word, but its WordNet sense keys do."""
-    if not gold.word and (key := SENSE_KEY.match(gold.senses[0])):
-        return f"{key[1]}.{POS_OF_SENSE_KEY[key[2]]}"
+    if not gold.word and SENSE_KEY.fullmatch(gold.senses[0]):
+        return ".".join(split_key(gold.senses[0]))
     return gold.word
 
 
@@ -139,9 +135,7 @@ def parts_of_speech(entries: list[Entry], words: list[str]) -> list[str]:
     """From the row or the item's name; otherwise the commonest among the word's sense keys."""
     votes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for entry, word in zip(entries, words, strict=True):
-        votes[word].update(
-            POS_OF_SENSE_KEY[k[2]] for s in entry.senses if (k := SENSE_KEY.match(s))
-        )
+        votes[word].update(split_key(key)[1] for key in filter(SENSE_KEY.fullmatch, entry.senses))
     of_word = {
         word: split_item(word)[1] or max(counts, key=counts.__getitem__, default="")
         for word, counts in votes.items()
@@ -152,7 +146,7 @@ def parts_of_speech(entries: list[Entry], words: list[str]) -> list[str]:
 def read_sense_map(path: StrPath) -> dict[str, str]:
     """Each sense's top ancestor, from lines of ``sense [branching parent]…``."""
     top = {}
-    for line, fields in key_lines(read_text(path)):
+    for line, fields in read_key_file(path):
         if len(fields) % 2 == 0 or not all(count.isdigit() for count in fields[1::2]):
             raise InputError(
                 f"{place(str(path), line)}: expected 'sense [count parent]…'. Is it a sense map?"

@@ -14,13 +14,11 @@ from typing import NamedTuple
 from fastwsd._utils.decoding import decode
 from fastwsd._utils.files import StrPath
 from fastwsd._utils.unpacking import read_bytes
-from fastwsd.corpora.downloads import find_corpus, open_corpus
+from fastwsd.data.installed import find_corpus, open_corpus
+from fastwsd.data.sense_keys import POSITION_MARK, split_key
 from fastwsd.errors import InputError
 
 FILE_NAMES = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
-POS_OF_DIGIT = {"1": "n", "2": "v", "3": "a", "4": "r", "5": "a"}
-SENSE_KEY = re.compile(r"[^\s%]+%[1-5]:\d\d:\d\d:[^\s:]*:\d*")
-POSITION_MARK = re.compile(r"\((?:a|p|ip)\)")  # Where an adjective may stand; no part of a key.
 
 Address = tuple[str, str]  # A synset's part of speech and offset.
 
@@ -41,12 +39,6 @@ class Synset(NamedTuple):
     pointers: list[tuple[str, Address]]
     definition: str
     examples: list[str]
-
-
-def split_key(key: str) -> tuple[str, str]:
-    """The lemma and the part of speech (n, v, a or r) of a sense key."""
-    lemma, _, rest = key.partition("%")
-    return lemma, POS_OF_DIGIT[rest[0]]
 
 
 class WordNet:

@@ -3,19 +3,20 @@
 import os
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 from weakref import WeakValueDictionary, finalize
 
 from fastwsd._utils.files import StrPath, atomic_write, check_writable, locked
-from fastwsd._utils.unpacking import read_bytes
-from fastwsd.data.formats.csv import delimited_lines, with_header
-from fastwsd.data.formats.jsonl import json_lines
-from fastwsd.data.instance import Instance
+from fastwsd.data.cells import cells_of
+from fastwsd.data.formats.registry import WRITTEN_SUFFIXES, format_of
+from fastwsd.data.instance import UNSURE, Instance
 from fastwsd.data.inventory import Inventory
 from fastwsd.data.merging import unify_spellings
 from fastwsd.data.options import DEFAULTS, ReadOptions
 from fastwsd.data.output import check_format, encodable
-from fastwsd.data.rows import read_instances, read_sheets
-from fastwsd.data.sheets import Request, Row, all_columns
+from fastwsd.data.parts import open_source
+from fastwsd.data.rows import instances_in_parts
+from fastwsd.data.sheets import Request, all_columns
 from fastwsd.errors import InputError
 
 
@@ -48,26 +49,24 @@ class TableFile:
         self, path: StrPath, senses: Inventory | None = None, options: ReadOptions = DEFAULTS
     ) -> None:
         self.path, request = Path(path), Request(str(path), options=options)
-        check_format(path, (".csv", ".tsv", ".txt", ".xlsx", ".jsonl"))
+        check_format(path, [".txt", *(suffix for suffix in WRITTEN_SUFFIXES if suffix != ".key")])
         check_writable(path)
         real = os.path.realpath(path)
         self._lock = LOCKS[real] = LOCKS.get(real) or Lock(path)
-        self._saved = read_bytes(path)
-        sheets = read_sheets(self._saved, request)
-        instances = [one for sheet in sheets for one in read_instances(sheet, request)]
-        self._layout = sheets[0]
-        if self._layout.worksheet:
-            from fastwsd.data.formats.xlsx_writer import WorkbookEditor
-
-            self._editor = WorkbookEditor(self._saved, sheets, request.file)
+        with open_source(path, request) as source:
+            self._saved, format_ = source.content, format_of(source)
+            self._writer = format_.make_writer(request.file)
+            parts: Any = format_.read(source)
+            instances = list(instances_in_parts(self._writer.adopt(parts, is_input=True), request))
         self.instances: list[Instance] = unify_spellings(
             senses.check(instances) if senses else instances
         )
         self._formatted = list(self.instances)
-        self._rows = [instance.cells() for instance in self.instances]
-        # With the columns that an answer adds.
-        self._columns = all_columns([*self._rows, *(i.relabel("").cells() for i in instances[:1])])
-        self._lines = self._format_lines(self._rows)
+        self._rows = list(map(cells_of, self.instances))
+        answered = [cells_of(instance.relabel(UNSURE)) for instance in instances[:1]]
+        self._columns = all_columns([*self._rows, *answered, {"sense": ""}])
+        if not self._writer.is_edited:
+            self._format()  # Rows that cannot be written show now, and the first answer is quick.
 
     def save(self) -> None:
         """Write the file whole, unless another program has changed it since it was read."""
@@ -84,19 +83,6 @@ class TableFile:
     def _format(self) -> bytes:
         for index, (new, old) in enumerate(zip(self.instances, self._formatted, strict=True)):
             if new is not old:
-                self._formatted[index], self._rows[index] = new, new.cells()
-                self._lines[index : index + 1] = self._format_lines([self._rows[index]])
-        layout = self._layout
-        if layout.separator:
-            return with_header(self._lines, self._columns, layout)
-        if layout.worksheet:
-            return self._editor.update(self._rows)
-        return b"".join(self._lines)
-
-    def _format_lines(self, rows: list[Row]) -> list[bytes]:
-        layout = self._layout
+                self._formatted[index], self._rows[index] = new, cells_of(new)
         with encodable(self.path):
-            if layout.separator:
-                return delimited_lines(rows, self._columns, layout)
-            lines = () if layout.worksheet else json_lines(rows, layout.their_names)
-            return [line.encode() for line in lines]
+            return self._writer.rewrite(self._rows, self._columns)

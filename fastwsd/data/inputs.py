@@ -8,14 +8,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fastwsd._utils.decoding import NotTextError
+from fastwsd._utils.files import files_in, shown
 from fastwsd._utils.partitions import Item, partitions
 from fastwsd._utils.scratch import counting
-from fastwsd._utils.unpacking import STANDARD_INPUT
-from fastwsd.data.documents import TEXT_SUFFIXES, corpus_format, files_in, looks_like_text, shown
+from fastwsd._utils.unpacking import STANDARD_INPUT, suffix_of
+from fastwsd.data.documents import looks_like_text
 from fastwsd.data.formats.key import is_key
+from fastwsd.data.formats.registry import TEXT_SUFFIXES
+from fastwsd.data.instance import Instance
 from fastwsd.data.options import DEFAULTS, ReadOptions
-from fastwsd.data.rows import suffix_of
-from fastwsd.data.writing import is_among
+from fastwsd.data.output import Content, Output
+from fastwsd.data.parts import is_corpus
 from fastwsd.errors import InputError, some
 
 logger = logging.getLogger(__name__)
@@ -79,15 +82,21 @@ class Inputs:
         paths = [path for path in self.paths if path.is_file() or path.is_dir()]
         return replace(self, paths=paths, on_error=lambda error: None)
 
-    def hold_output(self) -> bool:
-        """Whether the output is named as an input. One that merely lies in a folder is not read."""
-        paths = (Path("/dev/stdin") if path == STANDARD_INPUT else path for path in self.paths)
-        return bool(self.output and is_among(self.output, paths))
+    def open_output(
+        self, content: Content, read: Callable[["Inputs"], Iterable[Instance]], *, force: bool
+    ) -> Output:
+        """`read` gives its instances, which are gone through only if an old file is at stake."""
+        # An output that merely lies in a folder is no input.
+        named = [Path("/dev/stdin") if path == STANDARD_INPUT else path for path in self.paths]
+        instances = read(self.preview())
+        return Output(
+            self.output, instances, content, inputs=named, options=self.options, force=force
+        )
 
     def _is_wanted(self, path: Path) -> bool:
         if looks_like_text(path, self.suffixes):
             return not is_key(path)
-        return self.corpora and corpus_format(path) is not None
+        return self.corpora and path.is_file() and is_corpus(path)
 
     def _fail(
         self, error: InputError | OSError, path: Path | None = None, is_begun: bool = False

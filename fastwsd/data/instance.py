@@ -39,7 +39,12 @@ class Instance:
     senses : tuple of str
         Given labels only, never predictions. Empty for an unlabelled instance.
     row : mapping
-        The cells of the table row that this was read from, to be written out again.
+        The cells of its table row as they were typed. Where they differ from the fields above,
+        the fields are what is written out.
+    unsure : bool
+        Whether someone looked at it and answered ``?``.
+    row_target : (str, int, int) or None
+        The text, start and end that `row` stands for.
     file, line, worksheet
         Where it was read, for messages.
     all_words : bool
@@ -66,6 +71,8 @@ class Instance:
     all_words: bool = field(default=False, compare=False, repr=False)
     tags: tuple[tuple[int, str], ...] = field(default=(), compare=False, repr=False)
     worksheet: str = field(default="", compare=False, repr=False)
+    unsure: bool = field(default=False, compare=False, repr=False)
+    row_target: tuple[str, int, int] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < self.end <= len(self.text):
@@ -76,6 +83,8 @@ class Instance:
         if not isinstance(self.senses, tuple):
             senses = split_senses(self.senses) if isinstance(self.senses, str) else self.senses
             object.__setattr__(self, "senses", tuple(senses))
+        if self.senses and self.unsure:
+            object.__setattr__(self, "unsure", False)
 
     @property
     def target(self) -> str:
@@ -86,11 +95,6 @@ class Instance:
     def marked(self) -> str:
         """The text with ``[[…]]`` around the target."""
         return f"{self.text[: self.start]}[[{self.target}]]{self.text[self.end :]}"
-
-    @property
-    def unsure(self) -> bool:
-        """Whether someone looked at this row and answered ``?``."""
-        return str(self.row.get("given_sense", self.row.get("sense"))).strip() == UNSURE
 
     @property
     def given_sense(self) -> str:
@@ -110,26 +114,8 @@ class Instance:
         sides = (self.text[: self.start], self.target, self.text[self.end :])
         return (plain_id(self.id), fold(self.word), *(" ".join(side.split()) for side in sides))
 
-    def cells(self) -> dict[str, Any]:
-        """The instance as a table row: the row that it was read from, or a new one.
-
-        Returns
-        -------
-        dict
-        """
-        if self.row:
-            return {**self.row}
-        cells = {"id": self.id} if self.id else {}
-        cells |= {"word": self.word} | ({"pos": self.pos} if self.pos else {})
-        sense = SENSE_SEPARATOR.join(self.senses)
-        if "[[" in self.text or "]]" in self.text:
-            return cells | {"text": self.text, "start": self.start, "end": self.end, "sense": sense}
-        return cells | {"text": self.marked, "sense": sense}
-
     def relabel(self, sense: str) -> Self:
         """A copy with another given label.
-
-        An earlier prediction is dropped, so that the answer counts even if it is the same.
 
         Parameters
         ----------
@@ -140,14 +126,7 @@ class Instance:
         -------
         Instance
         """
-        senses = split_senses(sense)
-        row = self.cells() | {"sense": sense}
-        if "given_sense" in row:
-            row |= {"given_sense": sense, "sense": sense if senses else ""}
-        if is_output(row):
-            row |= {"predicted": row["sense"], "score": "", "source": "given" if senses else ""}
-            row |= {"checksum": ""} if "checksum" in row else {}
-        return replace(self, senses=senses, row=row)
+        return replace(self, senses=split_senses(sense), unsure=sense.strip() == UNSURE)
 
 
 class Prediction(NamedTuple):

@@ -5,10 +5,9 @@ from difflib import get_close_matches
 from functools import cache
 
 from fastwsd._utils.files import StrPath
-from fastwsd._utils.unpacking import read_bytes
 from fastwsd.data.instance import UNSURE, Instance, fold, place, uncapitalise
 from fastwsd.data.options import DEFAULTS, ReadOptions
-from fastwsd.data.rows import read_sheets
+from fastwsd.data.parts import read_sheets
 from fastwsd.data.sheets import Request, cell
 from fastwsd.errors import InputError, some
 
@@ -22,7 +21,7 @@ class Inventory:
         self.file = str(path)
         self._senses: dict[str, dict[str, str]] = {}
         seen = set()
-        for sheet in read_sheets(read_bytes(path), Request(self.file, ("word", "sense"), options)):
+        for sheet in read_sheets(path, Request(self.file, ("word", "sense"), options)):
             definitions = [name for name in sheet.columns if fold(name) in DEFINITION_COLUMNS]
             for line, row in sheet.rows.items():
                 word, sense = cell(row, "word"), cell(row, "sense")

@@ -1,14 +1,15 @@
 """Gives instances the labels that a key file holds for them."""
 
 import logging
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from fastwsd._utils.decoding import read_text
 from fastwsd._utils.files import StrPath
-from fastwsd.corpora.wordnet import SENSE_KEY
-from fastwsd.data.formats.key import finder, key_lines
+from fastwsd.data.formats.key import finder, read_key_file
 from fastwsd.data.instance import Instance, drop_proper_name_tag
 from fastwsd.data.merging import check_agreement, describe, label
+from fastwsd.data.sense_keys import SENSE_KEY
+from fastwsd.data.sentences import Sentence
 from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ def labelled_by_key(
     find = finder((instance.word, instance.id) for instance in instances)
     labelled, conflicts, count = list(instances), [], 0
     all_words = {one.id: one.word for one in instances if one.all_words}
-    for line, fields in key_lines(read_text(key, encoding)):
+    for line, fields in read_key_file(key, encoding):
         if all_words and SENSE_KEY.fullmatch(fields[min(1, len(fields) - 1)]):  # It names no item.
             fields = [all_words.get(fields[0], ""), *fields]
         if len(fields) < 3:
@@ -38,3 +39,27 @@ def labelled_by_key(
     check_agreement(conflicts)
     logger.info(f"Read {key}. Labels: {count:,}.")
     return labelled
+
+
+def sentences_labelled_by_key(
+    sentences: Iterable[Sentence], key: StrPath, corpus: object
+) -> Iterator[Sentence]:
+    """The key is read only as far as need be, so one in the corpus's order takes no memory."""
+    lines, is_used = read_key_file(key), False
+    ahead: dict[str, tuple[str, ...]] = {}
+    for sentence in sentences:
+        for index, token in enumerate(sentence.tokens):
+            if not token.id or token.senses:
+                continue
+            while token.id not in ahead and (line := next(lines, None)):
+                name, *senses = line.fields
+                if not senses or not all(map(SENSE_KEY.fullmatch, senses)):
+                    raise InputError(
+                        f"{key}, line {line.number}: expected an id and WordNet sense keys."
+                    )
+                ahead[name] = tuple(senses)
+            if token.id in ahead:
+                sentence.tokens[index], is_used = token._replace(senses=ahead.pop(token.id)), True
+        yield sentence
+    if not is_used:
+        raise InputError(f"{key} labels none of the instances of {corpus}. Name its own key.")

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from fastwsd.data.formats.jsonl import TypedNumber, plain
 from fastwsd.data.instance import (
     SENSE_SEPARATOR,
     SOURCES,
@@ -27,8 +26,10 @@ from fastwsd.data.sheets import (
     Quoted,
     Row,
     Sheet,
+    TypedNumber,
     as_text,
     cell,
+    plain,
 )
 from fastwsd.errors import InputError, some
 
@@ -179,8 +180,12 @@ def folded_senses(text: str) -> frozenset[str]:
     return frozenset([text] if text == UNSURE else map(fold, split_senses(text)))
 
 
+def given_label(row: Mapping[str, Any]) -> str:
+    return typed_cell(row, "given_sense" if "given_sense" in row else "sense")
+
+
 def given_senses(row: Mapping[str, Any]) -> tuple[str, ...]:
-    return split_senses(typed_cell(row, "given_sense" if "given_sense" in row else "sense"))
+    return split_senses(given_label(row))
 
 
 def is_our_row(row: Mapping[str, Any]) -> bool:

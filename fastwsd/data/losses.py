@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from fastwsd.data.documents import COLUMNS_OF_TAG, stream_sheets
-from fastwsd.data.formats.key import key_field, key_lines
+from fastwsd.data.cells import cells_of
+from fastwsd.data.documents import COLUMNS_OF_TAG
+from fastwsd.data.formats.key import key_field, read_key_file
 from fastwsd.data.instance import Instance, place
 from fastwsd.data.labels import checksum, comparable, is_our_row, notes
 from fastwsd.data.merging import describe, label, name_of
@@ -52,7 +53,7 @@ class OldTable:
                 if not cause:
                     del waiting[index]
                     if is_personal:
-                        self.personal.add(key_of(new.cells()))
+                        self.personal.add(key_of(cells_of(new)))
                     break
         rows = [*(old for group in self._rows.values() for old, _ in group), *self._copies.values()]
         return [causes.get(id(old)) or absence(old) for old in sorted(rows, key=is_unlabelled)]
@@ -88,15 +89,15 @@ def loss(old: Instance, new: Instance, columns: Collection[str], *, is_personal:
     return ""
 
 
-def tagged_losses(path: Path, request: Request) -> Iterator[str]:
+def tagged_losses(sheets: Iterable[Sheet], file: str) -> Iterator[str]:
     """Of a file that `tag` would replace. Its rows have no place for a person's cells."""
-    for sheet in stream_sheets(path, request._replace(required=())):
+    for sheet in sheets:
         if not {*sheet.columns} >= COLUMNS_OF_TAG:
             yield "Its content, which is no output of `tag`."
             return
         for line, row in sheet.rows.items():
             if cell(row, "checksum") != checksum(row):
-                yield f"{place(str(path), line, sheet.worksheet)}, which may have been edited"
+                yield f"{place(file, line, sheet.worksheet)}, which may have been edited"
 
 
 def key_losses(path: Path, instances: Iterable[Instance], *, predicts: bool) -> Iterator[str]:
@@ -106,6 +107,6 @@ def key_losses(path: Path, instances: Iterable[Instance], *, predicts: bool) -> 
         for number, instance in enumerate(instances, 1)
         if not (predicts and instance.senses)
     }
-    for line, fields in key_lines(path.read_text("utf-8-sig", "replace")):
+    for line, fields in read_key_file(path):
         if ids.isdisjoint(fields[:2]) or (predicts and len(fields) > 3):
             yield f"Line {line}, which the new output would lack: {' '.join(fields)!r:.100}"

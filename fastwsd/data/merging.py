@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from fastwsd.data.cells import cells_of
 from fastwsd.data.instance import Instance, fold, is_output, plain_id, uncapitalise
 from fastwsd.data.labels import comparable, notes, without_predictions
 from fastwsd.data.options import OFFSET_COLUMNS
@@ -64,7 +65,7 @@ class Merger:
             self.conflicts.append(f"{describe(old)}, but {describe(new)}")
         if new.given_sense and not old.senses:
             old = old.relabel(new.given_sense)
-        cells, own_notes = old.cells(), notes(old.row)
+        cells, own_notes = cells_of(old), notes(old.row)
         for name, note in notes(new.row).items():
             if comparable(own_notes.get(name, note)) != comparable(note):
                 self.lost_notes.append(f"{name!r} in {new.place}")
@@ -72,7 +73,10 @@ class Merger:
         added = {
             n: other[n] for n in other if n not in FROM_THE_FIRST and not comparable(cells.get(n))
         }
-        return replace(old, id=old.id or new.id, row=cells | added if added else old.row)
+        old = replace(old, id=old.id or new.id, pos=old.pos or new.pos)
+        if not added:
+            return old
+        return replace(old, row=cells | added, row_target=(old.text, old.start, old.end))
 
     def report(self, same_ids: list[str]) -> None:
         """`same_ids` names the pairs of rows that have one id and word, but were not joined."""

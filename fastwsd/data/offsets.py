@@ -6,6 +6,7 @@ from contextlib import suppress
 from fastwsd.data.options import OFFSET_COLUMNS
 from fastwsd.data.sheets import Row, as_text, cell
 from fastwsd.data.words.matcher import Offsets
+from fastwsd.data.words.targets import from_bytes
 from fastwsd.errors import InputError
 
 SPAN = re.compile(r"[(\[]*(\d{1,12}) ?[-:–,] ?(\d{1,12})(?![\d.])")  # the first, if it lists more
@@ -29,11 +30,6 @@ def offsets(row: Row, text: str) -> Offsets | None:
         f"{' and '.join(names)} must both be whole numbers, or the first a span such as 26:31, not "
         f"{start!r} and {end!r}. Rename these columns if they do not give the word's place."
     )
-
-
-def from_bytes(text: str, start: int, end: int) -> Offsets:
-    data = text.encode(errors="replace")
-    return len(data[:start].decode(errors="ignore")), len(data[:end].decode(errors="ignore"))
 
 
 def shifted(row: Row, shift: int) -> Row:

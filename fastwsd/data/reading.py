@@ -1,24 +1,22 @@
 """Reads instances from any supported source."""
 
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from fastwsd._utils.files import StrPath
-from fastwsd._utils.unpacking import read_bytes
 from fastwsd.data.formats.jsonl import sheet_of_records
 from fastwsd.data.formats.key import is_key
+from fastwsd.data.formats.registry import CORPORA
 from fastwsd.data.instance import IN_MEMORY, Instance
 from fastwsd.data.inventory import Inventory
 from fastwsd.data.key_labels import labelled_by_key
 from fastwsd.data.merging import merge, unify_spellings
 from fastwsd.data.options import DEFAULTS, ReadOptions
-from fastwsd.data.rows import TABLE_SUFFIXES, read_instances, read_sheets
-from fastwsd.data.sheets import Request, build_sheet
+from fastwsd.data.parts import read_parts
+from fastwsd.data.rows import instances_in_parts, read_instances
+from fastwsd.data.sheets import Kind, Request, Sheet, build_sheet
 from fastwsd.errors import InputError
-
-MARKUP = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<")
 
 
 def read(
@@ -81,9 +79,11 @@ def spread_paths(source: Any) -> list[Any]:
 
 def read_source(source: Any, options: ReadOptions = DEFAULTS) -> list[Instance]:
     if is_path(source):
-        if (instances := read_all_words(source)) is not None:
-            return instances
-        return read_file(read_bytes(source), Request(os.fspath(source), options=options))
+        request = Request(os.fspath(source), options=options, kinds=(Kind.TABLE, *CORPORA))
+        parts = list(read_parts(source, request))
+        if parts and all(isinstance(part, Sheet) and not part.rows for part in parts):
+            raise InputError(f"{source} has no rows under its header. Add one for each occurrence.")
+        return list(instances_in_parts(parts, request))
     request = Request(IN_MEMORY, options=options)
     if hasattr(source, "columns") and hasattr(source, "notna"):  # a pandas frame
         if any(name and name not in source.columns for name in source.index.names):
@@ -99,29 +99,3 @@ def read_source(source: Any, options: ReadOptions = DEFAULTS) -> list[Instance]:
     if all(isinstance(record, Instance) for record in records):
         return records
     return read_instances(sheet_of_records(enumerate(records, 1), request), request)
-
-
-def is_markup(data: bytes, file: str) -> bool:
-    return bool(MARKUP.match(data)) and not file.lower().endswith(TABLE_SUFFIXES)
-
-
-def read_all_words(source: StrPath) -> list[Instance] | None:
-    """The instances of SemCor, the unified XML or the tagged glosses; None for another file."""
-    from fastwsd.corpora.all_words import holds_all_words, read_sentences
-
-    if not holds_all_words(source):
-        return None
-    return [one for sentence in read_sentences(source) for one in sentence.instances()]
-
-
-def read_file(data: bytes, request: Request) -> list[Instance]:
-    if is_markup(data, file := request.file):
-        from fastwsd.data.formats.lexical_sample import read_lexical_sample
-
-        return read_lexical_sample(data, file, request.options.encoding)
-    instances = [
-        one for sheet in read_sheets(data, request) for one in read_instances(sheet, request)
-    ]
-    if not instances:
-        raise InputError(f"{file} has no rows under its header. Add one for each occurrence.")
-    return instances

@@ -1,22 +1,18 @@
-"""Reads a table of any format, and turns its rows into instances."""
+"""Turns the rows of a table into instances."""
 
-import codecs
 import logging
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import chain, islice
-from pathlib import Path
+from itertools import islice
 
 from fastwsd._utils import limits
-from fastwsd._utils.decoding import decode_blocks, lines_of
-from fastwsd._utils.files import StrPath
-from fastwsd.data.formats.csv import read_delimited
-from fastwsd.data.formats.jsonl import read_jsonlines
-from fastwsd.data.instance import Instance, place
-from fastwsd.data.labels import given_senses, is_our_row, with_stated_labels
+from fastwsd.data.formats.registry import Part
+from fastwsd.data.instance import UNSURE, Instance, place, split_senses
+from fastwsd.data.labels import given_label, is_our_row, with_stated_labels
 from fastwsd.data.offsets import offsets, shifted
+from fastwsd.data.sentences import Sentence
 from fastwsd.data.sheets import Quoted, Request, Row, Sheet, as_text, cell
 from fastwsd.data.words.languages import language_of, script_of
 from fastwsd.data.words.targets import Locator, Target, locator
@@ -25,34 +21,16 @@ from fastwsd.errors import InputError, some
 logger = logging.getLogger(__name__)
 
 SAMPLE_ROWS = 50  # that tell a table's language
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", *JSON_SUFFIXES)
 
 
-def suffix_of(path: StrPath) -> str:
-    """The suffix of the file's content: ``.txt`` for ``news.TXT.gz``."""
-    return Path(Path(path).name.lower().removesuffix(".gz").removesuffix(".bz2")).suffix
-
-
-def read_sheets(data: bytes, request: Request) -> list[Sheet]:
-    """The one sheet of a text file, or those of a workbook."""
-    file, suffix = request.file, suffix_of(request.file)
-    if suffix in (".xls", ".ods", ".numbers", ".docx", ".pdf", ".parquet"):
-        raise InputError(f"{file}: {suffix} files are not read as tables. Save it as XLSX or CSV.")
-    if suffix == ".xlsx" or data.startswith(b"PK\x03\x04"):
-        from fastwsd.data.formats.xlsx import read_workbook
-
-        return read_workbook(data, request)
-    [sheet] = parse_sheets(decode_blocks([data], file, request.options.encoding), request)
-    sheet.has_bom = data.startswith(codecs.BOM_UTF8)
-    return [sheet]
-
-
-def parse_sheets(blocks: Iterator[str], request: Request) -> Iterator[Sheet]:
-    head = next(blocks, "")
-    is_json = suffix_of(request.file) in JSON_SUFFIXES or head.lstrip().startswith('{"')
-    reader = read_jsonlines if is_json else read_delimited
-    return reader(lines_of(chain([head], blocks), request.file), request)
+def instances_in_parts(parts: Iterable[Part], request: Request) -> Iterator[Instance]:
+    for part in parts:
+        if isinstance(part, Sheet):
+            yield from read_instances(part, request)
+        elif isinstance(part, Sentence):
+            yield from part.instances()
+        elif isinstance(part, Instance):
+            yield part
 
 
 def read_instances(sheet: Sheet, request: Request, *, quiet: bool = False) -> list[Instance]:
@@ -79,8 +57,26 @@ def read_instances(sheet: Sheet, request: Request, *, quiet: bool = False) -> li
         except InputError as error:
             faults.append(f"{place(file, line, worksheet)}: {error}")
             continue
-        fields = cell(row, "id"), given_senses(row), pos, row, file, line
-        instances.append(Instance(word, text, start, end, *fields, worksheet=worksheet))
+        label = given_label(row)
+        instances.append(
+            Instance(
+                *(
+                    word,
+                    text,
+                    start,
+                    end,
+                    cell(row, "id"),
+                    split_senses(label),
+                    pos,
+                    row,
+                    file,
+                    line,
+                ),
+                worksheet=worksheet,
+                unsure=label == UNSURE,
+                row_target=(text, start, end),
+            )
+        )
         if doubt:
             doubts[doubt].append(line)
     if faults:

@@ -1,9 +1,11 @@
 """What the table formats share: a header somewhere near the top, and rows of named cells."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from fastwsd._utils import limits
 from fastwsd.data.options import DEFAULTS, KNOWN_COLUMNS, ReadOptions
@@ -19,6 +21,17 @@ PREDICTION_COLUMNS = (
 )
 COLUMNS_OF_NO_ROWS = ["word", "text", "sense"]
 MAX_TITLE_ROWS = 50
+SHEET_CHARACTERS = 1 << 17  # of a table that is streamed
+
+
+class Kind(Enum):
+    """What a format holds, by the type of its parts."""
+
+    TABLE = "Sheet"
+    TEXT = "Document"
+    LEXICAL_SAMPLE = "Instance"
+    ALL_WORDS = "Sentence"
+    KEY = "KeyLine"
 
 
 class MissingColumnError(InputError):
@@ -33,13 +46,41 @@ class Formula(str):
     """A workbook's formula that has no result."""
 
 
+class TypedNumber(float):
+    """A number that prints as it was typed, so that the sense 1.10 does not become 1.1."""
+
+    typed: str
+
+    def __new__(cls, typed: str) -> Self:
+        number = super().__new__(cls, typed)
+        number.typed = typed
+        return number
+
+    def __str__(self) -> str:
+        return self.typed
+
+
 class Request(NamedTuple):
-    """The table to look for. With a `size`, it comes in sheets of about so many characters."""
+    """What to look for in a file.
+
+    Attributes
+    ----------
+    required : collection of str
+        The columns that a table must have.
+    size : int or None
+        A table comes in sheets of about so many characters, or else whole.
+    kinds : collection of Kind
+        What the file may be.
+    may_lack_columns : bool
+        Whether a CSV or JSON file without those columns is read as text.
+    """
 
     file: str
     required: Collection[str] = ("word", "text")
     options: ReadOptions = DEFAULTS
     size: int | None = None
+    kinds: Collection[Kind] = (Kind.TABLE,)
+    may_lack_columns: bool = False
 
     def column_name(self, cell: Any) -> str:
         """The library's own columns in lower case, and the user's as they are typed."""
@@ -125,6 +166,12 @@ def as_text(cell: Any) -> str:
     if cell is None or str(cell) in ("nan", "<NA>", "NaT"):  # NumPy's and pandas' missing values
         return ""
     return str(int(cell) if type(cell) is float and cell.is_integer() else cell)
+
+
+def plain(cell: Any) -> Any:
+    """A cell without NumPy's types, and without NaN, which JSON lacks."""
+    cell = cell.tolist() if hasattr(cell, "tolist") else cell
+    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
 
 
 def cell(row: Mapping[str, Any], column: str) -> str:

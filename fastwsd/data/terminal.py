@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from fastwsd.data.instance import Instance
-from fastwsd.data.sheets import ENCODER_COLUMN, Row, as_text
+from fastwsd.data.sheets import ENCODER_COLUMN, Row, all_columns, as_text
 
 UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 ESSENTIAL_COLUMNS = ("word", "sense", "score", "source")
@@ -21,11 +20,10 @@ def printable(text: str) -> str:
     return UNPRINTABLE.sub(" ", text)
 
 
-def keyword_in_context(instance: Instance, width: int) -> str:
+def keyword_in_context(before: str, target: str, after: str, width: int) -> str:
     """The marked target with as much of its context as fits in `width` cells."""
-    before = printable(instance.text[max(0, instance.start - 2 * width) : instance.start]).lstrip()
-    after = printable(instance.text[instance.end : instance.end + 2 * width]).rstrip()
-    target = f"[[{printable(instance.target)}]]"
+    before, after = printable(before[-2 * width :]).lstrip(), printable(after[: 2 * width]).rstrip()
+    target = f"[[{printable(target)}]]"
     room = width - cell_len(target)
     before = shorten(before[::-1], max(room // 2, room - cell_len(after)))[::-1]
     return shorten(before + target + after, width)
@@ -35,13 +33,11 @@ def shorten(text: str, width: int) -> str:
     return text if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)) + "…"
 
 
-def concordance(
-    instances: Sequence[Instance], rows: list[Row], columns: list[str]
-) -> Iterator[str]:
-    """A line for each row. Further columns are shown while they leave room for the text."""
+def concordance(rows: list[Row]) -> Iterator[str]:
+    """A line for each of `rows_for`'s rows, with as many columns as leave room for the text."""
     cells = {
         name: [shorten(printable(show(row.get(name))), MAX_COLUMN_WIDTH) for row in rows]
-        for name in columns
+        for name in all_columns(rows)
         if name not in ("text", "start", "end", "predicted", "given_sense", ENCODER_COLUMN)
     }
     widths = {name: max(map(cell_len, [name, *column])) for name, column in cells.items()}
@@ -58,8 +54,9 @@ def concordance(
         return "  ".join([*padded, text]) + "\n"
 
     yield line([printable(name) for name in shown], "text")
-    for index, instance in enumerate(instances):
-        text = keyword_in_context(instance, max(room, MIN_TEXT_WIDTH))
+    for index, row in enumerate(rows):
+        before, target, after = row["text"]
+        text = keyword_in_context(before, target, after, max(room, MIN_TEXT_WIDTH))
         yield line([cells[name][index] for name in shown], text)
 
 

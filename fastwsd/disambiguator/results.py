@@ -12,8 +12,9 @@ import numpy as np
 from fastwsd._utils.files import StrPath
 from fastwsd.data.instance import Instance, Prediction
 from fastwsd.data.labels import DOUBTED_FLAG, FAR_FLAG, ONE_SENSE_FLAG
+from fastwsd.data.output import write
+from fastwsd.data.output_rows import to_rows
 from fastwsd.data.sheets import ENCODER_COLUMN
-from fastwsd.data.writing import to_rows, write
 from fastwsd.graph.groups import Indices
 from fastwsd.methods.accuracy import Estimate, estimate
 from fastwsd.methods.examples import Flags, Floats

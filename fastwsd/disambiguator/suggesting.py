@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fastwsd.data.instance import Instance
-from fastwsd.data.writing import for_labelling
+from fastwsd.data.output_rows import for_labelling
 from fastwsd.disambiguator.sense_index import SenseIndex
 from fastwsd.graph.groups import Indices
 from fastwsd.methods.batches import one_blas_thread

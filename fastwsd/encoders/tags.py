@@ -13,6 +13,7 @@ from fastwsd._utils.cache import Cache, make_key
 from fastwsd._utils.extras import require
 from fastwsd._utils.progress import progress
 from fastwsd.data.instance import Instance
+from fastwsd.data.parts_of_speech import UNIVERSAL_CLASS
 from fastwsd.encoders.base import Encoder
 from fastwsd.encoders.contexts import unit_rows, windows
 from fastwsd.errors import ModelError
@@ -27,21 +28,7 @@ NULL, SENTENCE_END = "", "."
 
 # A slot marks a Penn Treebank tag and its universal class, so that a corpus with only the classes
 # compares with one that has the tags.
-CLASSES = {
-    "NOUN": "NN NNS NNP NNPS NP NPS PROPN",
-    "VERB": "VB VBD VBG VBN VBP VBZ MD AUX",
-    "ADJ": "JJ JJR JJS",
-    "ADV": "RB RBR RBS WRB",
-    "PRON": "PRP PRP$ WP WP$",
-    "DET": "DT PDT WDT EX",
-    "ADP": "IN SCONJ",
-    "PRT": "RP TO POS PART",
-    "CONJ": "CC CCONJ",
-    "NUM": "CD",
-    "PUNCT": ". , : `` '' \" -LRB- -RRB- ( ) HYPH $ #",
-    "X": "FW LS SYM UH INTJ",
-}
-CLASS_OF = {NULL: NULL} | {tag: c for c, tags in CLASSES.items() for tag in (c, *tags.split())}
+CLASS_OF = {NULL: NULL} | UNIVERSAL_CLASS
 COLUMNS = {tag: column for column, tag in enumerate(CLASS_OF)}
 
 

@@ -53,8 +53,9 @@ class WordVectors:
         self.path = Path(path).expanduser().resolve()
         self.revision = check_revision(self.path, revision)
         self._data = data = self._map()
-        if data[:2] == b"PK":
+        if data[:4] == b"PK\3\4":
             check_kind(self.path, None)
+            raise self._error("it is an archive, or a saved model that is damaged or cut short")
         self._places: dict[bytes, int] = {}  # a byte offset, or a row of fastText's matrix
         self._ngrams = (0, 0, 0)  # the shortest, the longest, and the number of buckets
         if data[:4] == FASTTEXT_MAGIC:

@@ -11,9 +11,9 @@ import numpy as np
 
 from fastwsd._utils.decoding import read_text
 from fastwsd.corpora.all_words import read_sentences
-from fastwsd.corpora.downloads import PACKAGES, find_corpus
 from fastwsd.corpora.wordnet import WordNet
-from fastwsd.data.formats.key import finder, is_key, key_lines
+from fastwsd.data.formats.key import finder, is_key, read_key_file
+from fastwsd.data.installed import PACKAGES, find_corpus
 from fastwsd.data.instance import Instance
 from fastwsd.data.inventory import Inventory
 from fastwsd.data.reading import read
@@ -118,7 +118,7 @@ def _read(files: list[str], locate: Locate, *, official_answers: bool = False) -
     # As labels, senses lose Senseval's P. As answers they keep it, like the official scorer's.
     for key in filter(is_key, paths if official_answers else ()):
         find = finder((one.word, one.id) for one in instances)
-        for _, fields in key_lines(read_text(key)):
+        for _, fields in read_key_file(key):
             if "P" in fields[2:] and (row := find(*fields[:2])) is not None:
                 instances[row] = replace(instances[row], senses=tuple(fields[2:]))
     return instances

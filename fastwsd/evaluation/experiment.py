@@ -14,7 +14,7 @@ from fastwsd._utils.cache import make_key
 from fastwsd._utils.extras import require
 from fastwsd._utils.files import StrPath
 from fastwsd._utils.progress import progress
-from fastwsd.corpora.downloads import data_folder
+from fastwsd.data.installed import data_folder
 from fastwsd.encoders import Encoder
 from fastwsd.encoders.tags import spacy_model_version
 from fastwsd.errors import InputError
@@ -23,7 +23,7 @@ from fastwsd.evaluation.config import NAMED_METHODS, Config, Setting, read_confi
 from fastwsd.evaluation.corpora import describe_corpus, load_corpus, missing_files
 from fastwsd.evaluation.embeddings import build_encoder, describe_embedding, files_of, trained_file
 from fastwsd.evaluation.grid import Grid, SettingCounts, build_classifier, cells, evaluate_cell
-from fastwsd.evaluation.journal import Journal, Outcome
+from fastwsd.evaluation.outcomes import Outcome, resume_experiment
 from fastwsd.graph.vectors import Vectors
 
 logger = logging.getLogger(__name__)
@@ -108,7 +108,9 @@ class Experiment:
         self.encoders: dict[str, Encoder] = {}
         inputs = {f"the corpus {name}": grid.data.digest() for name, grid in self.grids.items()}
         inputs |= {f"the embedding {name}": self._digest(name) for name in self.embeddings}
-        self.journal = Journal(self.folder / "journal.jsonl", config | inputs)
+        self.journal, self.outcomes = resume_experiment(
+            self.folder / "journal.jsonl", config | inputs
+        )
 
     def locate(self, name: str) -> Path:
         """A file beside the config, in the working folder, or else in the folder of corpora."""
@@ -120,17 +122,19 @@ class Experiment:
     def run(self) -> None:
         pending = defaultdict(list)
         for setting in self.settings:
-            if setting not in self.journal.outcomes:
+            if setting not in self.outcomes:
                 pending[setting.embedding, setting.corpus].append(setting)
-        if done := len(self.journal.outcomes):
+        if done := len(self.outcomes):
             logger.info("Resuming: %d of %d settings are done.", done, len(self.settings))
         choices = results.choices(self.settings, self.config)
         candidates = {setting for choice in choices if len(choice) > 1 for setting in choice}
         for (embedding, corpus), settings in pending.items():
             X, precision = self._vectors(embedding, corpus)
             with progress(f"{corpus} {embedding} (settings)", len(settings)) as advance:
-                for setting, *counts in self._evaluate(self.grids[corpus], settings, X, candidates):
-                    self.journal.add(setting, Outcome(precision, *counts))  # type: ignore[arg-type]
+                counts = self._evaluate(self.grids[corpus], settings, X, candidates)
+                for setting, right, validation in counts:
+                    self.outcomes[setting] = outcome = Outcome(precision, right, validation)
+                    self.journal.add(setting, outcome)
                     advance(1)
 
     def report(self, *, force: bool) -> None:
@@ -141,7 +145,7 @@ class Experiment:
             plots.save(figure, folder / plots.file_name("distances", corpus, embedding))
         if not self.settings:
             return
-        collected = results.collect(self.settings, self.journal.outcomes, self.grids, config)
+        collected = results.collect(self.settings, self.outcomes, self.grids, config)
         results.write_tables(folder, collected, config, force=force)
         text = tables.markdown(collected, config, self.path.stem)
         results.write_text(folder / "tables.md", text, force=force)

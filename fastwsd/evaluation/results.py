@@ -16,7 +16,7 @@ from fastwsd.data.formats.csv import inert
 from fastwsd.evaluation.config import GRAPH_METHODS, Config, Setting
 from fastwsd.evaluation.draws import count_rows, trials_and_ratios
 from fastwsd.evaluation.grid import Grid
-from fastwsd.evaluation.journal import Outcome
+from fastwsd.evaluation.outcomes import Outcome
 
 
 class Scores(NamedTuple):

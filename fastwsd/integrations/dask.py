@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 TASKS_A_SLOT = 3  # in flight, so that a slow partition leaves no other worker idle
-PARTITION_CHARACTERS = 56_000
 
 
 class ClusterError(FastWSDError):
@@ -96,6 +95,7 @@ class Cluster:
         self, texts: Iterable[str], tagger: "Tagger | StrPath" = "base"
     ) -> Iterator[list["TaggedWord"]]:
         """As `Tagger.pipe`, with a tagger or the name of one."""
+        from fastwsd.streaming.tagging import PARTITION_CHARACTERS
         from fastwsd.tagger import Tagger
         from fastwsd.tagger.jobs import checked_text
 

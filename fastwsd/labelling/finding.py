@@ -7,13 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
 
-from fastwsd._utils.files import StrPath
+from fastwsd._utils.files import StrPath, shown
 from fastwsd._utils.scratch import counting
-from fastwsd.data.documents import read_documents, shown
+from fastwsd.data.documents import read_documents
 from fastwsd.data.inputs import Inputs
 from fastwsd.data.instance import Instance
 from fastwsd.data.options import ReadOptions
@@ -22,13 +22,12 @@ from fastwsd.data.terminal import printable
 from fastwsd.data.words.folding import as_read
 from fastwsd.data.words.passages import cut_passage
 from fastwsd.data.words.search import Hit, Search, Stretch
-from fastwsd.data.writing import shown_rows
 from fastwsd.errors import InputError
-from fastwsd.streaming.running import Counts, Job
 
 logger = logging.getLogger(__name__)
 
-PARTITION_CHARACTERS = 1 << 18
+Counts = Counter[str]
+
 MOST_FORMS_LISTED = 30
 TAB = "\t"  # between a word and its form, in the key of a count
 
@@ -144,8 +143,8 @@ def instance_of(stretch: Stretch, hit: Hit) -> Instance:
     digest = blake2b(f"{name_of(stretch.file)}\n{marked}".encode(), digest_size=5)
     # The word leads, or a spreadsheet would take 12e4567890 for a number.
     name = f"{hit.word.replace(' ', '_')}-{digest.hexdigest()}"
-    row: Row = {"id": name, "word": hit.word, "text": marked, "sense": "", "file": stretch.file}
-    row |= {
+    row: Row = {
+        "file": stretch.file,
         "line": hit.line,
         "file_start": stretch.origin + hit.start,
         "file_end": stretch.origin + hit.end,
@@ -184,30 +183,6 @@ def describe_forms(counts: Counts, words: Iterable[str] = ()) -> None:
 
 
 @contextmanager
-def searching(search: Search) -> Iterator[Job]:
-    """The job of `fastwsd find`, on stretches. It counts the forms of each word."""
-    with numbering() as number:
-
-        def finish(rows: list[Row]) -> list[Row]:
-            return [row | {"id": number(row["id"])} for row in rows]
-
-        yield Job(partial(_work, search), search, PARTITION_CHARACTERS, shown_rows, finish=finish)
-
-
-def _work(search: Search, stretches: list[Stretch]) -> tuple[list[Row], Counts]:
-    counts = Counts()
-    return [instance.cells() for instance in instances_in(search, stretches, counts)], counts
-
-
-def _copy(instances: list[Instance]) -> tuple[list[Row], Counts]:
-    return [instance.cells() for instance in instances], Counts()
-
-
-# The job of `fastwsd find --sample`, whose rows are known only once the whole input has been read.
-COPYING = Job(_copy, None, PARTITION_CHARACTERS, shown_rows)
-
-
-@contextmanager
 def numbering() -> Iterator[Callable[[str], str]]:
     """Yield a function that adds -2, -3… to an id that it has seen."""
     with counting() as count:
@@ -216,5 +191,4 @@ def numbering() -> Iterator[Callable[[str], str]]:
 
 def renamed(instance: Instance, number: Callable[[str], str]) -> Instance:
     name = number(instance.id)
-    row = {**instance.row, "id": name}
-    return instance if name == instance.id else replace(instance, id=name, row=row)
+    return instance if name == instance.id else replace(instance, id=name)

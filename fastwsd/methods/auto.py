@@ -51,7 +51,6 @@ class RidgeMethod(Method):
         self.most_searched, self.n_jobs = most_searched, n_jobs
 
     def transduce(self, examples: Examples) -> Verdicts:
-        """Every word must have a label."""
         threads, width = thread_count(self.n_jobs), examples.vectors.shape[1]
         self._keep(examples, Space.fit(examples, threads))
         probabilities = np.zeros_like(examples.labels)
@@ -86,7 +85,7 @@ class RidgeMethod(Method):
         return Verdicts.of(fill_by_batch(predict_batch, new.groups, threads)[0])
 
     def classify_draws(self, examples: Examples, labelled: Flags) -> NDArray[np.int32]:
-        """The features know no labels, so the draws share them."""
+        # The features know no labels, so the draws share them.
         smoothed = smoothed_features(examples, thread_count(self.n_jobs))
         classes = np.zeros(labelled.shape, np.int32)
         for _, rows in rows_by_group(examples.groups):

@@ -47,7 +47,17 @@ class Method:
         """Refuse, before any slow work, parameters that do not suit an encoder's vectors."""
 
     def transduce(self, examples: Examples) -> Verdicts:
-        """Learn from the examples and answer for each, a labelled one without its own label."""
+        """Learn from the examples and answer for each, a labelled one without its own label.
+
+        Parameters
+        ----------
+        examples : Examples
+            Every word has a label.
+
+        Returns
+        -------
+        Verdicts
+        """
         self.examples_, (_, labels, groups, _) = examples, examples
         vars(self).pop("_fitted", None)
         answer = self._answerer()
@@ -68,11 +78,31 @@ class Method:
         return verdicts
 
     def answer(self, new: Examples) -> Verdicts:
-        """Answer for new rows, after `transduce` or `restore`."""
+        """Answer for new rows, after `transduce` or `restore`.
+
+        Parameters
+        ----------
+        new : Examples
+
+        Returns
+        -------
+        Verdicts
+        """
         return self._fall_back(self._fitted._verdicts(new, np.arange(len(new.groups))), new.groups)
 
     def classify_draws(self, examples: Examples, labelled: Flags) -> NDArray[np.int32]:
-        """Each row's class for each draw of labels. Both arrays are shaped (draws, n)."""
+        """Each row's class for each draw of labels.
+
+        Parameters
+        ----------
+        examples : Examples
+        labelled : bool array of shape (draws, n)
+            The rows whose labels each draw may use.
+
+        Returns
+        -------
+        int32 array of shape (draws, n)
+        """
         X, labels, groups, _ = examples
         classes = np.zeros(labelled.shape, np.int32)
         for found, is_known in zip(classes, labelled, strict=True):
@@ -81,13 +111,29 @@ class Method:
         return classes
 
     def stored(self) -> tuple[Parameters, Arrays]:
-        """What `restore` needs beside the examples. Without arrays, it learns from them again."""
+        """What `restore` needs beside the examples. Without arrays, it learns from them again.
+
+        Returns
+        -------
+        parameters, arrays : dict
+        """
         names = [name for name in signature(type(self)).parameters if name != "n_jobs"]
         return {name: getattr(self, name) for name in names}, {}
 
     @classmethod
     def restore(cls, parameters: Parameters, arrays: Arrays, examples: Examples) -> Self:
-        """Rebuild a method from a saved file. A ValueError says what in it is impossible."""
+        """Rebuild a method from a saved file. A ValueError says what in it is impossible.
+
+        Parameters
+        ----------
+        parameters, arrays : dict
+            As `stored` gave them.
+        examples : Examples
+
+        Returns
+        -------
+        Method
+        """
         types = get_type_hints(cls.__init__)
         for name, value in parameters.items():
             ensure(name != "n_jobs", name)

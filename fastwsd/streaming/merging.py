@@ -61,4 +61,5 @@ def _pack(instance: Instance) -> str:
 def _unpack(text: str) -> Instance:
     own, row = unpack(text)
     own["tags"] = tuple(map(tuple, own["tags"]))
+    own["row_target"] = own["row_target"] and tuple(own["row_target"])
     return Instance(**own, row=row)

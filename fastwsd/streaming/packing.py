@@ -5,8 +5,7 @@ from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any
 
-from fastwsd.data.formats.jsonl import TypedNumber
-from fastwsd.data.sheets import Row
+from fastwsd.data.sheets import Row, TypedNumber
 
 PARSERS: dict[type, Callable[[str], Any]] = {
     date: date.fromisoformat,

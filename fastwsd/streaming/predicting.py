@@ -9,23 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from fastwsd._utils.archive import NETWORKS, kind_of
-from fastwsd._utils.files import digest_of
-from fastwsd.corpora import to_rows
-from fastwsd.data.documents import TEXT_SUFFIXES, read_contents, shown
+from fastwsd._utils.files import digest_of, shown
+from fastwsd.data.documents import read_contents
 from fastwsd.data.formats.key import is_key
+from fastwsd.data.formats.registry import TABLE_SUFFIXES, TEXT_SUFFIXES
 from fastwsd.data.inputs import Inputs
 from fastwsd.data.instance import Instance
 from fastwsd.data.options import ReadOptions
+from fastwsd.data.output_rows import rows_for
 from fastwsd.data.reading import read
-from fastwsd.data.rows import TABLE_SUFFIXES
 from fastwsd.data.sheets import Row
 from fastwsd.data.words.search import Search
-from fastwsd.data.writing import key_rows, shown_rows
 from fastwsd.disambiguator.model import Disambiguator
 from fastwsd.errors import some
-from fastwsd.labelling.finding import instances_in, numbering, renamed
+from fastwsd.labelling.finding import Counts, instances_in, numbering, renamed
 from fastwsd.streaming.merging import merged
-from fastwsd.streaming.running import Counts, Job
+from fastwsd.streaming.running import Job
 from fastwsd.word_networks import WordNetworks
 
 PARTITION_CHARACTERS = 1 << 16
@@ -90,7 +89,7 @@ def read_for(search: Search, inputs: Inputs, counts: Counts | None = None) -> It
 
 def predicting(model: SavedModel, identity: object, form: str) -> Job:
     """The job of `fastwsd predict`. It counts the rows that deserve a look."""
-    return Job(partial(_work, model, form), identity, PARTITION_CHARACTERS, shown_rows)
+    return Job(partial(_work, model, form), identity, PARTITION_CHARACTERS)
 
 
 def numbered(instances: Iterator[Instance]) -> Iterator[Instance]:
@@ -106,6 +105,4 @@ def _work(
     else:
         results = model.apply(instances)
         predictions, columns, doubts = results.predictions, results.columns, results.doubts
-    if form == ".key":
-        return key_rows(instances, predictions), doubts
-    return to_rows(instances, predictions, columns), doubts
+    return rows_for(form, instances, predictions, columns), doubts

@@ -1,4 +1,4 @@
-"""Lays tagged words out as rows: of JSON Lines, of a table, of a key, or for a terminal."""
+"""The job of `fastwsd tag`: tagged words as JSON Lines, a table, a key, or for a terminal."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -7,13 +7,12 @@ from functools import partial
 from itertools import groupby
 from operator import itemgetter
 
-from fastwsd.corpora.downloads import find_corpus
 from fastwsd.corpora.wordnet import WordNet
+from fastwsd.data.installed import find_corpus
+from fastwsd.data.output_rows import TERMINAL, key_rows
 from fastwsd.data.sheets import Row
-from fastwsd.data.writing import key_rows
 from fastwsd.errors import InputError
 from fastwsd.streaming.running import Job
-from fastwsd.streaming.sink import TERMINAL
 from fastwsd.tagger.sources import DocumentPart, Tagged, tag_parts
 from fastwsd.tagger.tagger import Tagger
 
@@ -26,25 +25,25 @@ PARTITION_CHARACTERS = 16_000  # Larger ones are no quicker, and let the heap gr
 
 
 def tagging(tagger: Tagger, form: str) -> Job:
-    """The job of `fastwsd tag`. It counts the instances that WordNet lacks, by word."""
+    """The job. It counts the instances that WordNet lacks, by word."""
     wordnet = WordNet() if form == TERMINAL and find_corpus("wordnet") else None
-    identity = tagger, tagger.precision, tagger.device
+    identity = tagger.__getstate__(), tagger.precision, tagger.device
     work, show = partial(_work, tagger, form), partial(_readable, wordnet)
     return Job(work, identity, PARTITION_CHARACTERS, show, COLUMNS)
 
 
 def _work(tagger: Tagger, form: str, parts: list[DocumentPart]) -> tuple[list[Row], Counter[str]]:
-    if form == ".key":
+    if form == "key":
         _check_ids(parts)
     tagged = list(tag_parts(tagger, parts))
     unknown = Counter(one.word for _, words, one in tagged if one and not words)
-    if form == ".key":
+    if form == "key":
         answers = [
             replace(one, senses=(w.sense,)) for _, words, one in tagged if one for w in words
         ]
         return key_rows(answers), unknown
     rows = _rows(tagged, with_passage=form == TERMINAL)
-    return list(rows if form in (".jsonl", TERMINAL) else map(_flat, rows)), unknown
+    return list(rows if form in ("jsonl", TERMINAL) else map(_flat, rows)), unknown
 
 
 def _check_ids(parts: list[DocumentPart]) -> None:
@@ -96,6 +95,7 @@ def _readable(wordnet: WordNet | None, rows: list[Row]) -> Iterator[str]:
             relatives = [", ".join(word["synonyms"]), above]
             synset = wordnet and wordnet.synset(word["sense"])
             notes = [synset.definition] if synset else []
-            notes += ["; ".join(filter(None, relatives))] * any(relatives)
+            if any(relatives):
+                notes.append("; ".join(filter(None, relatives)))
             yield (lead + f"\n{' ' * cell_len(lead)}".join(notes)).rstrip() + "\n"
         yield "\n"

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from fastwsd.data.parts_of_speech import FUNCTION_TAGS, NAME_TAGS, wordnet_pos
 from fastwsd.data.words.targets import cuts_a_word, locator
 from fastwsd.errors import InputError
 from fastwsd.tagger.matching import FUNCTION_WORDS, LexiconMatcher, Match
@@ -12,22 +13,10 @@ from fastwsd.tagger.results import Span
 from fastwsd.tagger.words import Words
 
 NAME, FUNCTION_WORD = "name", "function word"
-PARTS_OF_SPEECH = {
-    tag: pos
-    for pos, tags in {
-        "n": "N NOUN NN NNS",
-        "v": "V VERB VB VBD VBG VBN VBP VBZ",
-        "a": "A S J ADJ JJ JJR JJS",
-        "r": "R ADV RB RBR RBS",
-        NAME: "PROPN NNP NNPS",
-        FUNCTION_WORD: "ADP AUX CCONJ CONJ DET PRON PUNCT SCONJ CC DT IN MD PRP PRP$ TO WDT WP",
-    }.items()
-    for tag in tags.split()
-}
 
 
 def check_spans(spans: Iterable[Any], text: str) -> list[Span]:
-    """The spans with their parts of speech in WordNet's terms. An unknown tag counts as none."""
+    """The spans with their parts of speech in WordNet's terms."""
     checked = []
     for given in spans:
         try:
@@ -45,8 +34,14 @@ def check_spans(spans: Iterable[Any], text: str) -> list[Span]:
         if lemma and cuts_a_word(text, start, end):
             locator(str(lemma)).check(text, start, end)
         lemma = "_".join(str(lemma or "").lower().split())
-        checked.append(Span(start, end, lemma, PARTS_OF_SPEECH.get(str(pos).upper(), "")))
+        checked.append(Span(start, end, lemma, _hinted_pos(str(pos or ""))))
     return checked
+
+
+def _hinted_pos(tag: str) -> str:
+    if tag.upper() in NAME_TAGS:
+        return NAME
+    return FUNCTION_WORD if tag.upper() in FUNCTION_TAGS else wordnet_pos(tag)
 
 
 def spans_among(words: Words, spans: list[Span]) -> Iterator[tuple[Span, int, int]]:

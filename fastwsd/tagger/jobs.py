@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastwsd.corpora.wordnet import split_key
 from fastwsd.data.instance import Instance, split_item
+from fastwsd.data.sense_keys import split_key
 from fastwsd.errors import InputError
 from fastwsd.tagger.batch import MatchedPassage
 from fastwsd.tagger.grouping import words_to_read_apart

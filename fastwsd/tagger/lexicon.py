@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastwsd.data.parts_of_speech import WORDNET_POS
+from fastwsd.data.sense_keys import POS_OF_DIGIT, split_key
 from fastwsd.tagger.words import Case, case_of, search_key
 
 if TYPE_CHECKING:
     from fastwsd.corpora.wordnet import WordNet
 
-POS = "nvar"
+POS = "".join(WORDNET_POS.values())
 REMEMBERED_SENSES = 30_000
 LexiconArrays = Mapping[str, NDArray[Any]]
 
@@ -39,8 +41,6 @@ class Lexicon:
 
     @classmethod
     def from_wordnet(cls, wordnet: "WordNet") -> Self:
-        from fastwsd.corpora.wordnet import split_key
-
         synsets = wordnet.synsets()
         numbers = {address: number for number, address in enumerate(synsets)}
         entries = defaultdict(list)
@@ -111,7 +111,7 @@ class Lexicon:
         candidates = self.keys[self.first_senses[self.sense_entries[head]] : head + 1]
         if tail[0] == "5":  # Adjective satellites are counted among themselves.
             return f"{lemma}.s.{sum('%5' in key for key in candidates):02}"
-        return f"{lemma}.{POS[int(tail[0]) - 1]}.{len(candidates):02}"
+        return f"{lemma}.{POS_OF_DIGIT[tail[0]]}.{len(candidates):02}"
 
     def synonyms(self, sense: int) -> tuple[str, ...]:
         """The other words of the sense's synset."""

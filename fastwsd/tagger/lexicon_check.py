@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastwsd._utils.array_checks import check_range, check_shapes, ensure
-from fastwsd.corpora.wordnet import SENSE_KEY
+from fastwsd.data.sense_keys import SENSE_KEY
 from fastwsd.tagger.lexicon import POS, Lexicon, LexiconArrays, unpack_lines
 from fastwsd.tagger.words import Case
 

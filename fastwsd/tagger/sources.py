@@ -6,7 +6,9 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from fastwsd.data.documents import Document, read_contents, shown
+from fastwsd._utils.files import shown
+from fastwsd.data.document import Document
+from fastwsd.data.documents import read_contents
 from fastwsd.data.instance import Instance
 from fastwsd.data.options import ReadOptions
 from fastwsd.tagger.jobs import document_of
@@ -50,7 +52,7 @@ def split_document(name: str, blocks: Iterable[str]) -> Iterator[DocumentPart]:
     yield DocumentPart(name, text, offset)
 
 
-def read_parts(path: Path, options: ReadOptions) -> Iterator[DocumentPart]:
+def read_document_parts(path: Path, options: ReadOptions) -> Iterator[DocumentPart]:
     name = shown(path)
     for context, run in groupby(read_contents(path, options), _context_of):
         if context is None:

@@ -16,9 +16,11 @@ from fastwsd._utils.archive import (
 )
 from fastwsd._utils.array_checks import check_shapes
 from fastwsd._utils.files import StrPath
-from fastwsd.corpora.wordnet import SENSE_KEY, WordNet, split_key
+from fastwsd.corpora.wordnet import WordNet
 from fastwsd.data.instance import Instance, Prediction, split_item
+from fastwsd.data.parts_of_speech import wordnet_pos
 from fastwsd.data.reading import read
+from fastwsd.data.sense_keys import SENSE_KEY, split_key
 from fastwsd.data.words.matcher import Matcher
 from fastwsd.disambiguator.saving import checked_sense_counts
 from fastwsd.encoders import Encoder
@@ -35,11 +37,9 @@ def highly_ambiguous_words(
     return {lemma: keys for lemma, keys in sorted(senses.items()) if len(keys) >= min_senses}
 
 
-def lemma_and_pos(instance: Instance) -> tuple[str, str]:
+def wordnet_entry(instance: Instance) -> tuple[str, str]:
     lemma, pos = split_item(instance.word)
-    pos = (pos or instance.pos).lower()
-    letter = "r" if pos.startswith("adv") else pos[:1].replace("j", "a")
-    return "_".join(lemma.lower().split()), letter
+    return "_".join(lemma.lower().split()), wordnet_pos(pos or instance.pos)
 
 
 class WordNetworks:
@@ -86,7 +86,7 @@ class WordNetworks:
             Its ``source`` is "propagated" for a network, and "fallback" for the first sense.
         """
         instances = read(*sources)
-        words = [lemma_and_pos(one) for one in instances]
+        words = [wordnet_entry(one) for one in instances]
         allowed = {word: self._allowed(*word) for word in set(words)}
         rows = [row for row, word in enumerate(words) if allowed[word].any()]
         answers = {}
@@ -187,5 +187,5 @@ class WordNetworks:
 
 
 def _has_pos(sense: str, pos: str) -> bool:
-    is_known = pos in ("n", "v", "a", "r") and SENSE_KEY.fullmatch(sense)
+    is_known = pos and SENSE_KEY.fullmatch(sense)
     return not is_known or split_key(sense)[1] == pos

@@ -11,13 +11,13 @@ import numpy as np
 from fastwsd._utils.files import StrPath
 from fastwsd.corpora.all_words import read_sentences
 from fastwsd.corpora.scoring import Score, score
-from fastwsd.corpora.wordnet import SENSE_KEY
 from fastwsd.data.instance import Instance
+from fastwsd.data.sense_keys import SENSE_KEY
 from fastwsd.encoders import Encoder
 from fastwsd.errors import InputError
 from fastwsd.methods.examples import Examples, label_matrix
 from fastwsd.methods.network import Network
-from fastwsd.word_networks.model import WordNetworks, highly_ambiguous_words, lemma_and_pos
+from fastwsd.word_networks.model import WordNetworks, highly_ambiguous_words, wordnet_entry
 
 TRAINING, VALIDATION, TEST = range(3)
 SPLIT = (TRAINING, TEST, TRAINING, VALIDATION, TRAINING)  # dealt in turn
@@ -49,7 +49,7 @@ def split_corpora(corpora: Iterable[StrPath], *, min_senses: int = 10, seed: int
         sentence for corpus in corpora for sentence in read_sentences(corpus, keys=True)
     ):
         for one in sentence.instances():
-            lemma = lemma_and_pos(one)[0]
+            lemma = wordnet_entry(one)[0]
             if one.senses and (
                 not SENSE_KEY.fullmatch(one.senses[0])
                 or all(sense in ambiguous().get(lemma, ()) for sense in one.senses)
@@ -70,7 +70,7 @@ def split_corpora(corpora: Iterable[StrPath], *, min_senses: int = 10, seed: int
 def encode_split(split: Split, encoder: Encoder) -> tuple[Examples, np.ndarray, Encoder]:
     """The training and the validation rows, which are the latter, and the fitted encoder."""
     numbers = {lemma: number for number, lemma in enumerate(split.senses)}
-    used = [replace(i, word=lemma_and_pos(i)[0]) for i in split.part(TRAINING, VALIDATION)]
+    used = [replace(i, word=wordnet_entry(i)[0]) for i in split.part(TRAINING, VALIDATION)]
     is_validation = split.part_of[split.part_of != TEST] == VALIDATION
     encoder = encoder.fitted_to([used[row] for row in np.flatnonzero(~is_validation)])
     labels = label_matrix([[split.senses[i.word].index(s) for s in i.senses] for i in used])
@@ -102,9 +102,9 @@ def most_frequent(training: Sequence[Instance], test: Sequence[Instance]) -> lis
     """Each instance's commonest sense in its part of speech, or else in any."""
     counts: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     for one in training:
-        word = lemma_and_pos(one)
+        word = wordnet_entry(one)
         counts[word].update(one.senses)
         counts[word[:1]].update(one.senses)
     return [
-        (counts[word] or counts[word[:1]]).most_common(1)[0][0] for word in map(lemma_and_pos, test)
+        (counts[word] or counts[word[:1]]).most_common(1)[0][0] for word in map(wordnet_entry, test)
     ]

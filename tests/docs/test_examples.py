@@ -9,12 +9,12 @@ from operator import attrgetter
 from pathlib import Path
 
 import pytest
+from pages import ROOT, code_on
 from typer.main import get_command
 
 import fastwsd
 from fastwsd.cli import build_app, spread_inputs
 
-ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "senses.csv"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a corpus, a long training or a cluster, so they are only parsed.
@@ -22,11 +22,6 @@ NOT_RUN = re.compile(
     r"^(download|train|experiment) |--scheduler|EnglishLS|ALL\.|GOLD|wiki\.bin|mine\.npz"
 )
 SENTENCE = "She sat on the bank of the river."
-
-
-def code_on(page, language):
-    pattern = rf"^```(?:{language})\n(.*?)^```"
-    return "\n".join(re.findall(pattern, page.read_text("utf-8"), re.MULTILINE | re.DOTALL))
 
 
 def each_page_with(language, but=()):
@@ -92,7 +87,7 @@ def test_commands(page, folder, cli, monkeypatch):
             assert outcome.code == 0, (arguments, outcome.err)
 
 
-# Those two pages run beside their fixtures, in tests/cluster and tests/papers.
+# Those two pages run beside their fixtures, in tests/integrations and tests/word_networks.
 @each_page_with("python", but=("clusters.md", "papers.md"))
 def test_python(page, folder, run_example):
     if "spacy.load" in code_on(page, "python"):

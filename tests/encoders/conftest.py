@@ -2,8 +2,6 @@ import string
 
 import pytest
 
-from fastwsd import Instance
-
 SENTENCES = [
     "She sat on the [[bank]] of the river and watched the boats.",
     "[[Banks]] raised their rates again.",
@@ -13,17 +11,6 @@ SENTENCES = [
     "A river[[bank]] is not a place for money.",
     "Short [[one]]",
 ]
-
-
-@pytest.fixture(scope="session")
-def marked():
-    """Make an instance from a text with [[marks]]."""
-
-    def make(text):
-        start, end = text.index("[["), text.index("]]") - 2
-        return Instance("word", text.replace("[[", "").replace("]]", ""), start, end)
-
-    return make
 
 
 @pytest.fixture(scope="session")

@@ -138,7 +138,7 @@ def test_a_folder_of_other_files_is_left_alone(cli, config):
 
 
 def test_every_missing_input_is_listed_before_any_work(cli, config, monkeypatch):
-    monkeypatch.setattr("fastwsd.corpora.downloads.nltk_folders", list)
+    monkeypatch.setattr("fastwsd.data.installed.nltk_folders", list)
     corpora = "corpus=['toy','senseval3','semeval2007','semcor-sample']"
     outcome = cli("experiment", config, "--set", corpora, "--set", "embedding='glove.txt'")
     for part in "EnglishLS.test.key: get it from http", "task17", "download semcor", "glove.txt":

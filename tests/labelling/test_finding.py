@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastwsd
-from fastwsd.data.documents import Document
+from fastwsd.data.document import Document
+from fastwsd.data.output_rows import to_rows
 from fastwsd.data.words.matcher import Matcher
 from fastwsd.data.words.search import Search
 from fastwsd.errors import InputError
@@ -49,7 +50,7 @@ def docx(body, **parts):
 
 def test_rows_hold_marks_and_the_place_in_the_file(save):
     path = save("a.txt", TEXT)
-    rows = [instance.row for instance in fastwsd.find("bank", path)]
+    rows = to_rows(fastwsd.find("bank", path))
     assert [row["text"] for row in rows] == PASSAGES
     assert [TEXT[r["file_start"] : r["file_end"]] for r in rows] == ["bank", "banks", "banked"]
     assert [(row["file"], row["line"]) for row in rows] == [(str(path), n) for n in (3, 3, 5)]
@@ -69,10 +70,10 @@ def test_encodings_and_line_ends_give_the_same_rows(save, encoding, newline):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_the_size_of_a_block_changes_nothing(save, monkeypatch, encoding):
     path = save("a.txt", ((TEXT + "銀行 — ok\n").replace("\n", "\r\n") * 40).encode(encoding))
-    whole = [instance.row for instance in fastwsd.find(["bank", "銀行"], path)]
+    whole = to_rows(fastwsd.find(["bank", "銀行"], path))
     monkeypatch.setattr("fastwsd._utils.decoding.BLOCK_BYTES", 62)
     assert len(whole) == 160
-    assert [instance.row for instance in fastwsd.find(["bank", "銀行"], path)] == whole
+    assert to_rows(fastwsd.find(["bank", "銀行"], path)) == whole
 
 
 WORDS = ["go", "bank", "ban", "US", "us", "head of state", "café", "o'clock", "银行", "İzmir"]
@@ -122,7 +123,7 @@ def test_phrases_abbreviations_and_parts_of_speech(save):
 def test_a_passage_follows_wrapped_lines_but_not_records(save, text, passage):
     [found] = fastwsd.find("bank", save("a.txt", text))
     assert found.marked == passage
-    assert fastwsd.read([found.row]) == [found]
+    assert fastwsd.read(to_rows([found])) == [found]
 
 
 def test_a_long_paragraph_is_cut_at_sentences_or_else_at_words(save):

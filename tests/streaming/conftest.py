@@ -13,11 +13,15 @@ SIZES = {
     "fastwsd.data.documents.SHEET_CHARACTERS": 1500,
     "fastwsd.data.words.search.SAMPLE_CHARACTERS": 500,
     "fastwsd.data.inputs.HELD_CHARACTERS": 3000,
-    "fastwsd.labelling.finding.PARTITION_CHARACTERS": 2000,
+    "fastwsd.streaming.finding.PARTITION_CHARACTERS": 2000,
     "fastwsd.streaming.predicting.PARTITION_CHARACTERS": 2000,
     "fastwsd.streaming.tagging.PARTITION_CHARACTERS": 2000,
 }
-MODULES = {"find": (), "predict": ("fastwsd.streaming.predicting",), "tag": ("fastwsd.tagger",)}
+MODULES = {
+    "find": (),
+    "predict": ("fastwsd.streaming.predicting",),
+    "tag": ("fastwsd.streaming.tagging",),
+}
 
 
 @pytest.fixture(autouse=True)

@@ -1,11 +1,9 @@
 import json
 import os
 import signal
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
@@ -14,7 +12,7 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
 WORK = {
-    "find": "fastwsd.labelling.finding",
+    "find": "fastwsd.streaming.finding",
     "predict": "fastwsd.streaming.predicting",
     "tag": "fastwsd.streaming.tagging",
 }
@@ -94,7 +92,7 @@ def test_a_kill_after_the_work_loses_none_of_it(name, call, texts, kill, work):
 
 
 def test_only_unchanged_work_is_used_again(texts, kill, work):
-    kill(FIND, "fastwsd.labelling.finding._work", 6)
+    kill(FIND, "fastwsd.streaming.finding._work", 6)
     [journal] = Path().glob(".*.progress")
     stored, status = journal.read_bytes(), texts.stat()
     texts.write_text(texts.read_text().replace("The", "One", 1))
@@ -113,18 +111,28 @@ def test_another_option_or_model_starts_afresh(texts, model, kill, work):
 
 
 @pytest.mark.parametrize(
-    "damage", ["PRAGMA user_version = 3", "UPDATE results SET rows = x'00'", "noise", "cut"]
+    "damage",
+    [
+        lambda data: data.replace(b'"version": 3', b'"version": 4'),
+        lambda data: data.replace(b'],"e', b'],"f'),
+        lambda data: b"noise" * 999,
+    ],
+    ids=["newer", "changed", "noise"],
 )
 def test_a_damaged_or_newer_journal_is_not_trusted(damage, texts, kill, work):
     whole = work(FIND)
-    kill(FIND, "fastwsd.labelling.finding._work", 6)
+    kill(FIND, "fastwsd.streaming.finding._work", 6)
     [journal] = Path().glob(".*.progress")
-    if damage in ("noise", "cut"):
-        journal.write_bytes(b"noise" * 999 if damage == "noise" else journal.read_bytes()[:5000])
-    else:
-        with closing(sqlite3.connect(journal)) as database, database:
-            database.execute(damage)
+    journal.write_bytes(damage(journal.read_bytes()))
     assert work(FIND) == whole
+
+
+def test_a_journal_that_is_cut_short_keeps_its_whole_entries(texts, kill, work):
+    whole, partitions = work(FIND)
+    kill(FIND, "fastwsd.streaming.finding._work", 6)
+    [journal] = Path().glob(".*.progress")
+    journal.write_bytes(journal.read_bytes()[:-9])
+    assert work(FIND) == (whole, partitions - 4)
 
 
 @pytest.fixture
@@ -134,7 +142,7 @@ def halfway(command, texts):
     with subprocess.Popen(arguments, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdin.write(texts.read_bytes())
         process.stdin.flush()
-        while not any(file.stat().st_size > 13_000 for file in Path().glob(".*.progress")):
+        while not any(file.read_bytes().count(b"\n") > 2 for file in Path().glob(".*.progress")):
             assert process.poll() is None
             time.sleep(0.01)
         yield process

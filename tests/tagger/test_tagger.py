@@ -144,7 +144,7 @@ def test_pipe_streams_and_equals_single_calls(tagger, monkeypatch):
 
 
 def test_other_texts_in_the_batch_change_nothing(tagger):
-    texts = resources.files("fastwsd.encoders") / "calibration.txt"
+    texts = resources.files("fastwsd.encoders.transformer") / "calibration.txt"
     texts = texts.read_text(encoding="utf-8").splitlines()
     together = list(tagger.pipe(texts))
     assert sum(map(len, together)) > SPANS_AT_ONCE

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
+from fastwsd._utils.archive import FORMAT_VERSION
 from fastwsd.corpora.all_words import read_sentences
 from fastwsd.corpora.wordnet import WordNet
 from fastwsd.data.sentences import NO_SENSE, Token, build_sentence
@@ -176,7 +177,7 @@ def test_damaged_foreign_and_later_files_are_refused(trained, tmp_path):
     np.savez(path, about=np.array([{"pickled": 1}]))
     with pytest.raises(ModelError, match="damaged"):
         Tagger.load(path)
-    later = json.dumps({"format": model_file.FORMAT, "version": model_file.VERSION + 1})
+    later = json.dumps({"kind": "tagger", "version": FORMAT_VERSION + 1})
     np.savez(path, about=np.frombuffer(later.encode(), np.uint8))
     with pytest.raises(ModelError, match="Upgrade"):
         Tagger.load(path)

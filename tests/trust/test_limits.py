@@ -9,6 +9,7 @@ import struct
 import subprocess
 import sys
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -92,13 +93,12 @@ def claimed_array(shape):
 
 
 def tensors(shape, size):
-    from fastwsd.data.labels import checksum
 
     about = {
         "format": "fastwsd-lstm",
         "version": "1",
         "words": "[]",
-        "checksum": checksum("[]", {}),
+        "checksum": f"{zlib.crc32(b'[]'):08x}",
     }
     tensor = {"dtype": "F32", "shape": shape, "data_offsets": [0, size]}
     header = json.dumps({"__metadata__": about, "embedding.weight": tensor}).encode()
@@ -200,7 +200,8 @@ def test_odd_input_below_the_limits_is_read(capped, name):
 def test_a_stream_of_ordinary_text_has_no_limit(example, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "WHOLE_BYTES", 1 << 20)
     (path := tmp_path / "rows.csv.gz").write_bytes(gzip.compress(example.read_bytes()) * 2000)
-    with open_bytes(path, free=1 << 20) as stream:
+    monkeypatch.setattr(limits, "FREE_STREAM_BYTES", 1 << 20)
+    with open_bytes(path) as stream:
         assert len(stream.read()) == 2000 * example.stat().st_size > 4 << 20
     with pytest.raises(InputError, match="read whole"):
         read(path)

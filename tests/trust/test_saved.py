@@ -14,7 +14,7 @@ from fastwsd._utils.archive import HEADER
 from fastwsd.encoders import make_encoder
 from fastwsd.errors import InputError, ModelError
 from fastwsd.evaluation.config import Setting
-from fastwsd.evaluation.journal import Journal, Outcome
+from fastwsd.evaluation.outcomes import Outcome, resume_experiment
 from fastwsd.tagger import model_file
 from fastwsd.word_networks import WordNetworks
 
@@ -44,7 +44,7 @@ def tag(path):
 
 
 def resume(path):
-    return Journal(path, {"seed": 0}).outcomes
+    return resume_experiment(path, {"seed": 0})[1]
 
 
 SETTING = Setting("toy", "lgc", "cues", "word", "cosine", 15, 0.25)

@@ -2,17 +2,30 @@
 
 import codecs
 import csv
+import io
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from types import SimpleNamespace
 from typing import Any
 
 from fastwsd._utils import limits
+from fastwsd._utils.unpacking import suffix_of
+from fastwsd.data.formats.base import Source, Writer
 from fastwsd.data.labels import AMBIGUOUS
 from fastwsd.data.offsets import shifted
-from fastwsd.data.sheets import MAX_TITLE_ROWS, Quoted, Request, Row, Sheet, as_text, build_sheet
+from fastwsd.data.sheets import (
+    MAX_TITLE_ROWS,
+    MissingColumnError,
+    Quoted,
+    Request,
+    Row,
+    Sheet,
+    as_text,
+    build_sheet,
+)
 from fastwsd.errors import InputError
 
 SEPARATORS = ",\t;|"
@@ -24,7 +37,8 @@ QUOTED_AMBIGUITY = re.compile(f'"({AMBIGUOUS.pattern})"')
 MAX_HEADER_LINES = 10  # A column's name may hold line breaks.
 
 
-def read_delimited(lines: Iterator[str], request: Request) -> Iterator[Sheet]:
+def read_csv(source: Source) -> Iterator[Sheet]:
+    lines, request = source.lines(), source.request
     top = list(islice(lines, MAX_TITLE_ROWS + MAX_HEADER_LINES))
     number, separator, header = find_header(top, request)
     records = Records(chain(top[number - 1 :], lines), number, separator, header, request.file)
@@ -33,6 +47,7 @@ def read_delimited(lines: Iterator[str], request: Request) -> Iterator[Sheet]:
         sheet.title, sheet.separator = "".join(top[: number - 1]), separator
         sheet.newline = "\r\n" if top[number - 1].endswith("\r\n") else "\n"
         sheet.quotes_all_text = is_all_quoted(top[number - 1], separator, len(header))
+        sheet.has_bom = source.head.startswith(codecs.BOM_UTF8)
         yield sheet
 
 
@@ -52,6 +67,16 @@ def find_header(lines: list[str], request: Request) -> tuple[int, str, list[str]
             if request.is_header(candidates[-1]) and (header[1:] or separator == SEPARATORS[-1]):
                 return number, separator, header
     raise request.missing_column(candidates)
+
+
+def has_header(head: str, request: Request) -> bool:
+    """Prose may say "a word, text, or phrase", but not above a line of as many cells."""
+    lines = list(islice(io.StringIO(head, newline=""), 2 * MAX_TITLE_ROWS))
+    with suppress(MissingColumnError, csv.Error):
+        number, separator, header = find_header(lines, request)
+        below = next(filter(any, csv.reader(lines[number:], delimiter=separator)), header)
+        return number == 1 or len(below) == len(header)
+    return False
 
 
 def is_all_quoted(text: str, separator: str, width: int) -> bool:
@@ -153,30 +178,31 @@ class Records:
         return InputError(f"{self.file}, line {self.number}: {cause}")
 
 
-def delimited_lines(rows: Iterable[Row], columns: list[str], layout: Sheet) -> list[bytes]:
-    lines: list[str] = []
-    # With its default line end, the writer quotes both kinds of line break.
-    sparing, quoting = (
-        csv.writer(SimpleNamespace(write=lines.append), delimiter=layout.separator, quoting=style)
-        for style in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
-    )
-    for row in rows:
-        if "word" in row and FORMULA.match(as_text(row.get("text"))):
-            row = shifted(row, 1)  # To other programs, the apostrophe is part of the text.
-        cells = [inert(row.get(name)) for name in columns]
-        is_ambiguous = AMBIGUOUS.fullmatch(as_text(row.get("sense"))) or (
-            layout.separator == "\t" and "\t" in "".join(cells)
+class CsvWriter(Writer):
+    def header(self, columns: list[str], is_ascii: bool) -> bytes:
+        names = {name: self.layout.their_names.get(name, name) for name in columns}
+        top = self.layout.title.encode() + self.lines([names], columns)[0]
+        # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
+        needs_bom = self.layout.has_bom or not is_ascii or not top.isascii()
+        return codecs.BOM_UTF8 + top if needs_bom else top
+
+    def lines(self, rows: Iterable[Row], columns: list[str]) -> list[bytes]:
+        separator = self.layout.separator or ("\t" if suffix_of(self.name) == ".tsv" else ",")
+        lines: list[str] = []
+        # With its default line end, the writer quotes both kinds of line break.
+        sparing, quoting = (
+            csv.writer(SimpleNamespace(write=lines.append), delimiter=separator, quoting=style)
+            for style in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
         )
-        (quoting if is_ambiguous else sparing).writerow(cells)
-    return [(line.removesuffix("\r\n") + layout.newline).encode() for line in lines]
-
-
-def with_header(lines: list[bytes], columns: list[str], layout: Sheet) -> bytes:
-    names = {name: layout.their_names.get(name, name) for name in columns}
-    parts = [layout.title.encode(), *delimited_lines([names], columns, layout), *lines]
-    # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
-    needs_bom = layout.has_bom or not all(map(bytes.isascii, parts))
-    return b"".join([codecs.BOM_UTF8 * needs_bom, *parts])
+        for row in rows:
+            if "word" in row and FORMULA.match(as_text(row.get("text"))):
+                row = shifted(row, 1)  # To other programs, the apostrophe is part of the text.
+            cells = [inert(row.get(name)) for name in columns]
+            is_ambiguous = AMBIGUOUS.fullmatch(as_text(row.get("sense"))) or (
+                separator == "\t" and "\t" in "".join(cells)
+            )
+            (quoting if is_ambiguous else sparing).writerow(cells)
+        return [(line.removesuffix("\r\n") + self.layout.newline).encode() for line in lines]
 
 
 def inert(cell: Any) -> str:

@@ -1,33 +1,19 @@
-"""The visible text of web pages and PDF files."""
+"""The visible text of web pages."""
 
 import codecs
-import logging
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import suppress
 
-from fastwsd._utils import limits
-from fastwsd._utils.decoding import NotTextError, decode
-from fastwsd._utils.extras import require
-from fastwsd.data.formats.markdown import PARAGRAPH_END
-from fastwsd.errors import FastWSDError, InputError
+from lxml import etree
 
-logger = logging.getLogger(__name__)
+from fastwsd._utils.decoding import decode
+from fastwsd.data.document import PARAGRAPH_END, Document
+from fastwsd.data.formats.base import Source
 
-HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 DECLARED_ENCODING = re.compile(rb"""<meta[^>]{1,200}charset\s*=\s*["']?([\w.-]+)""", re.I)
 UNSEEN = {
-    "title",
-    "script",
-    "style",
-    "template",
-    "noscript",
-    "iframe",
-    "svg",
-    "datalist",
-    "rt",
-    "rp",
+    *("title", "script", "style", "template", "noscript", "iframe", "svg", "datalist", "rt", "rp")
 }
 UNDISPLAYED = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 BLOCKS = frozenset(
@@ -68,40 +54,14 @@ class VisibleText:
         return PARAGRAPH_END.join(filter(None, texts))
 
 
-def html_text(data: bytes, path: Path, encoding: str | None) -> str:
+def read_html(source: Source) -> Iterator[Document]:
     """A paragraph for each block of the page."""
-    from lxml import etree
-
+    data, encoding = source.content, source.request.options.encoding
     if not encoding and (declared := DECLARED_ENCODING.search(data, 0, 4096)):
         with suppress(LookupError):  # Browsers read Latin-1 as Windows-1252.
             name = codecs.lookup(declared[1].decode()).name
             "".encode(name)
             encoding = "cp1252" if name in ("iso8859-1", "ascii") else name
-    markup = decode(data, path, encoding).encode(errors="replace")
+    markup = decode(data, source.name, encoding).encode(errors="replace")
     parser = etree.HTMLParser(target=VisibleText(), encoding="utf-8", huge_tree=True)
-    return etree.fromstring(markup, parser) if markup.strip() else ""
-
-
-def pdf_pages(data: bytes, path: Path) -> Iterator[str]:
-    if b"%PDF" not in data[:1024]:
-        raise NotTextError(f"{path} is no PDF file. Save it as text.")
-    try:
-        pdfium = require("pypdfium2", "pdf")
-    except FastWSDError as error:
-        logger.warning(str(error))  # A folder's other files are still read.
-        raise NotTextError(f"{path} was not read: {error}") from None
-    characters = 0
-    try:
-        with closing(pdfium.PdfDocument(data)) as document:
-            for page in document:
-                with closing(page), closing(page.get_textpage()) as layer:
-                    text = layer.get_text_range()
-                limits.check_size(characters := characters + len(text.strip()), path)
-                # PDFium puts one of these where it has joined a word's two lines.
-                yield re.sub("[\x02\ufffe]", "\u00ad", text)
-    except pdfium.PdfiumError as error:
-        raise InputError(
-            f"{path} is damaged, or locked by a password ({error}). Save it again, or as text."
-        ) from None
-    if not characters:
-        raise NotTextError(f"{path} holds pictures of pages, but no text. Run it through OCR.")
+    yield Document([etree.fromstring(markup, parser) if markup.strip() else ""])

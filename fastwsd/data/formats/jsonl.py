@@ -2,35 +2,26 @@
 
 import io
 import json
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain
-from typing import Any, Self
+from typing import Any
 
 from fastwsd._utils import limits
 from fastwsd._utils.decoding import parse_json
-from fastwsd.data.sheets import Numbered, Request, Row, Sheet, all_columns
+from fastwsd.data.formats.base import Source, Writer
+from fastwsd.data.sheets import Numbered, Request, Row, Sheet, TypedNumber, all_columns, plain
 from fastwsd.errors import InputError
 
 
-class TypedNumber(float):
-    """A number that prints as it was typed, so that the sense 1.10 does not become 1.1."""
-
-    typed: str
-
-    def __new__(cls, typed: str) -> Self:
-        number = super().__new__(cls, typed)
-        number.typed = typed
-        return number
-
-    def __str__(self) -> str:
-        return self.typed
+def read_jsonl(source: Source) -> Iterator[Sheet]:
+    for records in source.request.batches(read_records(source.lines(), source.name)):
+        yield sheet_of_records(records, source.request)
 
 
-def read_jsonlines(lines: Iterable[str], request: Request) -> Iterator[Sheet]:
-    for records in request.batches(read_records(lines, request.file)):
-        yield sheet_of_records(records, request)
+class JsonlWriter(Writer):
+    def lines(self, rows: Iterable[Row], columns: list[str]) -> list[bytes]:
+        return [line.encode() for line in json_lines(rows, self.layout.their_names)]
 
 
 def read_records(lines: Iterable[str], file: str) -> Iterator[tuple[int, Any, int]]:
@@ -41,8 +32,11 @@ def read_records(lines: Iterable[str], file: str) -> Iterator[tuple[int, Any, in
         if line.isspace():
             continue
         is_array = is_first and line.lstrip().startswith("[")
-        is_first, text = False, joined(line, lines, file) if is_array else line.rstrip("\r\n")
-        limits.check_line(0 if is_array else len(text), file)
+        is_first = False
+        if is_array:
+            text = whole_array(line, lines, file)
+        else:
+            limits.check_line(len(text := line.rstrip("\r\n")), file)
         try:
             value = parse_json(text, decoder)
         except ValueError as error:
@@ -56,7 +50,7 @@ def read_records(lines: Iterable[str], file: str) -> Iterator[tuple[int, Any, in
             yield number, value, len(text)
 
 
-def joined(first: str, others: Iterable[str], file: str) -> str:
+def whole_array(first: str, others: Iterable[str], file: str) -> str:
     text = io.StringIO(newline="")
     for line in chain([first], others):
         limits.check_size(text.tell() + text.write(line), file)
@@ -95,9 +89,3 @@ def json_lines(
         for character in "\x85\u2028\u2029":
             line = line.replace(character, f"\\u{ord(character):04x}")
         yield line + "\n"
-
-
-def plain(cell: Any) -> Any:
-    """A cell without NumPy's types, and without NaN, which JSON lacks."""
-    cell = cell.tolist() if hasattr(cell, "tolist") else cell
-    return None if isinstance(cell, float) and not math.isfinite(cell) else cell

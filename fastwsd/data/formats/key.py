@@ -6,9 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from fastwsd._utils.decoding import decode, lines_of, read_blocks
 from fastwsd._utils.files import StrPath
+from fastwsd.data.formats.base import Source, Writer
 from fastwsd.data.instance import split_item
+from fastwsd.data.sheets import Row
 
+KEY_BLOCK_BYTES = 1 << 14
 SENSEVAL2_ID = re.compile(r"([a-z]+)\.\d+")
 
 
@@ -23,11 +27,27 @@ def is_key(path: StrPath) -> bool:
     return name == "key" or name.endswith((".key", ".key.txt"))
 
 
-def key_lines(text: str) -> Iterator[KeyLine]:
+def read_key(source: Source) -> Iterator[KeyLine]:
+    text = decode(source.content, source.name, source.request.options.encoding)
+    return key_lines(text.splitlines())
+
+
+def read_key_file(path: StrPath, encoding: str | None = None) -> Iterator[KeyLine]:
+    return key_lines(lines_of(read_blocks(path, encoding, KEY_BLOCK_BYTES), path))
+
+
+def key_lines(lines: Iterable[str]) -> Iterator[KeyLine]:
     """The fields of each line that has any, without ``!!`` comments."""
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(lines, 1):
         if fields := line.partition("!!")[0].split():
             yield KeyLine(number, fields)
+
+
+class KeyWriter(Writer):
+    """Each row has one cell, its ``line``."""
+
+    def lines(self, rows: Iterable[Row], columns: list[str]) -> list[bytes]:
+        return [f"{row['line']}\n".encode() for row in rows]
 
 
 def key_field(value: str) -> str:

@@ -16,6 +16,7 @@ from lxml import etree
 
 from fastwsd._utils.decoding import decode
 from fastwsd._utils.unpacking import broken_markup, entities_refused
+from fastwsd.data.formats.base import Source
 from fastwsd.data.formats.key import key_field
 from fastwsd.data.instance import Instance, drop_proper_name_tag, split_item
 from fastwsd.data.words.matcher import IS_LETTER
@@ -58,7 +59,8 @@ BNC_ENTITIES = {
 }
 
 
-def read_lexical_sample(data: bytes, file: str, encoding: str | None = None) -> list[Instance]:
+def read_lexical_sample(source: Source) -> list[Instance]:
+    data, file, encoding = source.content, source.name, source.request.options.encoding
     markup = repair(decode(data, file, encoding or declared_encoding(data, file)), file)
     parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
     try:

@@ -1,16 +1,11 @@
-"""The running text of Markdown and Word documents."""
+"""Markdown, whose marks are masked so that offsets still count the file's own characters."""
 
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from fastwsd._utils import limits
-from fastwsd._utils.unpacking import open_office_file
-from fastwsd.errors import InputError
-
-# Markup is overwritten, not removed, so that offsets still count the file's own characters.
-MASK = "\x1f"  # To a regular expression it is a space, so a phrase may run across it.
-PARAGRAPH_END = "\u2029"
+from fastwsd.data.document import MASK, Document, without_lone_returns
+from fastwsd.data.formats.base import Source
 
 MARKDOWN_REACH = 20_000  # characters of the longest comment or front matter
 MARKDOWN_SYNTAX = re.compile(
@@ -29,13 +24,12 @@ MARKDOWN_SYNTAX = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 
-WORD_PARTS = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
-WORD_CHARACTERS = {"tab": "\t", "br": " ", "cr": " ", "noBreakHyphen": "-"}
-# Tab stops, text that a tracked change took away, and the second copy of a text box.
-WORD_UNSEEN = ("{*}pPr", "{*}del", "{*}moveFrom", "{*}Fallback")
+
+def read_markdown(source: Source) -> Iterator[Document]:
+    yield Document(mask_markdown(map(without_lone_returns, source.blocks()), source.name))
 
 
-def mask_markdown(blocks: Iterable[str], path: Path) -> Iterator[str]:
+def mask_markdown(blocks: Iterable[str], path: object) -> Iterator[str]:
     """The text with its code blocks, addresses and marks masked, and its line ends kept."""
     text, held = "", 0
     for block in blocks:
@@ -59,27 +53,3 @@ def _mask(text: str) -> str:
     return MARKDOWN_SYNTAX.sub(
         lambda syntax: "\n".join(MASK * len(line) for line in syntax[0].split("\n")), text
     )
-
-
-def docx_text(data: bytes, path: Path) -> str:
-    """The paragraphs of the body and its tables, then those of the notes."""
-    from lxml import etree
-
-    parser = etree.XMLParser(resolve_entities=False, no_network=True)
-    try:
-        archive = open_office_file(data, path)
-        parts = sorted(filter(WORD_PARTS.fullmatch, archive.namelist()))
-        roots = [etree.fromstring(archive.read(part), parser) for part in parts]
-    except SyntaxError:
-        roots = []
-    if not roots:
-        raise InputError(f"{path} is damaged, or no Word document. Save it again as DOCX.")
-    paragraphs: dict[object, list[str]] = {}
-    for root in roots:
-        etree.strip_elements(root, *WORD_UNSEEN)
-        for element in root.iter("{*}p", "{*}t", *(f"{{*}}{name}" for name in WORD_CHARACTERS)):
-            name = element.tag.rpartition("}")[2]
-            paragraph = element if name == "p" else next(element.iterancestors("{*}p"), None)
-            text = (element.text or "") if name == "t" else WORD_CHARACTERS.get(name, "")
-            paragraphs.setdefault(paragraph, []).append(text)
-    return PARAGRAPH_END.join(map("".join, paragraphs.values()))

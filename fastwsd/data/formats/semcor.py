@@ -5,7 +5,9 @@ import re
 import sys
 from collections.abc import Iterator
 
-from fastwsd.corpora.wordnet import POSITION_MARK, SENSE_KEY, split_key
+from fastwsd._utils.decoding import decode
+from fastwsd.data.formats.base import Source
+from fastwsd.data.sense_keys import POSITION_MARK, SENSE_KEY, split_key
 from fastwsd.data.sentences import NO_SENSE, Sentence, Token, build_sentence
 from fastwsd.errors import InputError
 
@@ -14,11 +16,14 @@ ELEMENT = re.compile(r"<(?:wf|punc)\b([^<>]*)>([^<]*)</|</s>")
 ATTRIBUTE = re.compile(r'\b(\w+)=(?:"([^"]*)"|(\S*))')
 
 
-def read_semcor(markup: str, file: str) -> Iterator[Sentence]:
+def read_semcor(source: Source) -> Iterator[Sentence]:
     """The sentences of one of SemCor's files."""
+    markup = decode(source.content, source.name)
     document = DOCUMENT.search(markup)
     if not document or "</context>" not in markup:
-        raise InputError(f"{file} is cut short, or not one of SemCor's files. Copy it again.")
+        raise InputError(
+            f"{source.name} is cut short, or not one of SemCor's files. Copy it again."
+        )
     tokens: list[Token] = []
     sentence = 0
     for element in ELEMENT.finditer(markup):

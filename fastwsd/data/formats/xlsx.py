@@ -16,7 +16,8 @@ from openpyxl.worksheet._reader import WorkSheetParser
 
 from fastwsd._utils import limits
 from fastwsd._utils.unpacking import open_office_file
-from fastwsd.data.sheets import MAX_TITLE_ROWS, Formula, Request, Sheet, as_text, build_sheet
+from fastwsd.data.formats.base import Source
+from fastwsd.data.sheets import MAX_TITLE_ROWS, Formula, Sheet, as_text, build_sheet
 from fastwsd.errors import InputError, some
 
 logger = logging.getLogger(__name__)
@@ -40,9 +41,10 @@ def blaming(file: str) -> Iterator[None]:
         ) from None
 
 
-def read_workbook(data: bytes, request: Request) -> list[Sheet]:
+def read_xlsx(source: Source) -> list[Sheet]:
     """Every visible worksheet that has the required columns."""
-    file, sheets, left_out = request.file, [], []
+    data, request, file = source.content, source.request, source.name
+    sheets, left_out = [], []
     tops: list[list[Any]] = []
     open_office_file(data, file)
     with (
@@ -85,7 +87,7 @@ def read_grid(worksheet: Any, file: str) -> tuple[CellRows, list[Any]]:
                     f"{file} has more than Excel's {limits.SHEET_ROWS:,} rows. Save it as CSV."
                 )
             width = max((cell["column"] for cell in row), default=0)
-            values = {c["column"]: shown(worksheet, c) for c in row if c["value"] is not None}
+            values = {c["column"]: shown_value(worksheet, c) for c in row if c["value"] is not None}
             cells, filled = cells + width, filled + len(values)
             characters += sum(len(value) for value in values.values() if isinstance(value, str))
             limits.check_cells(width, cells, filled, file)
@@ -99,7 +101,7 @@ def read_grid(worksheet: Any, file: str) -> tuple[CellRows, list[Any]]:
             for cell in (cell for _, row in parser.parse() for cell in row):
                 has_result = cell["value"] is not None or cell["data_type"] in ("s", "str")
                 if has_result and (cell["row"], cell["column"]) in formulas:
-                    grid[cell["row"]][cell["column"] - 1] = shown(worksheet, cell)
+                    grid[cell["row"]][cell["column"] - 1] = shown_value(worksheet, cell)
     limits.check_cells(0, sum(r.size["rows"] * r.size["columns"] for r in merged), filled, file)
     lines = sorted(grid)
     for cell_range in merged:
@@ -120,7 +122,7 @@ def parsing(worksheet: Any, *, results: bool) -> Iterator[Any]:
         yield WorkSheetParser(source, worksheet._shared_strings, results, book.epoch, *formats)
 
 
-def shown(worksheet: Any, cell: dict[str, Any]) -> Any:
+def shown_value(worksheet: Any, cell: dict[str, Any]) -> Any:
     value = cell["value"]
     if cell["data_type"] == "f":
         return Formula(getattr(value, "text", value))

@@ -17,10 +17,11 @@ from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.worksheet.table import TableColumn
 
 from fastwsd._utils import limits
-from fastwsd.data.formats.jsonl import plain
+from fastwsd._utils.unpacking import read_bytes
+from fastwsd.data.formats.base import Writer
 from fastwsd.data.formats.xlsx import blaming
 from fastwsd.data.options import KNOWN_COLUMNS
-from fastwsd.data.sheets import PREDICTION_COLUMNS, Row, Sheet, all_columns, as_text
+from fastwsd.data.sheets import PREDICTION_COLUMNS, Row, Sheet, all_columns, as_text, plain
 from fastwsd.errors import InputError
 
 MAX_CELL_CHARACTERS = 32_767
@@ -33,6 +34,30 @@ KEPT_PART = re.compile(
     r".*(\.rels|\.vml|/)|\[Content_Types\]\.xml|(docProps|customXml)/.*|xl/(workbook|styles|"
     r"sharedStrings|calcChain|comments|worksheets/|tables/|theme/|printerSettings/|persons/).*"
 )
+
+
+class XlsxWriter(Writer):
+    def adopt(self, sheets: Iterable[Sheet], *, is_input: bool) -> list[Sheet]:
+        sheets = list(sheets)
+        self._editor = WorkbookEditor(read_bytes(self.name), sheets, self.name)
+        self.is_edited = is_input or self._editor.has_more_than_rows()
+        if self.is_edited:
+            self.layout = sheets[0]
+        return sheets
+
+    def check_room(self, rows: int) -> None:
+        check_height(1 + rows)
+
+    def write(
+        self, file: BinaryIO, rows: Iterable[Row], columns: list[str], is_ascii: bool
+    ) -> None:
+        if self.is_edited:
+            file.write(self.rewrite(list(rows), columns))
+        else:
+            write_workbook(file, rows, columns, self.name)
+
+    def rewrite(self, rows: list[Row], columns: list[str]) -> bytes:
+        return self._editor.update(rows)
 
 
 def write_workbook(file: BinaryIO, rows: Iterable[Row], columns: list[str], name: str) -> None:
@@ -98,8 +123,8 @@ class WorkbookEditor:
         self.workbook.calculation.fullCalcOnLoad = True
         for sheet in sheets:
             worksheet = self.workbook[sheet.worksheet]
-            for name in FILLED_COLUMNS & {*sheet.merged_columns}:
-                raise self._cannot_keep(f"the merged cells in its column {name!r}")
+            if merged := FILLED_COLUMNS & {*sheet.merged_columns}:
+                raise self._cannot_keep(f"the merged cells in its column {min(merged)!r}")
             for line in sheet.rows:
                 for number, name in enumerate(sheet.columns, 1):
                     is_ours = name in KNOWN_COLUMNS or name in FILLED_COLUMNS
@@ -151,10 +176,8 @@ class WorkbookEditor:
         ]
         for area in filter(None, [worksheet.auto_filter, *tables, *(t.autoFilter for t in tables)]):
             cells = CellRange(area.ref)
-            cells.max_col, cells.max_row = (
-                max(cells.max_col, len(sheet.columns)),
-                max(cells.max_row, last),
-            )
+            cells.max_col = max(cells.max_col, len(sheet.columns))
+            cells.max_row = max(cells.max_row, last)
             area.ref = cells.coord
         for table in tables:
             self._name_table_columns(table, sheet)
@@ -163,9 +186,8 @@ class WorkbookEditor:
         """A user's column that is now input_NAME stays where it is, for their formulas' sake."""
         before = list(sheet.columns)
         for index, old in enumerate(before):
-            if old.strip().lower() in PREDICTION_COLUMNS and (new := f"input_{old}") in {*names} - {
-                *before
-            }:
+            new = f"input_{old}"
+            if old.strip().lower() in PREDICTION_COLUMNS and new in names and new not in before:
                 sheet.columns[index] = new
                 for row in sheet.rows.values():
                     row[new] = row.pop(old, None)

@@ -16,6 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from fastwsd._utils.cache import Cache, make_key
+from fastwsd.data.parts_of_speech import wordnet_pos
 from fastwsd.data.words.languages import ENGLISH
 
 logger = logging.getLogger(__name__)
@@ -47,9 +48,9 @@ def inflections(word: str, pos: str = "", language: str = ENGLISH) -> set[str]:
 
 def english_forms(word: str, listed: set[str], pos: str) -> set[str]:
     """simplemma lacks a form that is also a word of its own: *won*, *sales*, *banking*."""
-    irregular, kind = irregular_forms().get(word, set()), pos[:1].lower()
+    irregular, kind = irregular_forms().get(word, set()), wordnet_pos(pos)
     forms = {form for form in listed if len(form) > 1 and form[-2:] not in ("'s", "’s", "'d")}
-    if kind in ("a", "j", "r"):
+    if kind in ("a", "r"):
         return {form for form in forms if form.endswith(("er", "est"))} | irregular
     is_irregular_verb = any(form.endswith("ing") for form in irregular)
     is_adjective = word.endswith("ic") or any(form.endswith("est") for form in forms - {word})

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from fastwsd.data.formats.markdown import PARAGRAPH_END
+from fastwsd.data.document import PARAGRAPH_END
 from fastwsd.data.instance import split_item
 from fastwsd.data.words.folding import Folded, lower
 from fastwsd.data.words.languages import ENGLISH

@@ -2,7 +2,7 @@
 
 import re
 
-from fastwsd.data.formats.markdown import MASK, PARAGRAPH_END
+from fastwsd.data.document import MASK, PARAGRAPH_END
 from fastwsd.data.words.folding import as_read
 
 ENOUGH = 120  # characters on either side, about what the encoder reads

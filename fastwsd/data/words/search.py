@@ -8,8 +8,7 @@ from functools import cached_property, lru_cache
 from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
-from fastwsd.data.documents import Document
-from fastwsd.data.formats.markdown import PARAGRAPH_END
+from fastwsd.data.document import PARAGRAPH_END, Document
 from fastwsd.data.instance import uncapitalise
 from fastwsd.data.words.languages import SAMPLE_CHARACTERS, language_code, language_of, script_of
 from fastwsd.data.words.matcher import Matcher, Occurrence

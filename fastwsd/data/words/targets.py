@@ -5,7 +5,6 @@ from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from fastwsd.data.offsets import from_bytes
 from fastwsd.data.words.languages import ENGLISH
 from fastwsd.data.words.matcher import (
     IS_LETTER,
@@ -195,3 +194,8 @@ def with_any_ending(word: str, text: str) -> Offsets | None:
         if len(stem) > 2 + bool(cut) and (found := re.search(pattern, text, re.I)):
             return found.span()
     return None
+
+
+def from_bytes(text: str, start: int, end: int) -> Offsets:
+    data = text.encode(errors="replace")
+    return len(data[:start].decode(errors="ignore")), len(data[:end].decode(errors="ignore"))

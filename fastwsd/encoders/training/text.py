@@ -9,11 +9,10 @@ from tempfile import TemporaryDirectory
 from xml.etree.ElementTree import ParseError
 
 from fastwsd._utils.extras import require
-from fastwsd._utils.files import StrPath
-from fastwsd._utils.unpacking import open_bytes
-from fastwsd.data.documents import files_in, looks_like_text, read_documents
+from fastwsd._utils.files import StrPath, files_in
+from fastwsd._utils.unpacking import open_bytes, suffix_of
+from fastwsd.data.documents import looks_like_text, read_documents
 from fastwsd.data.options import DEFAULTS, ReadOptions
-from fastwsd.data.rows import suffix_of
 from fastwsd.encoders.contexts import tokenize
 from fastwsd.errors import InputError
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from fastwsd.corpora.wordnet import Address, Synset, split_key
+from fastwsd.corpora.wordnet import Address, Synset
 from fastwsd.data import sentences as corpus
+from fastwsd.data.sense_keys import split_key
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.matching import LexiconMatcher
 from fastwsd.tagger.words import split_sentences

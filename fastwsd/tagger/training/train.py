@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from fastwsd._utils.archive import TAGGER, check_model_path
 from fastwsd._utils.files import StrPath
 from fastwsd.corpora.all_words import read_sentences
-from fastwsd.corpora.downloads import locate_corpus
 from fastwsd.corpora.wordnet import WordNet
+from fastwsd.data.installed import locate_corpus
 from fastwsd.data.sentences import Sentence, join_sentences
 from fastwsd.encoders.transformer.encoder import TransformerEncoder
 from fastwsd.errors import InputError

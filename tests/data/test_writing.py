@@ -12,7 +12,7 @@ from fastwsd import Instance, read, write
 from fastwsd.corpora import to_rows
 from fastwsd.data.editing import TableFile
 from fastwsd.data.instance import Prediction
-from fastwsd.data.writing import Output
+from fastwsd.data.output import Output
 from fastwsd.errors import InputError
 
 TABLES = [".csv", ".tsv", ".xlsx", ".jsonl"]

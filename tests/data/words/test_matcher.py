@@ -101,7 +101,7 @@ def test_each_folded_character_leads_back_to_its_own(pieces):
 
 
 def test_precision_and_recall_against_semcors_lemmas(data, monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    monkeypatch.syspath_prepend(Path(__file__).parents[3])
     from benchmarks.finding import agreement_with_semcor
 
     precision, recall = agreement_with_semcor(data)

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from fastwsd import Disambiguator, read, write
+from fastwsd.encoders.auto import AutoEncoder
 from fastwsd.errors import InputError
 from fastwsd.labelling.session import Session
 
@@ -210,7 +211,7 @@ class TestOverwriting:
     def test_other_files_are_refused_before_the_work(
         self, cli, monkeypatch, command, name, content
     ):
-        monkeypatch.setattr(Disambiguator, "_adapted", lambda *_: pytest.fail("work began"))
+        monkeypatch.setattr(AutoEncoder, "fitted_to", lambda *_: pytest.fail("work began"))
         uses("a", "b")
         Path(name).write_text(content)
         before, flag = files(), [] if command.endswith("--save") else ["-o"]

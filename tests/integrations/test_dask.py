@@ -22,7 +22,12 @@ from fastwsd.integrations.dask import TASKS_A_SLOT, Cluster, ClusterError, share
 
 @pytest.fixture
 def small_partitions(monkeypatch):
-    for module in "tagger.output", "predicting", "integrations.dask", "integrations.spread_encoder":
+    for module in (
+        "streaming.tagging",
+        "streaming.predicting",
+        "integrations.dask",
+        "integrations.spread_encoder",
+    ):
         monkeypatch.setattr(f"fastwsd.{module}.PARTITION_CHARACTERS", 300)
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 import fastwsd
-from fastwsd.corpora import downloads
 from fastwsd.corpora.all_words import read_sentences
 from fastwsd.corpora.wordnet import WordNet
+from fastwsd.data import installed
 from fastwsd.data.instance import Prediction
 from fastwsd.errors import InputError
 
@@ -140,9 +140,9 @@ def mirror(toy_wordnet, tmp_path, monkeypatch):
     served = tmp_path / "served"
     archive = Path(shutil.make_archive(served / "wordnet", "zip", toy_wordnet.parent))
     digest = hashlib.sha256(archive.read_bytes()).hexdigest()
-    package = downloads.PACKAGES["wordnet"]._replace(sha256=digest)
-    monkeypatch.setitem(downloads.PACKAGES, "wordnet", package)
-    monkeypatch.setattr(downloads, "nltk_folders", lambda: [tmp_path / "nltk_data"])
+    package = installed.PACKAGES["wordnet"]._replace(sha256=digest)
+    monkeypatch.setitem(installed.PACKAGES, "wordnet", package)
+    monkeypatch.setattr(installed, "nltk_folders", lambda: [tmp_path / "nltk_data"])
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served))
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
     monkeypatch.setenv("FASTWSD_DATA", str(tmp_path / "data"))

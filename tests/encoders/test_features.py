@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import fastwsd
 from fastwsd.encoders import make_encoder, tags
+from fastwsd.encoders.base import Encoder
 from fastwsd.encoders.contexts import content_word, tokenize, windows
 from fastwsd.encoders.cues import CueEncoder
 from fastwsd.encoders.tags import WithTags
@@ -100,7 +101,7 @@ def tagged(marked, text, names):
     ],
 )
 def test_corpus_tags_stop_at_the_sentences_ends(marked, text, names, window):
-    assert WithTags(None).tag_windows([tagged(marked, text, names)]) == [window.split(" ")]
+    assert WithTags(Encoder()).tag_windows([tagged(marked, text, names)]) == [window.split(" ")]
 
 
 def test_tags_weigh_by_agreement_and_do_not_rule_chebyshev(marked, vector_file):
@@ -119,9 +120,9 @@ def test_tags_weigh_by_agreement_and_do_not_rule_chebyshev(marked, vector_file):
 def test_spacy_tags_the_rest_once(marked, monkeypatch):
     rows = [marked("It rained. The old [[bank]] was robbed."), tagged(marked, "[[a]]", "X")]
     expected = [["", "DT", "JJ", "NN", "VBD", "VBN", "."], ["", "", "", "X", "", "", ""]]
-    assert WithTags(None).tag_windows(rows) == expected
+    assert WithTags(Encoder()).tag_windows(rows) == expected
     monkeypatch.delattr(WithTags, "_run_spacy")
-    assert WithTags(None).tag_windows(rows) == expected
+    assert WithTags(Encoder()).tag_windows(rows) == expected
 
 
 def test_missing_pieces_are_named(marked, vector_file, monkeypatch):

@@ -1,0 +1,69 @@
+"""The one reader: streams the parts of a file in any format."""
+
+import zipfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from importlib.resources.abc import Traversable
+
+from fastwsd._utils.files import StrPath
+from fastwsd._utils.unpacking import open_bytes
+from fastwsd.data.formats.base import Source
+from fastwsd.data.formats.registry import CORPORA, Part, corpus_format, format_of
+from fastwsd.data.installed import open_corpus
+from fastwsd.data.sheets import Kind, Request, Sheet
+from fastwsd.errors import InputError
+
+
+def read_parts(path: StrPath, request: Request) -> Iterator[Part]:
+    """Use up a document's blocks before asking for the next part."""
+    for source in sources_in(path, request):
+        yield from format_of(source).read(source)
+
+
+def read_sheets(path: StrPath, request: Request) -> Iterator[Sheet]:
+    return (part for part in read_parts(path, request) if isinstance(part, Sheet))
+
+
+def sources_in(path: StrPath, request: Request) -> Iterator[Source]:
+    """The open file; or in turn those of an all-words corpus in a folder or a zip archive."""
+    files: list[StrPath | Traversable] = [path]
+    if Kind.ALL_WORDS in request.kinds and (root := open_corpus(path)).is_dir():
+        files = [*corpus_files(root, [Kind.ALL_WORDS])]
+        if not files:
+            raise InputError(
+                f"{path} is a folder or archive without SemCor, unified XML or tagged glosses. "
+                "Name the files in it."
+            )
+    for file in files:
+        own = request if file is path else request._replace(file=str(file))
+        with open_source(file, own) as source:
+            yield source
+
+
+@contextmanager
+def open_source(path: StrPath | Traversable, request: Request) -> Iterator[Source]:
+    with open_bytes(path) as stream:
+        yield Source(path, stream, request)
+
+
+def is_corpus(file: Traversable, kinds: Collection[Kind] = CORPORA) -> bool:
+    with open_source(file, Request(str(file), kinds=kinds)) as source:
+        return corpus_format(source) is not None
+
+
+def corpus_files(folder: Traversable, kinds: Collection[Kind]) -> Iterator[Traversable]:
+    return (
+        file for file in _files(folder) if not file.name.startswith(".") and is_corpus(file, kinds)
+    )
+
+
+def _files(folder: Traversable) -> Iterator[Traversable]:
+    if isinstance(folder, zipfile.Path):  # Its `iterdir` reads every name again for each folder.
+        names = sorted(folder.root.namelist(), key=lambda name: name.split("/"))
+        yield from (zipfile.Path(folder.root, name) for name in names if not name.endswith("/"))
+        return
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.is_dir():
+            yield from _files(entry)
+        elif entry.is_file():
+            yield entry

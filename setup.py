@@ -1,4 +1,4 @@
-"""Compiles the one kernel source once for each instruction set of this platform."""
+"""Compiles each kernel module once for each instruction set of this platform."""
 
 import os
 import sysconfig
@@ -11,16 +11,21 @@ PLATFORM = sysconfig.get_platform()
 # The error bounds and the exact zero between duplicates count each rounding: a * b + c has two.
 if PLATFORM.startswith("win"):
     COMMON = ["/O2", "/std:c++17", "/fp:precise"]  # No contraction, from Visual Studio 2022 on.
+    RUNTIME_FLAGS = ["/O2"]
     X86 = {"baseline": [], "avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
 else:
     COMMON = ["-O3", "-g0", "-std=c++17", "-fvisibility=hidden", "-ffp-contract=off"]
     COMMON += ["-fno-strict-aliasing", "-fno-math-errno", "-fno-trapping-math", "-Wno-sign-compare"]
+    RUNTIME_FLAGS = ["-O2", "-g0"]
     AVX2 = ["-mavx2", "-mfma", "-mbmi"]
     AVX512 = [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))]
     X86 = {"baseline": [], "avx2": AVX2, "avx512": AVX512}
 PATHS = X86 if PLATFORM.endswith(("x86_64", "amd64")) else {"neon": []}
 
 SOURCES = Path("fastwsd/_ext")
+KERNELS = ["neighbors", "propagation", "pairwise", "encoder", "draws"]  # the slowest to build first
+SUPPORT = ["threads", "arena"]  # They hold no vector code, so one build serves all paths.
+CYTHON_RUNTIME = "fastwsd._ext._cython"  # Memoryview support, which each module would else repeat.
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -31,19 +36,34 @@ DIRECTIVES = {
 }
 
 
-def kernels(path: str, flags: list[str]) -> Extension:
+def module(source: str, path: str | None = None) -> Extension:
+    name = f"{source}_{path}" if path else source
     extension = Extension(
-        f"fastwsd._ext.kernels_{path}",
-        [str(SOURCES / "kernels.pyx")],
+        f"fastwsd._ext.{name}",
+        [str(SOURCES / f"{source}.pyx")],
         include_dirs=[str(SOURCES)],
         depends=[str(SOURCES / "simd.h")],
-        extra_compile_args=COMMON + flags,
+        extra_compile_args=COMMON + PATHS.get(path, []),
         language="c++",
     )
-    return cythonize(extension, build_dir=f"build/{path}", compiler_directives=DIRECTIVES)[0]
+    return translate(extension, f"build/{path or 'support'}")
 
 
+def translate(extension: Extension, build_dir: str) -> Extension:
+    return cythonize(
+        extension,
+        build_dir=build_dir,
+        compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=CYTHON_RUNTIME,
+    )[0]
+
+
+runtime = Extension(CYTHON_RUNTIME, [], extra_compile_args=RUNTIME_FLAGS)
 setup(
-    ext_modules=[kernels(path, flags) for path, flags in PATHS.items()],
+    ext_modules=[
+        *(module(source, path) for source in KERNELS for path in PATHS),
+        translate(runtime, "build/support"),
+        *(module(source) for source in SUPPORT),
+    ],
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

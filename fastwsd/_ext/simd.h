@@ -1,5 +1,5 @@
 // Vector primitives: Vec<T> is one register of T, on SSE2, AVX2, AVX-512 (with VNNI) or NEON.
-// Integer registers hold packed bytes; simd.pxi says what each operation returns.
+// Integer registers hold packed bytes; simd.pxd says what each operation returns.
 #pragma once
 #include <cstdint>
 #include <cstring>
@@ -14,7 +14,7 @@ static inline void prefetch(const void* p) { __builtin_prefetch(p); }
 #endif
 
 // Folds a register's lanes, half onto half.
-#define ACROSS(T, name, fold)                                         \
+#define REDUCE(T, name, fold)                                         \
     T name() const {                                                  \
         T lanes[sizeof(v) / sizeof(T)];                               \
         store(lanes);                                                 \
@@ -34,6 +34,7 @@ static inline void prefetch(const void* p) { __builtin_prefetch(p); }
 #include <immintrin.h>
 
 #if defined(__AVX512F__)
+#define INSTRUCTION_SET "avx512"
 enum { VECTOR_BYTES = 64, TILE_ROWS = 8, DOT_BIAS = 128, DOT_STEPS = 96, NARROW_DOTS = 0 };
 #define X(op) _mm512_##op
 #define WHOLE(op) _mm512_##op##_si512
@@ -47,6 +48,7 @@ enum { VECTOR_BYTES = 64, TILE_ROWS = 8, DOT_BIAS = 128, DOT_STEPS = 96, NARROW_
 #define SHORT_DOT _mm512_dpwssd_epi32
 #define ABS8 _mm512_abs_epi8
 #elif defined(__AVX2__)
+#define INSTRUCTION_SET "avx2"
 enum { VECTOR_BYTES = 32, TILE_ROWS = 4, DOT_BIAS = 128, DOT_STEPS = 16, NARROW_DOTS = 1 };
 #define X(op) _mm256_##op
 #define WHOLE(op) _mm256_##op##_si256
@@ -59,6 +61,7 @@ enum { VECTOR_BYTES = 32, TILE_ROWS = 4, DOT_BIAS = 128, DOT_STEPS = 16, NARROW_
 #define DOT(sum, u, s) _mm256_add_epi16(sum, _mm256_maddubs_epi16(u, s))
 #define ABS8 _mm256_abs_epi8
 #else
+#define INSTRUCTION_SET "baseline"
 enum { VECTOR_BYTES = 16, TILE_ROWS = 4, DOT_BIAS = 0, DOT_STEPS = 384, NARROW_DOTS = 0 };
 #define X(op) _mm_##op
 #define WHOLE(op) _mm_##op##_si128
@@ -95,8 +98,8 @@ template <class T> struct Vec {
     Vec add_dots(Vec a, Vec b) const { return {DOT(v, WHOLE(xor)(b.v, X(set1_epi8)((char)DOT_BIAS)), a.v)}; }
     Vec total_dots() const { return {NARROW_DOTS ? X(madd_epi16)(v, X(set1_epi16)(1)) : v}; }
     Vec add_short_dots(Vec a, Vec b) const { return {sealed(SHORT_DOT(v, a.v, b.v))}; }
-    Vec sum_gaps(Vec b) const { return {X(sad_epu8)(v, b.v)}; }
-    Vec gaps(Vec b) const { return {ABS8(X(subs_epi8)(v, b.v))}; }
+    Vec sum_abs_diffs(Vec b) const { return {X(sad_epu8)(v, b.v)}; }
+    Vec abs_diffs(Vec b) const { return {ABS8(X(subs_epi8)(v, b.v))}; }
 };
 
 #define REAL_VECTOR(T, kind, s, from_floats, to_floats)                           \
@@ -116,14 +119,14 @@ template <class T> struct Vec {
         Vec abs() const { return {X(andnot_##s)(X(set1_##s)(-0.0), v)}; }         \
         Vec add_product(Vec a, Vec b) const { return {FMA(s, a.v, b.v, v)}; }     \
         uint64_t at_most(Vec b) const { return AT_MOST(s, v, b.v); }              \
-        ACROSS(T, sum, a + b) ACROSS(T, largest, a > b ? a : b)                   \
+        REDUCE(T, sum, a + b) REDUCE(T, largest, a > b ? a : b)                   \
     };
 REAL_VECTOR(float, , ps, X(loadu_ps), X(storeu_ps))
 REAL_VECTOR(double, d, pd, WIDEN, NARROW)
 
 #define XMM(op) _mm_##op
 #define JOIN(W, s, a, b) (largest ? W(max_##s)(a, b) : W(add_##s)(a, b))
-#define JOIN_NEIGHBOURS(s, a, b) JOIN(X, s, X(unpacklo_##s)(a.v, b.v), X(unpackhi_##s)(a.v, b.v))
+#define JOIN_ADJACENT(s, a, b) JOIN(X, s, X(unpacklo_##s)(a.v, b.v), X(unpackhi_##s)(a.v, b.v))
 #define JOIN_PARTS(Part, T, s, whole, out)                                                  \
     {                                                                                       \
         Part parts[VECTOR_BYTES / 16];                                                      \
@@ -131,13 +134,13 @@ REAL_VECTOR(double, d, pd, WIDEN, NARROW)
         for (int i = 1; i < VECTOR_BYTES / 16; i++) parts[0] = JOIN(XMM, s, parts[0], parts[i]); \
         _mm_storeu_##s(out, parts[0]);                                                      \
     }
-static inline void across_four(const Vec<float>* four, bool largest, float* out) {
-    auto a = JOIN_NEIGHBOURS(ps, four[0], four[1]), b = JOIN_NEIGHBOURS(ps, four[2], four[3]);
+static inline void reduce_four(const Vec<float>* four, bool largest, float* out) {
+    auto a = JOIN_ADJACENT(ps, four[0], four[1]), b = JOIN_ADJACENT(ps, four[2], four[3]);
     JOIN_PARTS(__m128, float, ps, JOIN(X, ps, X(shuffle_ps)(a, b, 0x44), X(shuffle_ps)(a, b, 0xEE)), out)
 }
-static inline void across_four(const Vec<double>* four, bool largest, double* out) {
-    JOIN_PARTS(__m128d, double, pd, JOIN_NEIGHBOURS(pd, four[0], four[1]), out)
-    JOIN_PARTS(__m128d, double, pd, JOIN_NEIGHBOURS(pd, four[2], four[3]), out + 2)
+static inline void reduce_four(const Vec<double>* four, bool largest, double* out) {
+    JOIN_PARTS(__m128d, double, pd, JOIN_ADJACENT(pd, four[0], four[1]), out)
+    JOIN_PARTS(__m128d, double, pd, JOIN_ADJACENT(pd, four[2], four[3]), out + 2)
 }
 #undef X
 
@@ -163,6 +166,7 @@ static inline void transpose_4x4(const float* in, size_t in_stride, float* out, 
 
 #else
 #include <arm_neon.h>
+#define INSTRUCTION_SET "neon"
 enum { VECTOR_BYTES = 16, TILE_ROWS = 4, DOT_BIAS = 0, DOT_STEPS = 384, NARROW_DOTS = 0 };
 
 template <class T> struct Vec {
@@ -190,8 +194,8 @@ template <class T> struct Vec {
         int32x4_t low = vmull_s16(vget_low_s16(x), vget_low_s16(y));
         return {vreinterpretq_u8_s32(vaddq_s32(s32(), vpaddq_s32(low, vmull_high_s16(x, y))))};
     }
-    Vec sum_gaps(Vec b) const { return {vreinterpretq_u8_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(vabdq_u8(v, b.v)))))}; }
-    Vec gaps(Vec b) const { return {vreinterpretq_u8_s8(vabdq_s8(s8(), b.s8()))}; }
+    Vec sum_abs_diffs(Vec b) const { return {vreinterpretq_u8_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(vabdq_u8(v, b.v)))))}; }
+    Vec abs_diffs(Vec b) const { return {vreinterpretq_u8_s8(vabdq_s8(s8(), b.s8()))}; }
 };
 
 static const uint32_t LANE_BITS32[] = {1, 2, 4, 8};
@@ -214,7 +218,7 @@ static const uint64_t LANE_BITS64[] = {1, 2};
         Vec root() const { return {vsqrtq_f##n(v)}; }                             \
         Vec abs() const { return {vabsq_f##n(v)}; }                               \
         Vec add_product(Vec a, Vec b) const { return {vfmaq_f##n(v, a.v, b.v)}; } \
-        ACROSS(T, sum, a + b) ACROSS(T, largest, a > b ? a : b)                   \
+        REDUCE(T, sum, a + b) REDUCE(T, largest, a > b ? a : b)                   \
         uint64_t at_most(Vec b) const {                                           \
             return vaddvq_u##n(vandq_u##n(vcleq_f##n(v, b.v), vld1q_u##n(LANE_BITS##n))); \
         }                                                                         \
@@ -223,10 +227,10 @@ REAL_VECTOR(float, float32x4_t, 32, vld1q_f32, vst1q_f32)
 REAL_VECTOR(double, float64x2_t, 64, WIDEN, NARROW)
 
 #define JOIN(n, a, b) (largest ? vpmaxq_f##n(a, b) : vpaddq_f##n(a, b))
-static inline void across_four(const Vec<float>* four, bool largest, float* out) {
+static inline void reduce_four(const Vec<float>* four, bool largest, float* out) {
     vst1q_f32(out, JOIN(32, JOIN(32, four[0].v, four[1].v), JOIN(32, four[2].v, four[3].v)));
 }
-static inline void across_four(const Vec<double>* four, bool largest, double* out) {
+static inline void reduce_four(const Vec<double>* four, bool largest, double* out) {
     for (int i = 0; i < 4; i += 2) vst1q_f64(out + i, JOIN(64, four[i].v, four[i + 1].v));
 }
 
@@ -265,8 +269,15 @@ enum { NATIVE_DOTS = 0 };
 // A panel of rows is two registers wide.
 enum { LANES = VECTOR_BYTES / 4, PANEL = 2 * LANES };
 
+// A register of `count` ones after zeros. A product with it keeps a register's last lanes.
+static inline Vec<float> last_lanes(int count) {
+    static const float ramp[32] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+                                   1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    return Vec<float>::load(ramp + 16 - LANES + count);
+}
+
 // Exactly sizeof(Width) values of T, in as few registers as hold them.
-template <class T, class Width> struct Few {
+template <class T, class Width> struct FixedVec {
     enum { BYTES = sizeof(T) * sizeof(Width) };
 #ifdef _MSC_VER
     typedef T Part;
@@ -275,14 +286,14 @@ template <class T, class Width> struct Few {
 #endif
     enum { PARTS = BYTES / sizeof(Part), EACH = sizeof(Part) / sizeof(T) };
     Part p[PARTS];
-#define BY_PART(statement) { Few r; for (int i = 0; i < PARTS; i++) statement; return r; }
-    static Few zero() BY_PART(r.p[i] = Part{})
-    static Few load(const T* v) BY_PART(memcpy(&r.p[i], v + i * EACH, sizeof(Part)))
+#define BY_PART(statement) { FixedVec r; for (int i = 0; i < PARTS; i++) statement; return r; }
+    static FixedVec zero() BY_PART(r.p[i] = Part{})
+    static FixedVec load(const T* v) BY_PART(memcpy(&r.p[i], v + i * EACH, sizeof(Part)))
     void store(T* v) const { for (int i = 0; i < PARTS; i++) memcpy(v + i * EACH, &p[i], sizeof(Part)); }
-    Few operator+(Few b) const BY_PART(r.p[i] = p[i] + b.p[i])
-    Few operator-(Few b) const BY_PART(r.p[i] = p[i] - b.p[i])
-    Few operator*(Few b) const BY_PART(r.p[i] = p[i] * b.p[i])
-    Few times(T b) const BY_PART(r.p[i] = p[i] * b)
-    Few min(Few b) const BY_PART(r.p[i] = p[i] < b.p[i] ? p[i] : b.p[i])
-    Few max(Few b) const BY_PART(r.p[i] = p[i] > b.p[i] ? p[i] : b.p[i])
+    FixedVec operator+(FixedVec b) const BY_PART(r.p[i] = p[i] + b.p[i])
+    FixedVec operator-(FixedVec b) const BY_PART(r.p[i] = p[i] - b.p[i])
+    FixedVec operator*(FixedVec b) const BY_PART(r.p[i] = p[i] * b.p[i])
+    FixedVec times(T b) const BY_PART(r.p[i] = p[i] * b)
+    FixedVec min(FixedVec b) const BY_PART(r.p[i] = p[i] < b.p[i] ? p[i] : b.p[i])
+    FixedVec max(FixedVec b) const BY_PART(r.p[i] = p[i] > b.p[i] ? p[i] : b.p[i])
 };

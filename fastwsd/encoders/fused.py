@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fastwsd._ext import kernels
+from fastwsd import _ext
 from fastwsd.encoders import bert
 from fastwsd.encoders.int8 import Int8Linear, Rows
 from fastwsd.encoders.parts import Attention
@@ -31,7 +31,7 @@ def _linear(linear: Int8Linear, gelu: bool, x: Tensor) -> Tensor:
 
 def _attend(reach: int | None, projected: Tensor, lengths: list[int]) -> Tensor:
     reach = max(lengths) if reach is None else reach
-    return torch.from_numpy(kernels.attend(projected.numpy(), lengths, reach))
+    return torch.from_numpy(_ext.encoder.attend(projected.numpy(), lengths, reach))
 
 
 class BertBlock:
@@ -59,4 +59,6 @@ class BertBlock:
 
     def _attend(self, x: Rows, lengths: list[int]) -> Rows:
         projected = self.query_key_value.apply(self.query_key_value.quantize(x))
-        return kernels.attend(projected.reshape(len(x), 3, self.heads, -1), lengths, max(lengths))
+        return _ext.encoder.attend(
+            projected.reshape(len(x), 3, self.heads, -1), lengths, max(lengths)
+        )

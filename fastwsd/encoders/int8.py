@@ -19,7 +19,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from fastwsd._ext import kernels
+from fastwsd import _ext
 
 ZERO_LEVEL = 128  # Inputs are unsigned, which is what the processor's instructions take.
 ROW_STEP = 16  # oneDNN compiles and keeps a kernel for each row count, so we round them up.
@@ -70,7 +70,7 @@ def _quantize_linear(linear: nn.Linear, mean: Tensor, deviation: Tensor) -> Part
     )
     spread = (input_size / weight_size).sqrt()
     rotated = (weight * spread).contiguous()
-    rotated /= kernels.rotate_rows(rotated.numpy())
+    rotated /= _ext.encoder.rotate_rows(rotated.numpy())
     # Without VNNI, two neighbouring products are added in 16 bits, which saturate unless the two
     # weights add up to 128 at most. That costs half a bit, and every CPU gives the same integers.
     pairs = rotated[:, 0:-1:2] + rotated[:, 1::2]
@@ -97,20 +97,22 @@ class Int8Linear:
         self.packed = torch.ops.onednn.qlinear_prepack(levels, [512, levels.shape[1]])
         self.zero_points = torch.zeros(len(levels), dtype=torch.int64)
 
-    def make_input(self, count: int) -> kernels.Quantizer:
-        return kernels.Quantizer(count, ROW_STEP if count > ROW_STEP else 1, self.mean, self.gain)
+    def make_input(self, count: int) -> _ext.encoder.Quantizer:
+        return _ext.encoder.Quantizer(
+            count, ROW_STEP if count > ROW_STEP else 1, self.mean, self.gain
+        )
 
-    def quantize(self, x: Rows) -> kernels.Quantizer:
+    def quantize(self, x: Rows) -> _ext.encoder.Quantizer:
         rows = self.make_input(len(x))
         rows.fill(x)
         return rows
 
-    def apply(self, rows: kernels.Quantizer, gelu: bool = False, **more_steps: Any) -> Rows:
-        """`more_steps` are those that `kernels.restore_rows` can take on each finished row."""
+    def apply(self, rows: _ext.encoder.Quantizer, gelu: bool = False, **more_steps: Any) -> Rows:
+        """`more_steps` are those that `_ext.encoder.restore_rows` can take on each finished row."""
         # The ones and zeros ask for no other scaling, and no step after the product.
         y = torch.ops.onednn.qlinear_pointwise.default(
             torch.from_numpy(rows.levels), 1.0, 0, self.packed, self.steps, self.zero_points, None,
             1.0, 0, torch.float32, "none", [], "",
         ).numpy()[: len(rows.steps)]  # fmt: skip
-        kernels.restore_rows(y, self.baseline, rows.steps, self.bias, gelu, **more_steps)
+        _ext.encoder.restore_rows(y, self.baseline, rows.steps, self.bias, gelu, **more_steps)
         return y

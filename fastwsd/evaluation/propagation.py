@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastwsd._ext import kernels
+from fastwsd import _ext
 from fastwsd.evaluation.datasets import Dataset
 from fastwsd.evaluation.draws import AnswerMatrix, Draws
 from fastwsd.graph.adjacency import Adjacency
@@ -24,7 +24,7 @@ def on_word_graphs(
     every_row = Labels(np.zeros(1), np.arange(len(data.labels)), np.ones((len(data.labels), 1)))
     system = method.system(graph, every_row)
     words = np.column_stack([data.starts[:-1], sizes, sizes - data.n_training, data.n_classes])
-    kernels.solve_draws(
+    _ext.draws.solve_draws(
         *graph[:3],
         system.diagonal,
         None if system.clamped else system.values,
@@ -77,4 +77,4 @@ def _solve(
 
 def _decide(scores: Float64s, data: Dataset, labels: Labels) -> Indices:
     counts = labels.counts(data.word_of, len(data.senses))
-    return kernels.decide(scores, data.word_of, counts, scores, False, TIE, 1)[0]
+    return _ext.propagation.decide(scores, data.word_of, counts, scores, False, TIE, 1)[0]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array, issparse
 
-from fastwsd._ext import kernels
+from fastwsd import _ext
 from fastwsd.errors import InputError
 from fastwsd.graph.groups import Indices
 from fastwsd.graph.neighbors import MOST_ROWS
@@ -62,15 +62,15 @@ def as_adjacency(matrix: Any, groups: Indices | None, threads: int) -> Adjacency
     starts = np.ascontiguousarray(matrix.indptr, np.int64)
     columns = np.ascontiguousarray(matrix.indices, np.int32)
     weights = np.ascontiguousarray(matrix.data, np.float64)
-    degrees, found = kernels.inspect(starts, columns, weights, groups, threads)
-    if found["stray"]:
+    degrees, found = _ext.propagation.inspect(starts, columns, weights, groups, threads)
+    if found["out_of_range"]:
         raise InputError("The graph's CSR arrays point outside it; build the matrix again.")
-    if found["unusable"]:
+    if found["bad_weights"]:
         check_weights(matrix)
         raise InputError("A node's weights sum to over 1e150; scale the graph down.")
-    if found["loops"] or found["asymmetric"]:
+    if found["self_loops"] or found["asymmetric"]:
         return as_adjacency(_tidy(csr_array(matrix, dtype=np.float64)), groups, threads)
-    if found["bridges"]:
+    if found["cross_group"]:
         raise InputError("The graph has edges between groups; remove them, or pass no groups.")
     return Adjacency(starts, columns, weights if found["weighted"] else None, degrees)
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastwsd._ext import kernels
-from fastwsd.graph.threads import thread_count
+from fastwsd import _ext
+from fastwsd.graph.threads import thread_limit
 from fastwsd.graph.vectors import Metric, Vectors, as_pair, metric_number, not_finite
 
 
@@ -37,12 +37,12 @@ def pairwise_distances(
     >>> pairwise_distances([[0, 0]], [[3, 4], [0, 1]], metric="manhattan").tolist()
     [[7.0, 1.0]]
     """
-    number, threads = metric_number(metric), thread_count(n_jobs)
+    number, threads = metric_number(metric), thread_limit(n_jobs)
     rows, columns = as_pair(X, Y, "Y")
     shape = len(rows), len(rows if columns is None else columns)
     if 0 in shape:
         return np.empty(shape, rows.dtype)
     try:
-        return kernels.pairwise(rows, columns, number, threads)
-    except kernels.NotFinite:
+        return _ext.pairwise.distances(rows, columns, number, threads)
+    except FloatingPointError:
         raise not_finite(X=rows, Y=columns) from None

@@ -5,15 +5,16 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastwsd._ext import kernels
+from fastwsd import _ext
+from fastwsd._ext import SCREENS
 from fastwsd.errors import InputError
-from fastwsd.graph.copies import stand_ins
-from fastwsd.graph.groups import Indices, Partition, as_groups
-from fastwsd.graph.threads import thread_count
-from fastwsd.graph.vectors import Metric, Vectors, as_pair, metric_number, not_finite
+from fastwsd.graph.duplicates import representatives
+from fastwsd.graph.groups import Indices, Partition, as_groups, number_groups
+from fastwsd.graph.threads import thread_limit
+from fastwsd.graph.vectors import Metric, as_pair, metric_number, not_finite
 
 MOST_ROWS = 2**31 - 1  # Rows times dimensions has no limit.
-MANY_ROWS = 2000  # From here on, looking for copies takes no time beside the search.
+MANY_ROWS = 2000  # From here on, looking for duplicates takes no time beside the search.
 
 
 def kneighbors(
@@ -59,44 +60,37 @@ def kneighbors(
     """
     number = metric_number(metric)
     check_k(k)
-    if screen not in kernels.SCREENS:
-        raise InputError(f"Unknown screen {screen!r}; choose from {', '.join(kernels.SCREENS)}.")
+    if screen not in SCREENS:
+        raise InputError(f"Unknown screen {screen!r}; choose from {', '.join(SCREENS)}.")
     points, others = as_pair(X, queries, "queries")
     n_points, n_queries = len(points), 0 if others is None else len(others)
     if n_points > MOST_ROWS:
         raise InputError(f"X has {n_points:,} rows, and the limit is {MOST_ROWS:,}; split it.")
     if (query_groups is not None) != (groups is not None and others is not None):
         raise InputError("Give query_groups if, and only if, you give both queries and groups.")
+    threads = thread_limit(n_jobs)
 
-    # Counting the cores would take a sixth of a tiny call's time.
-    is_tiny = (
-        n_jobs is None and (points.size + n_points * int(k)) * (n_queries or n_points) < 500_000
-    )
-    threads = 1 if is_tiny else thread_count(n_jobs)
-
-    def search(rows: Vectors, own_groups: ArrayLike | None) -> tuple[NDArray[np.float64], Indices]:
-        partitions = _partitions(own_groups, len(rows), query_groups, n_queries)
-        try:
-            return kernels.kneighbors(
-                rows, others, k, number, kernels.SCREENS.index(screen), *partitions, threads
-            )
-        except kernels.NotFinite:
-            raise not_finite(X=points, queries=others) from None
-
-    if min(n_points, n_queries or n_points) < MANY_ROWS:
-        return search(points, groups)
-    # No screen can part equal rows. But ties go by index, so only the first k + 1 ever matter.
-    numbers = (
-        None if groups is None else np.unique(as_groups(groups, n_points), return_inverse=True)[1]
-    )
-    if (stand_in := stand_ins(points, numbers, k + 1)) is None:
-        return search(points, groups)
-    kept, places = np.unique(stand_in, return_inverse=True)
-    distances, indices = search(
-        points[kept], None if groups is None else as_groups(groups, n_points)[kept]
-    )
+    kept = None
+    if min(n_points, n_queries or n_points) >= MANY_ROWS:
+        # No screen can part equal rows. But ties go by index, so only the first k + 1 ever matter.
+        chosen = representatives(points, number_groups(groups, n_points)[1], k + 1)
+        if chosen is not None:
+            kept, places = np.unique(chosen, return_inverse=True)
+            groups = None if groups is None else as_groups(groups, n_points)[kept]
+    rows = points if kept is None else points[kept]
+    own, theirs = _partitions(groups, len(rows), query_groups, n_queries)
+    try:
+        distances, indices = _ext.neighbors.search(
+            rows, others, k, number, SCREENS.index(screen), own, theirs, threads
+        )
+    except FloatingPointError:
+        raise not_finite(X=points, queries=others) from None
+    if kept is None:
+        return distances, indices
     indices = np.where(indices >= 0, kept[indices], -1)
-    return (distances[places], indices[places]) if others is None else (distances, indices)
+    if others is None:
+        return distances[places], indices[places]
+    return distances, indices
 
 
 def _partitions(

@@ -1,6 +1,7 @@
 """Runs GIL-free kernels on ordinary threads."""
 
 import os
+from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache
 
@@ -10,7 +11,7 @@ from fastwsd.errors import InputError
 MOST_THREADS = ContextVar("MOST_THREADS", default=1 << 30)
 
 
-def thread_count(n_jobs: int | None) -> int:
+def thread_count(n_jobs: int | None = None) -> int:
     """Resolve `n_jobs`: None and -1 mean every core the process may use, -2 all but one."""
     if n_jobs is not None and n_jobs > 0:
         return min(n_jobs, MOST_THREADS.get())
@@ -21,6 +22,11 @@ def thread_count(n_jobs: int | None) -> int:
     if (stated := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal():
         cores = min(cores, int(stated) or cores)
     return max(1, min(cores + 1 + (n_jobs or -1), MOST_THREADS.get()))
+
+
+def thread_limit(n_jobs: int | None) -> int | Callable[[], int]:
+    """`thread_count`, put off until a kernel has use for threads: counting cores takes time."""
+    return thread_count if n_jobs is None else thread_count(n_jobs)
 
 
 @cache  # Reading it takes longer than a small search.

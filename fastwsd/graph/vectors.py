@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastwsd._ext import kernels
+from fastwsd._ext import METRICS
 from fastwsd.errors import InputError
 
 Metric = Literal["cosine", "euclidean", "manhattan", "chebyshev"]
@@ -15,9 +15,9 @@ READABLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def metric_number(metric: str) -> int:
-    if metric not in kernels.METRICS:
-        raise InputError(f"Unknown metric {metric!r}; choose from {', '.join(kernels.METRICS)}.")
-    return kernels.METRICS.index(metric)
+    if metric not in METRICS:
+        raise InputError(f"Unknown metric {metric!r}; choose from {', '.join(METRICS)}.")
+    return METRICS.index(metric)
 
 
 def is_sparse(X: object) -> bool:

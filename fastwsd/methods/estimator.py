@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastwsd._ext import kernels
+from fastwsd import _ext
 from fastwsd.errors import InputError
 from fastwsd.graph.adjacency import Adjacency, as_adjacency, as_sparse, check_weights
 from fastwsd.graph.groups import Indices, Partition, as_groups, number_groups
@@ -185,7 +185,7 @@ class Propagation(ClassifierMixin, BaseEstimator):
         distributions = np.empty_like(scores) if self._has_prior else scores
         tie = min(10 * self.tol, 1e-4) if self.n_steps is None else 1e-12  # the solver's noise
         threads = thread_count(self.n_jobs)
-        best, reached = kernels.decide(
+        best, reached = _ext.propagation.decide(
             scores, groups, self._counts, distributions, self._has_prior, tie, threads
         )
         return self.classes_[best], distributions, reached

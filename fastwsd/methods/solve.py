@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastwsd._ext import kernels
+from fastwsd import _ext
 from fastwsd.graph.adjacency import Adjacency
 from fastwsd.graph.groups import Indices, Partition
 
@@ -71,7 +71,7 @@ def solve(
         x[fed] = sources[source_rows[fed]] * inverse[fed, None]
     if system.clamped:
         x[system.rows] = system.values
-    steps, converged = kernels.solve(
+    steps, converged = _ext.propagation.solve(
         *graph[:3],
         system.diagonal,
         inverse,

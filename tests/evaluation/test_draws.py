@@ -1,5 +1,4 @@
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -66,7 +65,7 @@ def test_elimination_agrees_with_a_dense_solve_on_each_path(path, sizes, method,
     draws = draw_labels(data, 2, [0.1, 0.6, 1], 0, score_unchosen=True)
     for own in draws, validation_draws(data, draws, 2):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(propagation, "kernels", import_module(f"fastwsd._ext.kernels_{path}"))
+            patch.setattr(_ext, "draws", _ext.load("draws", path))
             answers = propagation.on_word_graphs(method, as_adjacency(graph, None, 1), data, own)
         for answer, labelled in zip(answers, own.labelled, strict=True):
             Y = data.labels * labelled[:, None]

@@ -1,16 +1,14 @@
-from importlib import import_module
-
 import numpy as np
 import pytest
 from scipy.linalg import hadamard
 from scipy.special import ndtr, softmax
 
-from fastwsd._ext import available_paths
+from fastwsd import _ext
 
 
-@pytest.fixture(params=available_paths())
-def kernels(request):
-    return import_module(f"fastwsd._ext.kernels_{request.param}")
+@pytest.fixture
+def kernels(each_path):
+    return _ext.encoder
 
 
 @pytest.mark.parametrize(("width", "parts"), [(768, 16), (48, 16), (312, 4), (7, 1)])

@@ -1,9 +1,8 @@
-"""How the kernels behave as part of a process: dispatch, signals, threads, memory, bad input."""
+"""How the kernels behave as part of a process: signals, threads, memory, bad input."""
 
 import multiprocessing
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -15,25 +14,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from fastwsd import GRF, LGC, LP, OMNI, _ext, kneighbors, knn_graph, pairwise_distances
+from fastwsd import GRF, LGC, LP, OMNI, kneighbors, knn_graph, pairwise_distances
 
 X = np.random.default_rng(0).standard_normal((1500, 48)).astype(np.float32)
 Y = np.where(np.arange(len(X)) < 30, np.arange(len(X)) % 3, -1)
-
-
-def chosen_path(wanted):
-    code = "import fastwsd._ext as ext; print(ext.PATH, ext.kernels.__name__)"
-    environment = os.environ | {"FASTWSD_SIMD": wanted}
-    return subprocess.run(
-        [sys.executable, "-c", code], env=environment, capture_output=True, text=True
-    )
-
-
-def test_the_environment_forces_a_path():
-    paths = _ext.available_paths()
-    assert chosen_path("").stdout.split()[0] == paths[0]
-    assert chosen_path(paths[-1]).stdout.split() == [paths[-1], f"fastwsd._ext.kernels_{paths[-1]}"]
-    assert f"choose from {paths[0]}" in chosen_path("mmx").stderr
 
 
 def endless_search():
@@ -75,7 +59,7 @@ def quick_search(_=None):
     return kneighbors(X[:400], 3, n_jobs=3)[1]
 
 
-def test_helpers_are_handed_from_call_to_call_among_several_callers():
+def test_workers_are_handed_from_call_to_call_among_several_callers():
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(quick_search, range(300)))
     np.testing.assert_array_equal(results, [kneighbors(X[:400], 3, n_jobs=1)[1]] * 300)
@@ -83,7 +67,7 @@ def test_helpers_are_handed_from_call_to_call_among_several_callers():
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_child_forked_straight_after_a_call_does_not_wait_for_its_parents_helpers():
+def test_a_child_forked_straight_after_a_call_does_not_wait_for_its_parents_workers():
     for _ in range(10):
         expected = quick_search()
         if not (child := os.fork()):
@@ -93,7 +77,7 @@ def test_a_child_forked_straight_after_a_call_does_not_wait_for_its_parents_help
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_no_helper_stays_behind():
+def test_no_worker_stays_behind():
     threads = Path("/proc/self/task")
     before = set(threads.iterdir())
     quick_search()
@@ -195,7 +179,7 @@ def test_bad_input_names_its_cause(call, message):
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
-def test_helpers_start_when_only_one_core_is_allowed():
+def test_workers_start_when_only_one_core_is_allowed():
     allowed, expected = os.sched_getaffinity(0), kneighbors(X, 3, n_jobs=1)
     os.sched_setaffinity(0, one := {min(allowed)})
     try:

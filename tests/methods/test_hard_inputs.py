@@ -79,7 +79,7 @@ def test_leaving_copies_out_changes_no_neighbour(metric, grouped, with_queries, 
     more = {"queries": X[::-1], "query_groups": groups} if with_queries else {}
     plain = fastwsd.kneighbors(X, 5, metric=metric, groups=groups, **more)
     monkeypatch.setattr("fastwsd.graph.neighbors.MANY_ROWS", 10)
-    assert len(set(fastwsd.graph.copies.stand_ins(X, groups, 6))) < 200
+    assert len(set(fastwsd.graph.duplicates.representatives(X, groups, 6))) < 200
     assert np.array_equal(fastwsd.kneighbors(X, 5, metric=metric, groups=groups, **more), plain)
 
 

@@ -23,9 +23,10 @@ else:
 PATHS = X86 if PLATFORM.endswith(("x86_64", "amd64")) else {"neon": []}
 
 SOURCES = Path("fastwsd/_ext")
-KERNELS = ["neighbors", "propagation", "pairwise", "encoder", "draws"]  # the slowest to build first
+KERNELS = ["neighbors", "propagation", "pairwise", "encoder", "draws"]
 SUPPORT = ["threads", "arena"]  # They hold no vector code, so one build serves all paths.
-CYTHON_RUNTIME = "fastwsd._ext._cython"  # Memoryview support, which each module would else repeat.
+CYTHON_RUNTIME = "fastwsd._ext._cython"  # Memoryview support, which each module would repeat.
+CORES = os.cpu_count() or 1
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -36,34 +37,35 @@ DIRECTIVES = {
 }
 
 
-def module(source: str, path: str | None = None) -> Extension:
-    name = f"{source}_{path}" if path else source
-    extension = Extension(
+def extension(source: str, name: str, flags: list[str]) -> Extension:
+    return Extension(
         f"fastwsd._ext.{name}",
         [str(SOURCES / f"{source}.pyx")],
         include_dirs=[str(SOURCES)],
         depends=[str(SOURCES / "simd.h")],
-        extra_compile_args=COMMON + PATHS.get(path, []),
+        extra_compile_args=COMMON + flags,
         language="c++",
     )
-    return translate(extension, f"build/{path or 'support'}")
 
 
-def translate(extension: Extension, build_dir: str) -> Extension:
+def translate(extensions: list[Extension], folder: str) -> list[Extension]:
     return cythonize(
-        extension,
-        build_dir=build_dir,
+        extensions,
+        build_dir=f"build/{folder}",
         compiler_directives=DIRECTIVES,
         shared_utility_qualified_name=CYTHON_RUNTIME,
-    )[0]
+        nthreads=min(CORES, len(extensions)),
+    )
 
 
-runtime = Extension(CYTHON_RUNTIME, [], extra_compile_args=RUNTIME_FLAGS)
-setup(
-    ext_modules=[
-        *(module(source, path) for source in KERNELS for path in PATHS),
-        translate(runtime, "build/support"),
-        *(module(source) for source in SUPPORT),
-    ],
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+def all_modules() -> list[Extension]:
+    modules = []
+    for path, flags in PATHS.items():
+        modules += translate([extension(name, f"{name}_{path}", flags) for name in KERNELS], path)
+    runtime = Extension(CYTHON_RUNTIME, [], extra_compile_args=RUNTIME_FLAGS)
+    support = [extension(name, name, []) for name in SUPPORT]
+    return modules + translate([runtime, *support], "support")
+
+
+if __name__ == "__main__":  # Cython's worker processes may import this file.
+    setup(ext_modules=all_modules(), options={"build_ext": {"parallel": CORES}})

@@ -152,6 +152,9 @@ def sweep(source: str) -> Iterator[Case]:
         {"n": 50, "queries": 1000, "k": 1},
         {"n": 100_000, "source": "gaussian", "dim": 64},
         {"dtype": "float64"},
+        *({"source": "duplicates", "n": n} for n in (1500, 2000)),
+        {"source": "late-near-duplicates"},
+        {"source": "outliers", "n": 30_000, "queries": 100},
     ]
     for change, m in product(searches, METRICS):
         options = {"source": source, "n": 2000} | change

@@ -34,7 +34,7 @@ def graph() -> None:
 
 
 def propagation() -> None:
-    A, y = workloads.labelled_graph(5_000_000, piece=10_000)
+    A, y = workloads.labelled_graph(5_000_000, part_size=10_000)
     scores = len(y) * 8 * 8
     allowed = A.data.nbytes + A.indices.nbytes + A.indptr.nbytes + 4 * scores
     for method in fastwsd.LP, fastwsd.LGC, fastwsd.GRF, fastwsd.OMNI:

@@ -4,6 +4,7 @@
 FASTWSD_DATA. Point FASTWSD_VECTORS at that file to make "bert" data available.
 """
 
+import math
 import os
 import sys
 from functools import cache
@@ -50,6 +51,10 @@ def vectors(source: str, n: int, dim: int = 768, dtype: str = "float32") -> np.n
         X = rng.standard_normal((n, dim), np.float32)
     if source == "near-duplicates":
         X = X[rng.integers(0, 4, n)] + X / 1000
+    elif source == "late-near-duplicates":  # The first rows are no guide to the rest.
+        X[50:] = X[rng.integers(0, 4, n - 50)] + X[50:] / 1000
+    elif source == "duplicates":
+        X = X[rng.integers(0, 4, n)]
     elif source == "outliers":
         X[:, 0] *= 1000
     return X.astype(dtype, copy=False)
@@ -67,17 +72,17 @@ def grouped_vectors(source: str) -> tuple[np.ndarray, np.ndarray]:
 
 @cache
 def labelled_graph(
-    n: int, classes: int = 8, share: float = 0.05, seed: int = 0, piece: int = 200_000
+    n: int, classes: int = 8, share: float = 0.05, seed: int = 0, part_size: int = 200_000
 ) -> tuple[csr_array, np.ndarray]:
     """The 10-NN graph of overlapping clusters in random order, and labels for a share of it."""
     rng = np.random.default_rng(seed)
     truth = rng.integers(0, classes, n)
     X = (rng.standard_normal((classes, 16))[truth] + rng.standard_normal((n, 16))).astype("f4")
-    # Huge graphs come in pieces of interleaved nodes, so that building them stays quick.
-    pieces = np.arange(n) % -(-n // piece)
+    # Huge graphs come in parts of interleaved nodes, so that building them stays quick.
+    parts = np.arange(n) % math.ceil(n / part_size)
     y = np.where(rng.random(n) < share, truth, -1)
     y[:classes] = np.arange(classes)
-    return fastwsd.knn_graph(X, 10, metric="euclidean", groups=pieces), y
+    return fastwsd.knn_graph(X, 10, metric="euclidean", groups=parts), y
 
 
 @cache

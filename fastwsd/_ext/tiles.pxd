@@ -16,7 +16,7 @@ ctypedef fused lane:
     float
     double
     int32_t  # four signed bytes, for Products
-    int64_t  # eight unsigned bytes, for Gaps
+    int64_t  # eight unsigned bytes, for AbsDiffs
     uint32_t  # four signed bytes for MaxAbsDiff, two shorts for Products
 
 # Empty types that pick a fold at compile time; a NULL pointer carries the choice.

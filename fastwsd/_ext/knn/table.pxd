@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp.atomic cimport atomic, memory_order_release
 
-from fastwsd._ext.exact cimport BATCH, exact_folds
+from fastwsd._ext.exact cimport BATCH, distance_from_fold, exact_folds
 from fastwsd._ext.knn.costs cimport TABLE_SIDE
 from fastwsd._ext.knn.keys cimport (
     NO_KEY, Ranking, bound_at, candidate_at, clear_keys, insert_keys, lanes_within, make_key,
@@ -13,9 +13,7 @@ from fastwsd._ext.knn.keys cimport (
 from fastwsd._ext.knn.screen cimport (
     BYTES, NO_SCREEN, SHORTS, PackedRows, Screen, estimate_tile, lower_bound,
 )
-from fastwsd._ext.knn.topk cimport (
-    TopK, excluded_id, insert_fold, needs_more_candidates, score_ranking,
-)
+from fastwsd._ext.knn.topk cimport TopK, insert_neighbor, needs_more_candidates, score_ranking
 from fastwsd._ext.numeric cimport ceil_div, round_up
 from fastwsd._ext.points cimport (
     COSINE, Frame, Metric, Points, copy_as_doubles, is_squared, padded_dim, row_at, scale_at,
@@ -227,6 +225,9 @@ cdef inline Py_ssize_t make_keys(const Table* table, Py_ssize_t row, uint64_t la
         bound_folds(table, row, bounds)
     else:
         bound_estimates(table, row, bounds)
+    if is_mirrored(table):  # Quicker than asking excluded_id about each candidate.
+        for c in range(min(PANEL, table.height - row)):
+            keys[(row + c) * PANEL + c] = NO_KEY
     for column in range(table.width):
         wanted = lanes_within(bounds + column * PANEL, limits)
         for c in range(PANEL):
@@ -240,8 +241,6 @@ cdef inline Py_ssize_t make_keys(const Table* table, Py_ssize_t row, uint64_t la
 cdef inline Py_ssize_t sort_depth(const Table* table) noexcept nogil:
     """Candidates enough for most queries; a coarser screen leaves more."""
     cdef Py_ssize_t k = table.top_k.output.out.k, depth = k + 2
-    if is_mirrored(table):  # The query itself takes a place.
-        depth += 1
     if table.screen == BYTES:
         return depth + k + 10
     if table.screen == SHORTS:
@@ -289,10 +288,13 @@ cdef inline void insert_folds(const Table* table, Py_ssize_t row, Ranking rankin
     cdef TopK top_k = table.top_k[0]  # A local copy stays in registers.
     cdef const double* folds = <double*>table.cells + cell_of(table, row, 0)
     cdef Py_ssize_t query = table.top + row, candidate, place
-    cdef int64_t own = excluded_id(&top_k, query)
+    cdef double distance
     for place in range(ranking.depth):
         if not bound_at(&ranking, place) <= top_k.limit[query]:
             break
         candidate = candidate_at(&ranking, place)
-        if top_k.points.ids[candidate] != own:
-            insert_fold(&top_k, query, candidate, folds[(candidate - ranking.first) * PANEL])
+        distance = distance_from_fold(
+            folds[(candidate - ranking.first) * PANEL], top_k.queries, query, top_k.points,
+            candidate, top_k.frame.metric,
+        )
+        insert_neighbor(&top_k, query, candidate, distance)

@@ -133,20 +133,16 @@ cdef inline void score_batch(const TopK* top_k, Py_ssize_t query, const int32_t*
                              Py_ssize_t size, const double* x) noexcept nogil:
     cdef const void* rows[BATCH]
     cdef double folds[BATCH]
+    cdef double distance
     cdef Py_ssize_t i
     for i in range(BATCH):
         rows[i] = row_at(top_k.points, candidates[min(i, size - 1)])
     exact_folds(<One*>NULL, top_k.frame.metric, x, top_k.points, rows, folds)
     for i in range(size):
-        insert_fold(top_k, query, candidates[i], folds[i])
-
-
-cdef inline void insert_fold(const TopK* top_k, Py_ssize_t query, Py_ssize_t candidate,
-                             double fold) noexcept nogil:
-    cdef double distance = distance_from_fold(
-        fold, top_k.queries, query, top_k.points, candidate, top_k.frame.metric
-    )
-    insert_neighbor(top_k, query, candidate, distance)
+        distance = distance_from_fold(
+            folds[i], top_k.queries, query, top_k.points, candidates[i], top_k.frame.metric
+        )
+        insert_neighbor(top_k, query, candidates[i], distance)
 
 
 cdef inline void insert_neighbor(const TopK* top_k, Py_ssize_t query, Py_ssize_t candidate,

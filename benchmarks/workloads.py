@@ -52,7 +52,8 @@ def vectors(source: str, n: int, dim: int = 768, dtype: str = "float32") -> np.n
     if source == "near-duplicates":
         X = X[rng.integers(0, 4, n)] + X / 1000
     elif source == "late-near-duplicates":  # The first rows are no guide to the rest.
-        X[50:] = X[rng.integers(0, 4, n - 50)] + X[50:] / 1000
+        X = vectors("near-duplicates", n, dim)
+        X[:50] = vectors(default_source(), 50, dim)
     elif source == "duplicates":
         X = X[rng.integers(0, 4, n)]
     elif source == "outliers":

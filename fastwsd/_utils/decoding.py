@@ -44,14 +44,16 @@ def decode(data: bytes, path: object, encoding: str | None = None) -> str:
     return "".join(decode_blocks([data], path, encoding))
 
 
-def read_blocks(path: StrPath, encoding: str | None = None, size: int = 0) -> Iterator[str]:
+def read_blocks(
+    path: StrPath, encoding: str | None = None, most: int | None = None
+) -> Iterator[str]:
     """The text of a file of any size, with its line ends as they are."""
     with open_bytes(path) as file:
-        yield from text_blocks(byte_blocks(file, size), path, encoding)
+        yield from text_blocks(byte_blocks(file, most), path, encoding)
 
 
-def byte_blocks(file: IO[bytes], size: int = 0) -> Iterator[bytes]:
-    return iter(partial(file.read, size or BLOCK_BYTES), b"")
+def byte_blocks(file: IO[bytes], most: int | None = None) -> Iterator[bytes]:
+    return iter(partial(file.read, min(most or BLOCK_BYTES, BLOCK_BYTES)), b"")
 
 
 def text_blocks(blocks: Iterator[bytes], path: object, encoding: str | None) -> Iterator[str]:

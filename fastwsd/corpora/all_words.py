@@ -15,6 +15,8 @@ from fastwsd.data.sentences import Sentence, Token
 from fastwsd.data.sheets import Kind, Request
 from fastwsd.errors import InputError
 
+BYTES_AT_ONCE = 1 << 16
+
 
 def read_sentences(
     source: StrPath, key: StrPath | None = None, *, keys: bool = False
@@ -50,7 +52,7 @@ def _key_beside(file: Path) -> Path | None:
 
 
 def _read_file(file: Traversable, key: StrPath | None) -> Iterator[Sentence]:
-    with open_source(file, Request(str(file), kinds=CORPORA)) as source:
+    with open_source(file, Request(str(file), size=BYTES_AT_ONCE, kinds=CORPORA)) as source:
         if not (format_ := corpus_format(source)):
             raise InputError(
                 f"{file} is not SemCor, unified XML, tagged glosses or a lexical sample."

@@ -28,7 +28,7 @@ class Source:
 
     def __init__(self, path: StrPath | Traversable, stream: IO[bytes], request: Request) -> None:
         self.request, self.name, self.suffix = request, request.file, suffix_of(request.file)
-        self._path, self._rest = path, byte_blocks(stream)
+        self._path, self._rest = path, byte_blocks(stream, request.size)
         self.head = next(self._rest, b"")
 
     def byte_blocks(self) -> Iterator[bytes]:

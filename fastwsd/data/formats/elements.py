@@ -8,19 +8,13 @@ from lxml import etree
 from fastwsd._utils.unpacking import broken_markup, entities_refused
 from fastwsd.data.formats.base import Source
 
-BYTES_AT_ONCE = 1 << 14  # Their elements are all in memory until they are yielded.
-
 
 def elements(source: Source, tag: str) -> Iterator[etree._Element]:
     """Yield each `tag` element, then forget it. OMSTI has several roots, so one is put around."""
     parser = etree.XMLPullParser(
         tag=[tag, "text"], resolve_entities=False, remove_comments=True, remove_pis=True
     )
-    blocks = (
-        block[start : start + BYTES_AT_ONCE]
-        for block in source.byte_blocks()
-        for start in range(0, len(block), BYTES_AT_ONCE)
-    )
+    blocks = source.byte_blocks()
     head = next(blocks, b"")
     if b"<!ENTITY" in head:
         raise entities_refused(source.name)

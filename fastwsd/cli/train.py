@@ -52,7 +52,7 @@ def tagger(
     from dataclasses import replace
 
     from fastwsd.tagger.recipe import RECIPES
-    from fastwsd.tagger.training.train import train_reader, train_tagger
+    from fastwsd.tagger.training.train import train_reranker, train_tagger
 
     settings = replace(RECIPES[recipe], seed=seed, epochs=epochs or RECIPES[recipe].epochs)
     if encoder:
@@ -60,7 +60,7 @@ def tagger(
     if gloss_encoder:
         settings = replace(settings, gloss_encoder=gloss_encoder)
     if reader_for:
-        train_reader(
+        train_reranker(
             corpora, output, settings, tagger=reader_for, device=device or "auto", force=force
         )
     else:

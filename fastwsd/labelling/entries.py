@@ -24,7 +24,8 @@ from fastwsd.methods.selection import QueryStrategy
 
 REACH = 300  # characters of a passage kept on either side of the target
 NEIGHBORS = 3
-DOUBT = 0.5  # Below the bar for the flag in a table: this list is ranked, and is read from the top.
+# Below the bar for the flag in a table: this list is ranked, and is read from the top.
+LEAST_ALTERNATIVE = 0.5
 
 
 class RowSense(NamedTuple):
@@ -35,8 +36,8 @@ class RowSense(NamedTuple):
     score: float | None = None
     guess: str = ""  # also where the row was left without a sense
     far: bool = False
-    rival: str = ""  # the sense that the other labels would give a labelled row
-    doubt: float = 0  # the rival's probability
+    alternative: str = ""  # the sense that the other labels would give a labelled row
+    alternative_score: float = 0  # the alternative's probability
     is_stale: bool = False  # The table's prediction is not what its labels now give.
 
 
@@ -58,7 +59,7 @@ def describe_words(
         word = instances[rows[0]].word
         entry = describe_word(
             [instances[row] for row in rows],
-            [judge(instances[row], row, results, labels) for row in rows],
+            [sense_of_row(instances[row], row, results, labels) for row in rows],
             strategy,
             inventory.senses_of(word) if inventory else {},
         )
@@ -67,7 +68,7 @@ def describe_words(
     return sorted(entries, key=lambda entry: fold(entry["word"]))
 
 
-def judge(
+def sense_of_row(
     instance: Instance, row: int, results: Results | None, labels: Counter[tuple[str, str]]
 ) -> RowSense:
     """The row's label, else the prediction in its table, else a new one."""
@@ -75,8 +76,8 @@ def judge(
         guess, chance = results.guesses[row], float(results.scores[row])
         # A sense's only label cannot be found without itself.
         has_peers = all(labels[instance.word, sense] > 1 for sense in instance.senses)
-        if has_peers and chance > DOUBT and guess not in instance.senses:
-            return RowSense(instance.senses, "given", rival=guess, doubt=chance)
+        if has_peers and chance > LEAST_ALTERNATIVE and guess not in instance.senses:
+            return RowSense(instance.senses, "given", alternative=guess, alternative_score=chance)
         return RowSense(instance.senses, "given")
     new = RowSense()
     if results:
@@ -146,8 +147,8 @@ def describe_row(instance: Instance, verdict: RowSense) -> dict[str, Any]:
         "place": origin(instance),
         "guess": "" if verdict.senses else verdict.guess,
         "far": verdict.far,
-        "rival": verdict.rival,
-        "doubt": round(verdict.doubt, 2),
+        "alternative": verdict.alternative,
+        "alternative_score": round(verdict.alternative_score, 2),
     }
     return {
         "before": before,
@@ -185,7 +186,7 @@ def labelled_neighbors(
     ]
     unexplained = defaultdict(list)
     for row, verdict in enumerate(verdicts):
-        guess = verdict.guess or verdict.rival
+        guess = verdict.guess or verdict.alternative
         if guess and all(guess not in instances[other].senses for other, _ in neighbors[row]):
             unexplained[guess].append(row)
     for guess, rows in unexplained.items():

@@ -43,10 +43,11 @@ def as_method(method: Any, n_jobs: int | None = None) -> Method:
 
 def name_to_save(method: Method) -> str:
     names = {home: name for name, home in METHODS.items()}
-    if type(method).__module__.startswith("fastwsd."):  # A user's subclass would be lost.
-        for kind in type(method).__mro__:
-            if name := names.get(f"{kind.__module__}:{kind.__name__}"):
-                return name
+    # A user's subclass would be lost, but ours only add scikit-learn's interface.
+    is_ours = type(method).__module__.startswith("fastwsd.")
+    for kind in type(method).__mro__ if is_ours else [type(method)]:
+        if name := names.get(f"{kind.__module__}:{kind.__name__}"):
+            return name
     raise InputError(
         "Models are saved without pickle, so only fastwsd's own methods can be: "
         f"{', '.join(METHODS)}. Keep the table of labels, and fit it again."

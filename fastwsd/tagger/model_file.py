@@ -49,8 +49,8 @@ class TaggerModel:
     def head(self) -> dict[str, NDArray[np.float16]]:
         return _group(self.arrays, "head")
 
-    def reader(self) -> dict[str, NDArray[np.float16]]:
-        """Empty if no corpus was fully tagged."""
+    def reranker(self) -> dict[str, NDArray[np.float16]]:
+        """Empty if no corpus was fully tagged. Files and options call it the reader."""
         return _group(self.arrays, "reader")
 
     def adapter(self) -> dict[str, tuple[Float32s, Float32s]]:

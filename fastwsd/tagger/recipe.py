@@ -16,7 +16,7 @@ class Recipe:
     dimensions: int = 256  # Of a sense vector; an even number.
     epochs: int = 3
     batch_pieces: int = 8192
-    reader_passages: int = 4000  # The most that are encoded once more, to fit the reader.
+    reader_passages: int = 4000  # The most that are encoded once more, to fit the reranker.
     seed: int = 0
 
 

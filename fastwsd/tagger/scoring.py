@@ -1,4 +1,4 @@
-"""Runs the encoder, the head and the reader on the matches of some passages."""
+"""Runs the encoder, the head and the reranker on the matches of some passages."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from fastwsd.errors import ModelError
 from fastwsd.tagger.batch import MatchedPassage, SpanBatch, SubwordTokenizer
 from fastwsd.tagger.head import Head
 from fastwsd.tagger.model_file import Float32s, TaggerModel
-from fastwsd.tagger.reader import Reader, ReaderFeatures, look_up
+from fastwsd.tagger.reranker import Reranker, RerankerFeatures, look_up
 
 SPANS_AT_ONCE = 256  # Larger arrays leave the caches, and holes in the heap.
 Module = TypeVar("Module", bound=nn.Module)
@@ -31,8 +31,10 @@ class Scorer:
         sizes = (model.about["recipe"][name] for name in ("hidden", "dimensions"))
         with torch.random.fork_rng([]), torch_threads(1):
             self.head = _load(Head(self.lexicon, width, *sizes), model.head())
-            self.reader = _load(Reader(width), model.reader()) if model.reader() else None
-        self.tallies = torch.from_numpy(model.arrays["tallies"]) if self.reader else torch.empty(0)
+            self.reranker = _load(Reranker(width), model.reranker()) if model.reranker() else None
+        self.tallies = (
+            torch.from_numpy(model.arrays["tallies"]) if self.reranker else torch.empty(0)
+        )
 
     def score(
         self, group: Sequence[MatchedPassage], spans: SpanBatch
@@ -71,20 +73,20 @@ class Scorer:
             vectors[rows] = found
         return vectors
 
-    def examine(self, vectors: Float32s, spans: SpanBatch) -> tuple[Tensor, ReaderFeatures]:
-        """The head's contexts, and the reader's clues."""
+    def examine(self, vectors: Float32s, spans: SpanBatch) -> tuple[Tensor, RerankerFeatures]:
+        """The head's contexts, and the reranker's clues."""
         arrays = vectors[spans.words], spans.shapes, spans.readings
         ends, shapes, readings = map(torch.from_numpy, arrays)
         contexts, logits = self.head(ends.mean(1), shapes, readings)
         ends = (ends - self.head.centre) * self.head.scale
-        return contexts, ReaderFeatures.gather(spans, ends, logits, self.lexicon)
+        return contexts, RerankerFeatures.gather(spans, ends, logits, self.lexicon)
 
     @torch.inference_mode()
     def _score_some(self, vectors: Float32s, spans: SpanBatch) -> list[Float32s]:
         contexts, clues = self.examine(vectors, spans)
         logits = clues.logits
-        if self.reader:
-            logits = self.reader(clues, look_up(self.tallies, clues.readings))
+        if self.reranker:
+            logits = self.reranker(clues, look_up(self.tallies, clues.readings))
         worth = (logits[:, 1:].logsumexp(1) - logits[:, 0]).sigmoid()
         return [part.float().numpy() for part in (contexts, worth, logits[:, 1:].softmax(1))]
 

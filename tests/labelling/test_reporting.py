@@ -67,7 +67,7 @@ def test_neighbours_are_the_nearest_other_labelled_rows(entries, rows, wsd):
 def test_a_wrong_label_is_the_only_one_doubted(entries, rows):
     rows[3]["sense"] = "river"
     [bank] = entries(rows)
-    assert {row["id"]: row["rival"] for row in bank["rows"] if "rival" in row} == {
+    assert {row["id"]: row["alternative"] for row in bank["rows"] if "alternative" in row} == {
         "bank-3": "money"
     }
 

@@ -17,7 +17,7 @@ from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.recipe import Recipe
 from fastwsd.tagger.training.examples import UNKNOWN, ExampleMaker
 from fastwsd.tagger.training.glosses import Glosses
-from fastwsd.tagger.training.reader import tally
+from fastwsd.tagger.training.reranker import tally
 from fastwsd.tagger.training.train import train_tagger
 
 SHORE, FIRM, PAY_IN = "bank%1:03:01::", "bank%1:03:02::", "bank%2:03:01::"

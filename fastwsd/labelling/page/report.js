@@ -34,7 +34,7 @@ const VIEWS = [
   },
   {
     title: "Labels that look wrong",
-    pick: (rows) => rows.filter((row) => row.rival).sort((a, b) => b.doubt - a.doubt),
+    pick: (rows) => rows.filter((row) => row.alternative).sort((a, b) => b.alternative_score - a.alternative_score),
     hint: "The other labels point to another sense for these, the clearest cases first.",
   },
 ];
@@ -79,7 +79,7 @@ function percent(share) {
 }
 
 function remark(row) {
-  if (row.rival) return `looks like ${row.rival} (${row.doubt.toFixed(2)})`;
+  if (row.alternative) return `looks like ${row.alternative} (${row.alternative_score.toFixed(2)})`;
   return row.far ? "far from every label" : row.source;
 }
 
@@ -208,7 +208,7 @@ function tableRow(row) {
     after: element("bdi", {}, row.after.slice(0, 120)),
     answer: senseName(row.sense, row.answer),
     score: row.score?.toFixed(2),
-    source: element("span", { className: row.rival || row.far ? "warning" : "" }, remark(row)),
+    source: element("span", { className: row.alternative || row.far ? "warning" : "" }, remark(row)),
   };
   const onfocus = ({ target }) => {
     choose(row);

@@ -34,7 +34,7 @@ from fastwsd.tagger.training.examples import ExampleMaker
 from fastwsd.tagger.training.fitting import calibrate, count_senses, fit
 from fastwsd.tagger.training.glosses import Glosses
 from fastwsd.tagger.training.network import TrainingNetwork, make_batches
-from fastwsd.tagger.training.reader import fit_reader, fully_tagged
+from fastwsd.tagger.training.reranker import fit_reranker, fully_tagged
 from fastwsd.tagger.training.senses import Descriptions, describe
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ HOLD_BACK_EVERY = 25  # Texts, for calibration.
 MOST_HELD_BACK = 100_000  # Tokens of each corpus.
 FREQUENCY_PRIOR, RANK_PRIOR = 0.2, 0.2  # Weights of a sense's log count, and of its log rank.
 SENSES_AT_ONCE = 8192
-READER_ARRAYS = ("reader/", "tallies")
+RERANKER_ARRAYS = ("reader/", "tallies")
 
 
 def train_tagger(
@@ -107,10 +107,10 @@ def train_tagger(
         "notice": database.notice,
     }
     model = TaggerModel(about, lexicon, _export(learner, priors, *sharpness))
-    save_model(_with_reader(model, sources, recipe, device), path)
+    save_model(_with_reranker(model, sources, recipe, device), path)
 
 
-def train_reader(
+def train_reranker(
     corpora: Sequence[StrPath],
     path: StrPath,
     recipe: Recipe,
@@ -119,30 +119,30 @@ def train_reader(
     device: str = "auto",
     force: bool = False,
 ) -> None:
-    """The last stage alone: save `tagger` with a reader fitted to `corpora`. A CPU will do."""
+    """The last stage alone: save `tagger` with a reranker fitted to `corpora`. A CPU will do."""
     check_model_path(path, TAGGER, force=force)
     sources = [locate_corpus(corpus) for corpus in corpora]
-    model = _with_reader(load_model(tagger), sources, recipe, device)
-    if not model.reader():
+    model = _with_reranker(load_model(tagger), sources, recipe, device)
+    if not model.reranker():
         raise InputError(
-            "The reader needs running text in which every word was judged. Add a corpus such as "
+            "The reranker needs running text in which every word was judged. Add a corpus such as "
             "semcor."
         )
     save_model(model, path)
 
 
-def _with_reader(
+def _with_reranker(
     model: TaggerModel, sources: list[Path], recipe: Recipe, device: str
 ) -> TaggerModel:
-    """The reader learns from the quantised model, in the precision that tagging will use."""
+    """The reranker learns from the quantised model, in the precision that tagging will use."""
     runtime = TransformerEncoder(**model.about["encoder"], device=device).runtime(model.adapter())
     known = set(model.lexicon.keys)
     texts = list(fully_tagged(chain(*(_read(source, known, []) for source in sources))))
-    reader = fit_reader(Scorer(model, runtime), texts, recipe)
-    kept = {name: a for name, a in model.arrays.items() if not name.startswith(READER_ARRAYS)}
+    reranker = fit_reranker(Scorer(model, runtime), texts, recipe)
+    kept = {name: a for name, a in model.arrays.items() if not name.startswith(RERANKER_ARRAYS)}
     about = {"corpora": [s.name for s in sources], "passages": recipe.reader_passages}
     about = model.about | {"reader": about | {"seed": recipe.seed}}
-    return TaggerModel(about, model.lexicon, kept | reader)
+    return TaggerModel(about, model.lexicon, kept | reranker)
 
 
 def _read(source: Path, known: Container[str], held_back: list[Sentence]) -> Iterator[Sentence]:

@@ -25,8 +25,8 @@ MOST_SENSE_GRADES = 8
 TRAIT_KINDS = (KINDS, 1 << WRITTEN_CASES, MOST_SENSE_GRADES, 4, 100)
 
 
-class ReaderFeatures(NamedTuple):
-    """What the reader sees of each span, and of each of its readings."""
+class RerankerFeatures(NamedTuple):
+    """What the reranker sees of each span, and of each of its readings."""
 
     ends: Tensor  # The standardised vectors of the first and the last word.
     shapes: Tensor
@@ -66,7 +66,7 @@ def look_up(tallies: Tensor, readings: Tensor) -> Tensor:
     return torch.cat([tallies[readings], tallies[readings ^ 1, WON, None]], dim=-1)
 
 
-class Reader(nn.Module):
+class Reranker(nn.Module):
     """Adds a correction to each of the head's logits. Untrained, it adds nothing."""
 
     def __init__(self, width: int) -> None:
@@ -83,7 +83,7 @@ class Reader(nn.Module):
         for parameter in (*self.by_kind.parameters(), *self.by_reading.parameters()):
             nn.init.zeros_(parameter)
 
-    def forward(self, clues: ReaderFeatures, outcomes: Tensor) -> Tensor:
+    def forward(self, clues: RerankerFeatures, outcomes: Tensor) -> Tensor:
         """`outcomes` is what `look_up` gives for the readings."""
         ends, shapes, joints, neighbors, readings, traits, logits = clues
         marks = functional.one_hot(shapes, EDGE + 1).flatten(1)

@@ -1,4 +1,4 @@
-"""Fits the reader to fully tagged text, over a finished encoder and head."""
+"""Fits the reranker to fully tagged text, over a finished encoder and head."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,8 +13,16 @@ from fastwsd._utils.progress import progress
 from fastwsd.data.sentences import NO_SENSE, Sentence
 from fastwsd.encoders.threads import torch_threads
 from fastwsd.tagger.batch import NO_READING, Joint, SpanBatch, stack_spans
-from fastwsd.tagger.reader import LOST, OUTCOMES, SENSELESS, WON, Reader, ReaderFeatures, look_up
 from fastwsd.tagger.recipe import Recipe
+from fastwsd.tagger.reranker import (
+    LOST,
+    OUTCOMES,
+    SENSELESS,
+    WON,
+    Reranker,
+    RerankerFeatures,
+    look_up,
+)
 from fastwsd.tagger.scoring import Scorer, divide
 from fastwsd.tagger.training.examples import UNKNOWN, ExampleMaker, TrainingExample
 from fastwsd.tagger.training.fitting import rise_and_fall
@@ -39,8 +47,8 @@ def fully_tagged(texts: Iterable[Sentence]) -> Iterator[Sentence]:
             return
 
 
-def fit_reader(scorer: Scorer, texts: list[Sentence], recipe: Recipe) -> dict[str, NDArray[Any]]:
-    """The reader's arrays for the model file; none if the texts teach nothing."""
+def fit_reranker(scorer: Scorer, texts: list[Sentence], recipe: Recipe) -> dict[str, NDArray[Any]]:
+    """The reranker's arrays for the model file; none if the texts teach nothing."""
     maker = ExampleMaker(scorer.lexicon, recipe.seed)
     by_text = [list(maker.examples([text])) for text in texts]
     examples = [example for found in by_text for example in found]
@@ -57,8 +65,8 @@ def fit_reader(scorer: Scorer, texts: list[Sentence], recipe: Recipe) -> dict[st
     with torch_threads(1), torch.random.fork_rng([]):
         clues = _examine(scorer, examples[::stride], spans.readings.shape[1])
         torch.manual_seed(recipe.seed)
-        reader = _fit(clues, outcomes[kept], torch.from_numpy(columns[kept]))
-    weights = {f"reader/{name}": tensor for name, tensor in reader.state_dict().items()}
+        reranker = _fit(clues, outcomes[kept], torch.from_numpy(columns[kept]))
+    weights = {f"reader/{name}": tensor for name, tensor in reranker.state_dict().items()}
     return {name: t.half().numpy() for name, t in (weights | {"tallies": tallies}).items()}
 
 
@@ -67,7 +75,7 @@ def tally(
 ) -> tuple[Tensor, Tensor]:
     """Each reading's outcomes in all, and for each span those outside its own fold.
 
-    A span must not see its own answer, or the reader would trust rare counts blindly.
+    A span must not see its own answer, or the reranker would trust rare counts blindly.
     """
     answers = columns[:, None] - 1
     outcome = np.where(np.arange(spans.readings.shape[1]) == answers, WON, LOST)
@@ -87,9 +95,11 @@ def tally(
 
 
 @torch.no_grad()
-def _examine(scorer: Scorer, examples: list[TrainingExample], most_readings: int) -> ReaderFeatures:
+def _examine(
+    scorer: Scorer, examples: list[TrainingExample], most_readings: int
+) -> RerankerFeatures:
     parts = []
-    with progress("Encoding for the reader", len(examples)) as advance:
+    with progress("Encoding for the reranker", len(examples)) as advance:
         for low in range(0, len(examples), PASSAGES_AT_ONCE):
             group = [example.passage for example in examples[low : low + PASSAGES_AT_ONCE]]
             vectors = scorer.encode(group)
@@ -97,21 +107,21 @@ def _examine(scorer: Scorer, examples: list[TrainingExample], most_readings: int
                 _, clues = scorer.examine(vectors, spans)
                 parts.append(clues._replace(ends=clues.ends.half(), logits=clues.logits.float()))
             advance(len(group))
-    return ReaderFeatures(*map(torch.cat, zip(*parts, strict=True)))
+    return RerankerFeatures(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def _fit(clues: ReaderFeatures, outcomes: Tensor, columns: Tensor) -> Reader:
-    reader = Reader(clues.ends.shape[2])
+def _fit(clues: RerankerFeatures, outcomes: Tensor, columns: Tensor) -> Reranker:
+    reranker = Reranker(clues.ends.shape[2])
     order = torch.cat([torch.randperm(len(columns)) for _ in range(EPOCHS)])
     batches = order[columns[order] != UNKNOWN].split(BATCH_SPANS)
     optimizer = torch.optim.AdamW(
-        reader.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True
+        reranker.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True
     )
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rise_and_fall(len(batches)))
     for rows in batches:
-        logits = reader(ReaderFeatures(*(part[rows] for part in clues)), outcomes[rows])
+        logits = reranker(RerankerFeatures(*(part[rows] for part in clues)), outcomes[rows])
         optimizer.zero_grad()
         functional.cross_entropy(logits, columns[rows]).backward()
         optimizer.step()
         schedule.step()
-    return reader
+    return reranker

@@ -6,13 +6,10 @@ Only development data is used: a third of each training set is held out and scor
 """
 
 import logging
-import os
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
-import fastwsd
 from benchmarks.accuracy import Task, load
 from fastwsd.methods import auto, features, ridge
 from fastwsd.methods.examples import Examples, Floats
@@ -42,9 +39,8 @@ SWITCHES = {
 
 def development_task(name: str) -> Task:
     if name == "medical-terms":
-        instances = fastwsd.read(Path(os.environ["FASTWSD_DATA"], name, "uses.csv"))
-    else:
-        instances = [one for one in load(name)[0] if one.senses]
+        return Task(*load(name), "auto")
+    instances = [one for one in load(name)[0] if one.senses]
     shuffled = [instances[row] for row in np.random.default_rng(0).permutation(len(instances))]
     return Task(shuffled[len(shuffled) // 3 :], shuffled[: len(shuffled) // 3], "auto")
 

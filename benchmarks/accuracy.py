@@ -1,6 +1,6 @@
 """Accuracy and calibration on lexical samples, beside baselines on the same vectors.
 
-    python -m benchmarks.accuracy [CORPUS...] [--model NAME] [--draws N] [--words N]
+    python -m benchmarks.accuracy [CORPUS...] [--model NAME] [--draws N] [--words N] [--short]
 
 FASTWSD_DATA names the folder of corpora. Methods see the training labels and all the text, and
 every test instance is answered and scored.
@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import fastwsd
 from fastwsd.data.instance import Instance
+from fastwsd.disambiguator.suggesting import make_query_strategies
 from fastwsd.methods.examples import label_matrix, rows_by_group
 from fastwsd.methods.features import unit
 
@@ -41,7 +42,7 @@ SPLIT_CORPORA = {  # training text, test text and test key
         "other-languages/basque/test/key",
     ),
 }
-CORPORA = [*SPLIT_CORPORA, "line-hard-serve"]
+CORPORA = [*SPLIT_CORPORA, "line-hard-serve", "medical-terms"]
 Rows = np.ndarray
 
 
@@ -51,6 +52,10 @@ def load(name: str) -> tuple[list[Instance], list[Instance]]:
     if name in SPLIT_CORPORA:
         training, test, key = (folder / file for file in SPLIT_CORPORA[name])
         return fastwsd.read(training), [i for i in fastwsd.read(test, key) if i.senses]
+    if name == "medical-terms":  # A third of the rows, at random, are the test.
+        instances = fastwsd.read(folder / name / "uses.csv")
+        shuffled = [instances[row] for row in np.random.default_rng(0).permutation(len(instances))]
+        return shuffled[len(shuffled) // 3 :], shuffled[: len(shuffled) // 3]
     sample = []  # It has no split of its own: 300 and 150 instances of each word.
     for file in sorted((folder / name).glob("*.pos")):
         instances = fastwsd.read(file)
@@ -64,13 +69,18 @@ class Task:
     """A corpus, encoded once. It serves as the encoder of every run."""
 
     def __init__(
-        self, training: list[Instance], test: list[Instance], model: str, n_words: int | None = None
+        self,
+        training: list[Instance],
+        test: list[Instance],
+        model: str,
+        n_words: int | None = None,
+        drop: bool = True,
     ) -> None:
         kept = sorted({instance.word for instance in training})[:n_words]
         training, test = ([i for i in part if i.word in kept] for part in (training, test))
         self.gold, self.n_training = training + test, len(training)
         self.bare = [replace(i, senses=(), line=row) for row, i in enumerate(self.gold)]
-        self.vectors = fastwsd.encode(self.gold, model)
+        self.vectors = fastwsd.encode(self.gold, model, drop=drop)
         words = np.unique([instance.word for instance in self.gold], return_inverse=True)[1]
         self.words = [rows for _, rows in rows_by_group(words)]
         self.pools = [rows[rows < self.n_training] for rows in self.words]
@@ -150,7 +160,9 @@ class Task:
 
     def tenth_one_by_one(self) -> Rows:
         """As `fastwsd label` asks: each row is chosen from the answers so far."""
-        strategies = fastwsd.Disambiguator(self).query_strategies(self.bare[: self.n_training])
+        training = self.bare[: self.n_training]
+        found = make_query_strategies(training, self.encode(training), 1)
+        strategies = {training[rows[0]].word: strategy for rows, strategy in found}
         chosen = []
         for pool in self.pools:
             answers: dict[int, tuple[str, ...]] = {}
@@ -203,10 +215,10 @@ BASELINES = {
 }
 
 
-def measure(task: Task, n_draws: int) -> Iterator[tuple[str, str, str]]:
+def measure(task: Task, n_draws: int, *, is_short: bool) -> Iterator[tuple[str, str, str]]:
     """The labels, the method and its figure."""
     random, everything = np.random.default_rng(0), np.arange(task.n_training)
-    for method in ("lp", "lgc", "grf", "omni"):
+    for method in () if is_short else ("lp", "lgc", "grf", "omni"):
         yield "all", method, f"{task.run(everything, method)[0]:.1f}"
     yield "all", "auto, by predict", f"{task.run_without_test_text():.1f}"
     for labels, draws, baselines in (
@@ -219,7 +231,7 @@ def measure(task: Task, n_draws: int) -> Iterator[tuple[str, str, str]]:
         f1, error, bias, covered = np.mean([task.run(rows) for rows in draws], axis=0)
         notes = f"calibration error {error:.3f}, estimate {bias:+.1f}, holds {covered:.0%}"
         yield labels, "auto", f"{f1:.1f} ({notes})"
-        for name, classify in baselines.items():
+        for name, classify in () if is_short else baselines.items():
             f1 = max(
                 np.mean([task.run_baseline(rows, classify, centre) for rows in draws])
                 for centre in (False, True)
@@ -235,15 +247,17 @@ def main() -> None:
     parser.add_argument("--model", default="auto")
     parser.add_argument("--draws", type=int, default=30)
     parser.add_argument("--words", type=int, help="only the first so many, alphabetically")
+    parser.add_argument("--no-drop", action="store_true")
+    parser.add_argument("--short", action="store_true", help="only the default method")
     arguments = parser.parse_args()
     if "FASTWSD_DATA" not in os.environ or not set(arguments.corpora) <= set(CORPORA):
         parser.error(f"set FASTWSD_DATA to the folder of corpora, and choose from {CORPORA}")
     logging.getLogger("fastwsd").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", "The number of unique classes")  # Labels are few on purpose.
     for name in arguments.corpora:
-        task = Task(*load(name), arguments.model, arguments.words)
+        task = Task(*load(name), arguments.model, arguments.words, not arguments.no_drop)
         with threadpool_limits(1, "blas"):  # Threads slow the baselines' small matrices down.
-            for labels, method, figure in measure(task, arguments.draws):
+            for labels, method, figure in measure(task, arguments.draws, is_short=arguments.short):
                 print(f"{name:16} {labels:15} {method:17} {figure}", flush=True)
 
 

@@ -1,28 +1,29 @@
-"""Encoding speed beside the baseline: float32 transformers on length-sorted batches of 16.
+"""Encoding speed beside the baseline: float32 BERT-base in transformers, on sorted batches of 16.
 
 The baseline is given every advantage that is not about running the model: it reads the same
 cropped contexts, once each however many targets they hold. To print the ratios:
 
-    python -m benchmarks.encoding [--model NAME] [--device cuda cpu] [--corpus FILE]
+    python -m benchmarks.encoding [--model NAME...] [--no-drop] [--corpus FILE...]
 """
 
 import argparse
+import contextlib
+import io
 import random
 import re
-import subprocess
-import sys
 import tempfile
 import time
+import timeit
 from collections import defaultdict
 from collections.abc import Callable
 from importlib import resources
-from pathlib import Path
 
 import numpy as np
 
 import fastwsd
-from fastwsd import Instance
-from fastwsd.encoders import DEFAULT_MODEL, TransformerEncoder
+from fastwsd import Instance, cli
+from fastwsd.encoders import DEFAULT_MODEL
+from fastwsd.encoders.choice import make_encoder
 from fastwsd.encoders.transformer.passages import TargetSpan, crop
 
 # Texts, the least and most words in each, and targets in each.
@@ -88,10 +89,8 @@ def load_baseline(model: str, device: str) -> Encode:
     return encode
 
 
-def load_fastwsd(model: str, device: str) -> Encode:
-    encoder = TransformerEncoder(model, device=device, cache=False, progress=False)
-    encoder.runtime()
-    return encoder.encode
+def load_fastwsd(model: str, device: str, *, drop: bool = True) -> Encode:
+    return make_encoder(model, drop=drop, device=device, cache=False, progress=False).encode
 
 
 class Encoding:
@@ -101,9 +100,11 @@ class Encoding:
 
     def setup(self, case: str, encoder: str) -> None:
         self.instances = make_instances(case)
-        self.encode = (load_fastwsd if encoder == "fastwsd" else load_baseline)(
-            DEFAULT_MODEL, "cpu"
+        is_ours = encoder == "fastwsd"
+        self.encode = (
+            load_fastwsd("base", "cpu") if is_ours else load_baseline(DEFAULT_MODEL, "cpu")
         )
+        self.encode(self.instances[:1])
 
     def time_encode(self, case: str, encoder: str) -> None:
         self.encode(self.instances)
@@ -125,62 +126,59 @@ class Startup:
         """
 
 
-def timed(encode: Encode, instances: list[Instance], repeats: int) -> tuple[float, np.ndarray]:
-    best = np.inf
-    for _ in range(repeats):
-        start = time.perf_counter()
-        vectors = encode(instances)
-        best = min(best, time.perf_counter() - start)
-    return best, vectors
+def timed(encode: Encode, instances: list[Instance], repeats: int) -> float:
+    return min(timeit.repeat(lambda: encode(instances), number=1, repeat=repeats))
 
 
-def seconds_to_propagate(instances: list[Instance], model: str, device: str) -> float:
-    """The whole command in a new process, from start-up to the written answers."""
-    with tempfile.TemporaryDirectory() as folder:
-        table, answers = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
-        fastwsd.write([i.relabel("") if n % 3 == 0 else i for n, i in enumerate(instances)], table)
-        command = [sys.executable, "-m", "fastwsd", "propagate", table, "-o", answers]
+def seconds_to_propagate(files: list[str], options: list[str]) -> float:
+    """The whole command in this process, which has the model loaded already."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         start = time.perf_counter()
-        options = ["--model", model, "--device", device, "--no-cache"]
-        subprocess.run([*command, *options], check=True, stderr=subprocess.DEVNULL)
+        try:
+            cli.main(["propagate", *files, "-o", f"{folder}/out.csv", "--no-cache", *options])
+        except SystemExit as stop:
+            if stop.code:
+                raise
         return time.perf_counter() - start
 
 
-def compare(cases: dict[str, list[Instance]], model: str, device: str) -> None:
-    from fastwsd.encoders.transformer.preparation import agreement
-
-    encoders = [load(model, device) for load in (load_baseline, load_fastwsd)]
-    for encode in encoders:
-        encode(make_instances("one sentence"))
-    runtime = TransformerEncoder(model, device=device).runtime()
-    print(f"{model} in {runtime.precision} on {runtime.device}, {runtime.threads} threads")
-    print(f"{'':18}{'rows':>6}{'baseline s':>12}{'fastwsd s':>11}{'ratio':>7}  cosine, worst 1%")
-    for case, instances in cases.items():
-        repeats = 1 if case == "corpus" else 20 if len(instances) == 1 else 2
-        (slow, reference), (fast, vectors) = (timed(e, instances, repeats) for e in encoders)
-        mean, worst = agreement(vectors, reference)
-        row = f"{len(instances):6}{slow:12.3f}"
-        print(f"{case:18}{row}{fast:11.3f}{slow / fast:7.2f}  {mean:.4f}, {worst:.4f}", flush=True)
-        if case == "corpus":
-            whole = seconds_to_propagate(instances, model, device)
-            print(f"{'fastwsd propagate':18}{row}{whole:11.3f}{slow / whole:7.2f}")
+def compare(arguments: argparse.Namespace, device: str) -> None:
+    baseline, sentence = load_baseline(DEFAULT_MODEL, device), make_instances("one sentence")
+    baseline(sentence)
+    cases = {case: make_instances(case, arguments.scale) for case in arguments.cases}
+    repeats = {case: 20 if len(rows) == 1 else 2 for case, rows in cases.items()}
+    slow = {case: timed(baseline, rows, repeats[case]) for case, rows in cases.items()}
+    if arguments.corpus:
+        corpus = fastwsd.read(*arguments.corpus)
+        sample = corpus[:: len(corpus) // arguments.rows + 1]
+        slow["propagate"] = timed(baseline, sample, 1) * len(corpus) / len(sample)
+    print(f"{'':30}{'rows':>6}{'baseline s':>12}{'fastwsd s':>11}{'ratio':>7}")
+    for model in arguments.model:
+        encode = load_fastwsd(model, device, drop=not arguments.no_drop)
+        encode(sentence)
+        ours = {
+            case: (len(rows), timed(encode, rows, repeats[case])) for case, rows in cases.items()
+        }
+        if arguments.corpus:
+            options = ["--model", model, "--device", device, *["--no-drop"] * arguments.no_drop]
+            ours["propagate"] = len(corpus), seconds_to_propagate(arguments.corpus, options)
+        for case, (rows, seconds) in ours.items():
+            figures = f"{rows:6}{slow[case]:12.3f}{seconds:11.3f}{slow[case] / seconds:7.2f}"
+            print(f"{model[-12:]:13}{case:17}{figures}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--model", nargs="+", default=["base", "fast"])
+    parser.add_argument("--no-drop", action="store_true")
     parser.add_argument("--device", nargs="+", default=["cpu"])
     parser.add_argument("--cases", nargs="*", choices=CASES, default=list(CASES))
     parser.add_argument("--scale", type=int, default=1, help="multiplies the number of texts")
-    parser.add_argument("--corpus", help="also time this labelled file, and `fastwsd propagate`")
-    parser.add_argument("--rows", type=int, default=1000, help="how many of its rows")
-    args = parser.parse_args()
-
-    cases = {case: make_instances(case, args.scale) for case in args.cases}
-    if args.corpus:
-        cases["corpus"] = fastwsd.read(args.corpus)[: args.rows]
-    for device in args.device:
-        compare(cases, args.model, device)
+    parser.add_argument("--corpus", nargs="+", help="also time `fastwsd propagate` on these files")
+    parser.add_argument("--rows", type=int, default=500, help="of them, for the baseline")
+    arguments = parser.parse_args()
+    for device in arguments.device:
+        compare(arguments, device)
 
 
 if __name__ == "__main__":

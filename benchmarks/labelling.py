@@ -1,8 +1,12 @@
-"""How long `label` and `report` take, encoding apart. To print the figures:
+"""How long `label` and `report` take: to the first question, and encoding apart.
 
 python -m benchmarks.labelling
 """
 
+import os
+import pty
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -14,6 +18,7 @@ import fastwsd
 from fastwsd.labelling.session import Session
 
 SENSES = 6
+AXES = np.random.default_rng(0).standard_normal((24, 768), np.float32)
 READING_SECONDS = 0.3  # before an answer; with many labels, the next row is chosen meanwhile
 
 
@@ -21,11 +26,11 @@ class Clusters:
     """Stands in for an encoder: a cloud of BERT-sized vectors for each sense."""
 
     def encode(self, instances: Sequence[fastwsd.Instance]) -> np.ndarray:
-        rng = np.random.default_rng(0)
+        rng = np.random.default_rng(instances[0].line)
         places = rng.standard_normal((len(instances), 24), np.float32)
         places[np.arange(len(instances)), [int(i.row["truth"]) for i in instances]] += 4
         noise = rng.standard_normal((len(instances), 768), np.float32)
-        return places @ rng.standard_normal((24, 768), np.float32) + 2 * noise
+        return places @ AXES + 2 * noise
 
 
 def one_word(size: int, labels: int) -> list[fastwsd.Instance]:
@@ -53,6 +58,8 @@ def measure_label(folder: Path) -> None:
     for size, labels, suffix in cases:
         fastwsd.write(one_word(size, labels), path := folder / f"{size}-{labels}.{suffix}")
         session = Session(path, fastwsd.Disambiguator(Clusters()))
+        while session.encoding.done < size:
+            time.sleep(0.1)
         waits = []
         for _ in range(30):
             time.sleep(READING_SECONDS * bool(labels))
@@ -63,6 +70,36 @@ def measure_label(folder: Path) -> None:
         )
 
 
+def measure_first_question(folder: Path) -> None:
+    """From the start of the process, with the real encoder and no cached vector."""
+    fastwsd.write(rows := one_word(10_000, 0), path := folder / "uncached.csv")
+    fastwsd.encode(rows[:1], cache=False)  # It is downloaded and prepared.
+    terminal, child = pty.openpty()
+    command = [sys.executable, "-m", "fastwsd", "label", path, "--no-cache"]
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdin=child, stdout=child, stderr=child) as process:
+
+        def wait_for(text: bytes) -> float:
+            shown = b""
+            while text not in shown:
+                shown += os.read(terminal, 1 << 16)
+            return time.perf_counter() - start
+
+        first, waits = wait_for(b"quit"), []
+        for _ in range(20):
+            time.sleep(1)
+            start = time.perf_counter()
+            os.write(terminal, b"?")
+            waits.append(wait_for(b"Saved"))
+        start = time.perf_counter()
+        os.write(terminal, b"q")
+        process.wait()
+    print(
+        f"label 10,000 uncached rows: first question {first:.1f} s, the next 20 at most "
+        f"{max(waits):.2f} s, leaving {time.perf_counter() - start:.1f} s"
+    )
+
+
 def measure_report(folder: Path) -> None:
     page, wsd = folder / "report.html", fastwsd.Disambiguator(Clusters())
     wait = seconds(fastwsd.report, one_word(10_000, 100), page, wsd)
@@ -71,5 +108,6 @@ def measure_report(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
+        measure_first_question(Path(name))
         measure_label(Path(name))
         measure_report(Path(name))

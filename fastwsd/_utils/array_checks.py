@@ -39,3 +39,9 @@ def check_range(
     for name in names:
         array = arrays[name]
         ensure(not array.size or low <= float(array.min()) <= float(array.max()) < below, name)
+
+
+def arrays_under(arrays: Arrays, name: str) -> dict[str, np.ndarray]:
+    """Those named ``NAME/…``, by the rest of their names."""
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}

@@ -4,8 +4,10 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 SECONDS_BETWEEN_LINES = 15
+IS_HIDDEN = ContextVar("is_hidden", default=False)  # in a thread that works behind a screen
 
 
 @contextmanager
@@ -13,7 +15,7 @@ def progress(
     description: str, total: int | None, *, show: bool = True
 ) -> Iterator[Callable[[int], None]]:
     """Yield a function to call with the number of steps just finished. No total, no bar."""
-    if not show:
+    if not show or IS_HIDDEN.get():
         yield lambda steps: None
     elif total is not None and sys.stderr.isatty():
         from rich.console import Console

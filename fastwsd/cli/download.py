@@ -9,8 +9,8 @@ def download(
     name: Annotated[
         str,
         typer.Argument(
-            help="A corpus (wordnet, semcor, line-hard-serve), a tagger (base, fast or a file), "
-            "or an encoder (multilingual, or a Hugging Face name)."
+            help="A corpus (wordnet, semcor, line-hard-serve), a tagger with its encoder (base, "
+            "fast or a file), or another encoder (multilingual, or a Hugging Face name)."
         ),
     ],
     base_url: Annotated[
@@ -27,10 +27,10 @@ def download(
     from fastwsd.corpora import downloads
     from fastwsd.data.installed import PACKAGES
     from fastwsd.encoders import TransformerEncoder
-    from fastwsd.encoders.registry import MODELS
+    from fastwsd.encoders.presets import PRESETS
+    from fastwsd.encoders.transformer.adapters import BUNDLED
     from fastwsd.errors import InputError
     from fastwsd.tagger import Tagger
-    from fastwsd.tagger.model_file import BUNDLED
 
     if name in PACKAGES:
         print(downloads.download(name, base_url))
@@ -40,6 +40,8 @@ def download(
     ready = (
         Tagger.load(name)
         if name in BUNDLED or Path(name).is_file()
-        else TransformerEncoder(MODELS.get(name, name), revision=revision).runtime()
+        else TransformerEncoder(
+            PRESETS.get(name, {"model": name})["model"], revision=revision
+        ).runtime()
     )
     print(f"{name} is ready to run offline, in {ready.precision} on {ready.device}.")

@@ -17,6 +17,7 @@ def label(
     model: learning.ModelOption = None,
     senses: SensesTable = None,
     pos: learning.Pos = False,
+    no_drop: learning.NoDrop = False,
     language: options.Language = None,
     precision: learning.Precision = None,
     device: learning.Device = None,
@@ -28,7 +29,7 @@ def label(
     from fastwsd.labelling.asking import label
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
-    wsd = learning.make_disambiguator(model, pos=pos, language=language, **running)
+    wsd = learning.make_disambiguator(model, pos=pos, no_drop=no_drop, language=language, **running)
     if answers := label(file, wsd, senses=senses, **options.reading(encoding, column)):
         logger.info(
             f"Answers saved in {file}: {answers:,}. `fastwsd propagate` gives senses to the rest."

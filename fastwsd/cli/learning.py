@@ -20,12 +20,18 @@ ModelOption = Annotated[
     str | None,
     typer.Option(
         metavar="NAME_OR_PATH",
-        help="base (English), multilingual, a Hugging Face encoder, a file of word vectors, or "
-        "cues. Default: auto, which is the one that the table was made with, or else one for its "
-        "language.",
+        help="base or fast (English), multilingual, a Hugging Face encoder, a file of word "
+        "vectors, or cues. Default: auto, which is the one that the table was made with, or else "
+        "one for its language.",
     ),
 ]
 Pos = Annotated[bool, typer.Option("--pos", help="Add the part-of-speech tags around the word.")]
+NoDrop = Annotated[
+    bool,
+    typer.Option(
+        "--no-drop", help="Take every word piece through base or fast: slower, a little better."
+    ),
+]
 Method = Annotated[str, typer.Option(metavar="NAME", help="auto, lp, lgc, grf, omni or network.")]
 MinScore = Annotated[
     float | None,
@@ -50,10 +56,10 @@ def chosen(*, no_cache: bool = False, **options: Any) -> dict[str, Any]:
     }
 
 
-def make_disambiguator(model: str | None, **options: Any) -> "Disambiguator":
+def make_disambiguator(model: str | None, *, no_drop: bool, **options: Any) -> "Disambiguator":
     from fastwsd.disambiguator.model import Disambiguator
 
-    return Disambiguator(**chosen(encoder=model, **options))
+    return Disambiguator(**chosen(encoder=model, drop=not no_drop, **options))
 
 
 def connect(scheduler: str | None) -> "AbstractContextManager[Cluster | None]":

@@ -24,6 +24,7 @@ def propagate(
     min_score: learning.MinScore = None,
     senses: SensesTable = None,
     pos: learning.Pos = False,
+    no_drop: learning.NoDrop = False,
     language: options.Language = None,
     precision: learning.Precision = None,
     device: learning.Device = None,
@@ -42,7 +43,13 @@ def propagate(
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
     wsd = learning.make_disambiguator(
-        model, method=method, min_score=min_score, pos=pos, language=language, **running
+        model,
+        method=method,
+        min_score=min_score,
+        pos=pos,
+        no_drop=no_drop,
+        language=language,
+        **running,
     )
     reading = options.reading(encoding, column)
     reading["language"] = language

@@ -21,6 +21,7 @@ def report(
     method: learning.Method = "auto",
     senses: SensesTable = None,
     pos: learning.Pos = False,
+    no_drop: learning.NoDrop = False,
     language: options.Language = None,
     precision: learning.Precision = None,
     device: learning.Device = None,
@@ -36,6 +37,8 @@ def report(
     from fastwsd.labelling.reporting import report
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
-    wsd = learning.make_disambiguator(model, method=method, pos=pos, language=language, **running)
+    wsd = learning.make_disambiguator(
+        model, method=method, pos=pos, no_drop=no_drop, language=language, **running
+    )
     report(files, output, wsd, senses=senses, force=force, **options.reading(encoding, column))
     logger.info(f"Wrote {output}. Open it in a browser.")

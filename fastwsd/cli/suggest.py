@@ -24,6 +24,7 @@ def suggest(
     model: learning.ModelOption = None,
     senses: SensesTable = None,
     pos: learning.Pos = False,
+    no_drop: learning.NoDrop = False,
     language: options.Language = None,
     precision: learning.Precision = None,
     device: learning.Device = None,
@@ -38,7 +39,7 @@ def suggest(
     from fastwsd.data.reading import read
 
     running = {"precision": precision, "device": device, "no_cache": no_cache}
-    wsd = learning.make_disambiguator(model, pos=pos, language=language, **running)
+    wsd = learning.make_disambiguator(model, pos=pos, no_drop=no_drop, language=language, **running)
     reading = options.reading(encoding, column)
     reading["language"] = language
     instances = read(*files, senses=senses, **reading)

@@ -19,7 +19,7 @@ from fastwsd.data.words.targets import locator
 from fastwsd.disambiguator.results import Results
 from fastwsd.disambiguator.saving import Learnt, read_learnt, write_learnt
 from fastwsd.disambiguator.sense_index import SenseIndex
-from fastwsd.disambiguator.suggesting import choose, make_query_strategies, with_fitted_labels
+from fastwsd.disambiguator.suggesting import choose, with_fitted_labels
 from fastwsd.disambiguator.uses import Use, uses_in
 from fastwsd.encoders import Encoder
 from fastwsd.encoders.auto import name_of
@@ -34,7 +34,6 @@ from fastwsd.methods.by_word import ByWord
 from fastwsd.methods.examples import Examples, Floats, Verdicts
 from fastwsd.methods.novelty import Novelty
 from fastwsd.methods.registry import as_method
-from fastwsd.methods.selection import QueryStrategy
 
 logger = logging.getLogger(__name__)
 
@@ -298,20 +297,18 @@ class Disambiguator:
             )
         return choose(instances, vectors, n, n_own, self._threads)
 
-    def query_strategies(self, instances: Sequence[Instance]) -> dict[str, QueryStrategy]:
-        """For each word, what picks its next row to label; rows are numbered within the word.
+    def encoder_for(self, instances: Sequence[Instance]) -> Encoder:
+        """The fitted encoder; or before `fit`, the one that these instances would get.
 
         Parameters
         ----------
         instances : list of Instance
-            All the rows, labelled or not.
 
         Returns
         -------
-        dict of str to QueryStrategy
+        Encoder
         """
-        found = make_query_strategies(instances, self.encode(instances), self._threads)
-        return {instances[rows[0]].word: strategy for rows, strategy in found}
+        return self.encoder_ if self._learnt else self.encoder.fitted_to(instances)
 
     def encode(self, instances: Sequence[Instance]) -> Floats:
         """The encoder's vectors. Before `fit`, one that learns does so from these instances.
@@ -324,9 +321,9 @@ class Disambiguator:
         -------
         float32 array of shape (n, d)
         """
+        vectors = self.encoder_for(instances).encode(instances)
         if not self._learnt:
-            return self.encoder.fitted_to(instances).encode(instances)
-        vectors = self.encoder_.encode(instances)
+            return vectors
         width = self._learnt.method.examples_.vectors.shape[1]
         if vectors.shape[1] != width:
             raise ModelError(

@@ -9,7 +9,8 @@ from fastwsd.data.instance import Instance, is_output
 from fastwsd.data.sheets import ENCODER_COLUMN, cell
 from fastwsd.data.words.languages import ENGLISH, joined, language_code, shares_of_languages
 from fastwsd.encoders.base import Encoder, checked_instances
-from fastwsd.encoders.registry import MODELS, RUNNING_OPTIONS, named_encoder
+from fastwsd.encoders.presets import PRESETS
+from fastwsd.encoders.registry import RUNNING_OPTIONS, named_encoder
 from fastwsd.encoders.saved import saved_encoder
 from fastwsd.errors import InputError, ModelError, some
 from fastwsd.graph.vectors import Vectors
@@ -17,7 +18,8 @@ from fastwsd.graph.vectors import Vectors
 logger = logging.getLogger(__name__)
 
 FOREIGN_SHARE = 0.1  # of the rows; less is quotations, names and errors of identification
-WITH_TAGS = " --pos"
+# What follows a model's name in an output, and the option that it stands for.
+FLAGS = {" --no-drop": {"drop": False}, " --pos": {"pos": True}}
 
 
 class AutoEncoder(Encoder):
@@ -48,7 +50,7 @@ class AutoEncoder(Encoder):
     def _recorded(self, instances: Sequence[Instance]) -> Encoder | None:
         outputs = (one for one in instances if ENCODER_COLUMN in one.row and is_output(one.row))
         files = {name: one.file for one in outputs if (name := cell(one.row, ENCODER_COLUMN))}
-        if not files or self.language or self.options.keys() - RUNNING_OPTIONS - {"pos"}:
+        if not files or self.language or self.options.keys() - RUNNING_OPTIONS - {"pos", "drop"}:
             return None
         if len(files) > 1:
             raise InputError(
@@ -56,21 +58,24 @@ class AutoEncoder(Encoder):
                 "Choose one with --model."
             )
         [(name, file)] = files.items()
-        if name != MODELS["base"]:
+        if name != "base":
             logger.info(f"Using the encoder {name}, which {file} was made with.")
-        options = self.options | ({"pos": True} if name.endswith(WITH_TAGS) else {})
+        options = self.options
+        for flag, option in reversed(FLAGS.items()):
+            if name.endswith(flag):
+                name, options = name.removesuffix(flag), options | option
         try:
-            return saved_encoder(file, {"model": name.removesuffix(WITH_TAGS)}, **options)
+            return saved_encoder(file, {"model": name}, **options)
         except ModelError as error:
             raise ModelError(f"{error}\nOr choose another encoder with --model.") from None
 
     def _for_the_language(self, instances: Sequence[Instance]) -> Encoder:
         foreign = foreign_languages(instances) if self.language is None else [self.language]
-        if foreign in ([], [ENGLISH]) or self.options.get("revision"):
+        if foreign in ([], [ENGLISH]):
             return named_encoder("base", **self.options)
         logger.warning(
             f"The text is not all English ({some(foreign)}), so the encoder is "
-            f"{MODELS['multilingual']}. --model chooses another."
+            f"{PRESETS['multilingual']['model']}. --model chooses another."
         )
         return named_encoder("multilingual", **self.options)
 
@@ -95,4 +100,7 @@ def foreign_languages(instances: Sequence[Instance]) -> list[str]:
 
 def name_of(settings: Mapping[str, Any]) -> str:
     """What an output says of the encoder with these settings."""
-    return str(settings.get("model", "")) + (WITH_TAGS if settings.get("pos") else "")
+    name = str(settings.get("model", ""))
+    if adapter := settings.get("adapter"):
+        name = adapter.partition("@")[0] + ("" if settings.get("keep") else " --no-drop")
+    return f"{name} --pos" if settings.get("pos") else name

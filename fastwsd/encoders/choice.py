@@ -13,23 +13,27 @@ from fastwsd.errors import InputError
 from fastwsd.graph.vectors import Vectors
 
 
-def make_encoder(model: StrPath = AUTO, *, pos: bool = False, **options: Any) -> Encoder:
+def make_encoder(
+    model: StrPath = AUTO, *, pos: bool = False, drop: bool = True, **options: Any
+) -> Encoder:
     """Build an encoder. ``make_encoder(**encoder.settings)`` gives the same one again.
 
     Parameters
     ----------
     model : str or path
-        "base" for English, "multilingual", or "auto" for whichever suits the rows; or a Hugging
-        Face encoder's name or folder, a file of word vectors, a file made by
+        "base" or "fast" for English, "multilingual", or "auto" for whichever suits the rows; or
+        a Hugging Face encoder's name or folder, a file of word vectors, a file made by
         ``fastwsd train lstm``, or "cues".
     pos : bool
         Join the part-of-speech tags around the target to its vector.
+    drop : bool
+        Whether "base" and "fast" drop the pieces that the target attends to least.
     **options
         Those of the encoder's class. The ones that say how a transformer runs are always allowed.
     """
     if model == AUTO:
-        return AutoEncoder(pos=pos, **options)
-    return named_encoder(model, pos=pos, **options)
+        return AutoEncoder(pos=pos, drop=drop, **options)
+    return named_encoder(model, pos=pos, drop=drop, **options)
 
 
 def encode(instances: Iterable[Instance], model: StrPath = AUTO, **options: Any) -> Vectors:
@@ -39,7 +43,7 @@ def encode(instances: Iterable[Instance], model: StrPath = AUTO, **options: Any)
     ----------
     instances : iterable of Instance
     model : str or path
-        "auto", "base", "multilingual", or a name or file as for `fastwsd.encoders.make_encoder`.
+        "auto", "base", "fast", "multilingual", or a name or file as for `make_encoder`.
     **options
         For the encoder, such as `precision`, `device` and `cache`.
 
@@ -51,7 +55,7 @@ def encode(instances: Iterable[Instance], model: StrPath = AUTO, **options: Any)
     --------
     >>> import fastwsd
     >>> encode(fastwsd.read([{"word": "bank", "text": "Both banks flooded."}])).shape
-    (1, 768)
+    (1, 1152)
     """
     instances = checked_instances(instances)
     return make_encoder(model, **options).fitted_to(instances).encode(instances)

@@ -10,11 +10,11 @@ from typing import Any
 from fastwsd._utils.archive import LSTM, is_safetensors, kind_of
 from fastwsd._utils.files import StrPath
 from fastwsd.encoders.base import Encoder
-from fastwsd.encoders.transformer.encoder import DEFAULT_MODEL, TransformerEncoder
+from fastwsd.encoders.presets import PRESETS
+from fastwsd.encoders.transformer.encoder import TransformerEncoder
 from fastwsd.errors import ModelError
 
 AUTO, CUES = "auto", "cues"
-MODELS = {"base": DEFAULT_MODEL, "multilingual": "FacebookAI/xlm-roberta-base"}
 VECTOR_SUFFIXES = {".bin", ".vec", ".txt", ".gz", ".safetensors"}
 # Allowed with any encoder, which gets those that it takes.
 RUNNING_OPTIONS = {"precision", "device", "n_jobs", "cache", "progress"}
@@ -46,10 +46,15 @@ def encoder_class(model: StrPath) -> Callable[..., Encoder]:
     return TransformerEncoder
 
 
-def named_encoder(model: StrPath, *, pos: bool = False, **options: Any) -> Encoder:
+def named_encoder(
+    model: StrPath, *, pos: bool = False, drop: bool = True, **options: Any
+) -> Encoder:
     """`make_encoder` for any model but "auto"."""
-    model = MODELS.get(model, model) if isinstance(model, str) else model
-    encoder = _build(encoder_class(model), model=model, **options)
+    preset = PRESETS.get(model, {}) if isinstance(model, str) else {}
+    if not drop:
+        preset = {name: value for name, value in preset.items() if name != "keep"}
+    options = {"model": model} | preset | options
+    encoder = _build(encoder_class(options["model"]), **options)
     if not pos:
         return encoder
     from fastwsd.encoders.tags import WithTags

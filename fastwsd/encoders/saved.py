@@ -2,27 +2,22 @@
 
 import os
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
 from fastwsd._utils.archive import typed
 from fastwsd._utils.array_checks import ensure
 from fastwsd._utils.files import StrPath
 from fastwsd.encoders.base import Encoder
-from fastwsd.encoders.registry import (
-    AUTO,
-    CUES,
-    MODELS,
-    RUNNING_OPTIONS,
-    encoder_class,
-    named_encoder,
-)
+from fastwsd.encoders.presets import PRESETS
+from fastwsd.encoders.registry import AUTO, CUES, RUNNING_OPTIONS, encoder_class, named_encoder
 from fastwsd.encoders.transformer.checkpoints import downloaded
-from fastwsd.encoders.transformer.encoder import TransformerEncoder
+from fastwsd.encoders.transformer.encoder import DEFAULT_MODEL, TransformerEncoder
 from fastwsd.errors import ModelError
 
 # How to run, and other files to read, are for the caller to say.
 NEVER_SAVED = RUNNING_OPTIONS - {"precision"} | {"vectors"}
+OUR_MODELS = {DEFAULT_MODEL, *(preset["model"] for preset in PRESETS.values())}
 
 
 class EncoderSettings(TypedDict, total=False):
@@ -30,7 +25,10 @@ class EncoderSettings(TypedDict, total=False):
 
     model: str
     revision: str | None
+    adapter: str | None
     layers: list[int] | None
+    keep: list[int]
+    topic: float
     precision: str | None
     cues: dict[str, list[str]] | None
 
@@ -50,17 +48,15 @@ def saved_encoder(path: StrPath, settings: dict[str, Any], **options: Any) -> En
         encoder = named_encoder(**{**settings, **options})
     except TypeError as error:
         raise ModelError(f"Cannot make the encoder of {path}: {error}.") from error
-    model = MODELS.get(settings["model"], settings["model"])
-    if encoder_class(model) is TransformerEncoder:
-        refuse_download(path, model, (settings | options).get("revision"), MODELS.values())
+    model = settings["model"]
+    if model not in PRESETS and encoder_class(model) is TransformerEncoder:
+        refuse_download(path, model, (settings | options).get("revision"))
     return encoder
 
 
-def refuse_download(
-    path: StrPath, model: str, revision: str | None, expected: Collection[str]
-) -> None:
+def refuse_download(path: StrPath, model: str, revision: str | None) -> None:
     """A file from someone else must not make us fetch whichever model it names."""
-    if model in expected or os.path.isdir(os.path.expanduser(model)):  # noqa: PTH111, PTH112
+    if model in OUR_MODELS or os.path.isdir(os.path.expanduser(model)):  # noqa: PTH111, PTH112
         return
     try:
         folder = downloaded(model, revision)

@@ -84,7 +84,7 @@ class SenseTagger:
 
     def to_disk(self, path: Path, *, exclude: Iterable[str] = ()) -> None:
         """A model of your own travels with the pipeline."""
-        from fastwsd.tagger.model_file import BUNDLED
+        from fastwsd.encoders.transformer.adapters import BUNDLED
 
         target = Path(path, MODEL_FILE)
         target.parent.mkdir(exist_ok=True)
@@ -92,7 +92,7 @@ class SenseTagger:
             shutil.copyfile(self.model, target)
 
     def from_disk(self, path: Path, *, exclude: Iterable[str] = ()) -> Self:
-        from fastwsd.tagger.model_file import BUNDLED
+        from fastwsd.encoders.transformer.adapters import BUNDLED
 
         if self.model not in BUNDLED:
             self.model, self._tagger = str(Path(path, MODEL_FILE).resolve()), None

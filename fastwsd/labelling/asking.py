@@ -2,8 +2,9 @@
 
 import logging
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from logging.handlers import BufferingHandler
 
 from rich.console import Console
 
@@ -58,11 +59,31 @@ def label(
         )
         return 0
     dialogue, console = Dialogue(session), Console()
-    with suppress(KeyboardInterrupt), keyboard() as keys, console.screen() as screen:
+    with (
+        suppress(KeyboardInterrupt),
+        messages_held(),
+        closing(session),
+        keyboard() as keys,
+        console.screen() as screen,
+    ):
         while not dialogue.is_over:
             screen.update(draw(session, dialogue.message, dialogue.typed, console))
             dialogue.press(next(keys, END_OF_INPUT))
     return session.answers
+
+
+@contextmanager
+def messages_held() -> Iterator[None]:
+    """The encoder's messages would land in the middle of the screen, so they come afterwards."""
+    ours, held = logging.getLogger("fastwsd"), BufferingHandler(sys.maxsize)
+    before = ours.handlers, ours.propagate
+    ours.handlers, ours.propagate = [held], False
+    try:
+        yield
+    finally:
+        ours.handlers, ours.propagate = before
+        for record in held.buffer:
+            ours.handle(record)
 
 
 class Dialogue:

@@ -62,6 +62,8 @@ def heading(session: Session) -> Text:
         line.append(f"  accuracy {word.accuracy}")
     if len(session.words) > 1:
         line.append(f"  word {session.words.index(word) + 1} of {len(session.words)}", "dim")
+    if (encoding := session.encoding).done < encoding.total:
+        line.append(f"  {encoding.done / encoding.total:.0%} encoded", "dim")
     line.no_wrap = True
     return line
 

@@ -13,9 +13,11 @@ from fastwsd.data.inventory import Inventory
 from fastwsd.data.options import ReadOptions
 from fastwsd.disambiguator.model import Disambiguator
 from fastwsd.errors import InputError
+from fastwsd.graph.threads import thread_count
+from fastwsd.labelling.background import BackgroundEncoding
 from fastwsd.methods.accuracy import Estimate
 from fastwsd.methods.batches import one_blas_thread
-from fastwsd.methods.selection import Answers, QueryStrategy, Suggestion
+from fastwsd.methods.selection import Answers, Suggestion
 
 # From here on, choosing a row is slow and one more answer changes little. So the next row is
 # chosen while the current one is being read.
@@ -32,7 +34,6 @@ class WordProgress:
 
     name: str
     rows: list[int]
-    strategy: QueryStrategy
     senses: dict[str, str]  # with their definitions; a new one joins at the end
     labels: dict[int, tuple[str, ...]] = field(default_factory=dict)
     passed: set[int] = field(default_factory=set)  # skipped, or answered with "?"
@@ -64,10 +65,12 @@ class Session:
 
     Attributes
     ----------
-    words : list of Word
+    words : list of WordProgress
         Those that had rows to label at the start.
-    word : Word
+    word : WordProgress
         The one being labelled; missing if `words` is empty.
+    encoding : BackgroundEncoding
+        Has the rows `done` and their `total`; missing if `words` is empty.
     """
 
     def __init__(
@@ -85,7 +88,7 @@ class Session:
         self._table = TableFile(path, self._inventory, options)
         self._history: list[Step] = []
         self._position: int | None = None
-        self._background = ThreadPoolExecutor(1)
+        self._chooser = ThreadPoolExecutor(1)
         self._ahead: tuple[WordProgress, Future[Suggestion]] | None = None
         instances = self._table.instances
         unfinished = {i.word for i in instances if not i.senses and not i.unsure}
@@ -93,23 +96,28 @@ class Session:
         for row, instance in enumerate(instances):
             if instance.word in unfinished:
                 rows[instance.word].append(row)
-        self.words: list[WordProgress] = []
-        if rows:
-            used = [instance for instance in instances if instance.word in unfinished]
-            query_strategies = wsd.query_strategies(used)
-            self.words = [
-                self._word(name, own, query_strategies[name]) for name, own in rows.items()
-            ]
+        self.words = [self._word(name, own) for name, own in rows.items()]
+        if self.words:
             self.word = min(self.words, key=lambda word: len(word.labels))
+            by_word = {name: [instances[row] for row in own] for name, own in rows.items()}
+            encoder = wsd.encoder_for([one for one in instances if one.word in unfinished])
+            _ = encoder.settings  # A download, or a wrong name, shows before the first question.
+            threads = thread_count(wsd.n_jobs)
+            self.encoding = BackgroundEncoding(by_word, encoder, self.word.name, threads)
             self._ask()
 
-    def _word(self, name: str, rows: list[int], strategy: QueryStrategy) -> WordProgress:
+    def close(self) -> None:
+        """Stop encoding. It also stops when it is done, and when the program ends."""
+        if self.words:
+            self.encoding.stop()
+
+    def _word(self, name: str, rows: list[int]) -> WordProgress:
         own = [self._table.instances[row] for row in rows]
         listed = self._inventory.senses_of(name) if self._inventory else {}
         used = dict.fromkeys(sorted({sense for i in own for sense in i.senses}, key=fold), "")
         labels = {position: i.senses for position, i in enumerate(own) if i.senses}
         unsure = {position for position, i in enumerate(own) if i.unsure}
-        return WordProgress(name, rows, strategy, dict(listed) or used, labels, unsure)
+        return WordProgress(name, rows, dict(listed) or used, labels, unsure)
 
     @property
     def current(self) -> Instance | None:
@@ -192,6 +200,7 @@ class Session:
 
     def _choose(self) -> None:
         word, chosen = self.word, list[int]()
+        self.encoding.focus = word.name
         if self._ahead:
             (owner, future), self._ahead = self._ahead, None
             if owner is word:
@@ -201,9 +210,9 @@ class Session:
         self._position = chosen[0] if chosen else None
         if chosen and len(word.labels) >= MANY_LABELS:
             question = word, dict(word.labels), {*word.passed, *chosen}
-            self._ahead = word, self._background.submit(self._suggest, *question)
+            self._ahead = word, self._chooser.submit(self._suggest, *question)
 
     def _suggest(self, word: WordProgress, labels: Answers, passed: set[int]) -> Suggestion:
         # On a busy machine, BLAS's threads wait for each other far longer than they work.
         with one_blas_thread():
-            return word.strategy.suggest(labels, 1, passed)
+            return self.encoding.suggest(word.name, labels, passed)

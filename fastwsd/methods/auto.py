@@ -1,11 +1,13 @@
 """The default method: a ridge classifier for each word, on vectors smoothed over its graph."""
 
+from numbers import Integral, Real
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastwsd._utils.array_checks import Arrays, check_range, check_shapes, ensure
+from fastwsd.errors import InputError
 from fastwsd.graph.groups import Indices
 from fastwsd.graph.threads import thread_count
 from fastwsd.graph.weights import local_weights
@@ -29,6 +31,7 @@ SHAPES = {
 }
 # Of a larger word, a new row's neighbours come from an even sample, so that no answer waits.
 MOST_SEARCHED = 5000
+FIRST_PARAMETERS: Parameters = {"smoothing": 0.5, "most_searched": None}  # of version 1's models
 
 
 class WordRidges(NamedTuple):
@@ -46,11 +49,25 @@ class RidgeMethod(Method):
     is_calibrated = True
 
     def __init__(
-        self, *, most_searched: int | None = MOST_SEARCHED, n_jobs: int | None = None
+        self,
+        *,
+        smoothing: float = SMOOTHING,
+        most_searched: int | None = MOST_SEARCHED,
+        n_jobs: int | None = None,
     ) -> None:
-        self.most_searched, self.n_jobs = most_searched, n_jobs
+        self.smoothing, self.most_searched, self.n_jobs = smoothing, most_searched, n_jobs
+
+    def check_for_text(self) -> None:
+        if not isinstance(self.smoothing, Real) or not 0 < float(self.smoothing) < 1:
+            raise InputError(f"smoothing must lie between 0 and 1, not {self.smoothing!r}.")
+        most = self.most_searched
+        if most is not None and (not isinstance(most, Integral) or most < 1):
+            raise InputError(
+                f"most_searched must be None or a whole number from 1 up, not {most!r}."
+            )
 
     def transduce(self, examples: Examples) -> Verdicts:
+        self.check_for_text()
         threads, width = thread_count(self.n_jobs), examples.vectors.shape[1]
         self._keep(examples, Space.fit(examples, threads))
         probabilities = np.zeros_like(examples.labels)
@@ -63,7 +80,7 @@ class RidgeMethod(Method):
 
         def fit_batch(rows: Indices, threads: int) -> None:
             features, groups = self._space.transform(examples.take(rows)), examples.groups[rows]
-            lengths = smooth(features, groups, threads)
+            lengths = smooth(features, groups, threads, self.smoothing)
             for word, own in rows_by_group(groups):
                 cells, senses = np.s_[rows[own], : self._n_senses[word]], self._senses_of(word)
                 fit = fit_word(features[own], examples.labels[cells])
@@ -86,7 +103,7 @@ class RidgeMethod(Method):
 
     def classify_draws(self, examples: Examples, labelled: Flags) -> NDArray[np.int32]:
         # The features know no labels, so the draws share them.
-        smoothed = smoothed_features(examples, thread_count(self.n_jobs))
+        smoothed = smoothed_features(examples, thread_count(self.n_jobs), self.smoothing)
         classes = np.zeros(labelled.shape, np.int32)
         for _, rows in rows_by_group(examples.groups):
             features, all_labels = smoothed[rows], examples.labels[rows].astype(np.float32)
@@ -101,9 +118,8 @@ class RidgeMethod(Method):
 
     @classmethod
     def restore(cls, parameters: Parameters, arrays: Arrays, examples: Examples) -> Self:
-        # A model that does not say was saved when all of a word's rows were searched.
-        method = super().restore({"most_searched": None} | parameters, arrays, examples)
-        ensure(method.most_searched is None or method.most_searched > 0, "most_searched")
+        method = super().restore(FIRST_PARAMETERS | parameters, arrays, examples)
+        method.check_for_text()
         parts = [arrays[name] for name in SHAPES]
         method._keep(examples, Space(*parts[: len(Space._fields)]))
         method._ridges = WordRidges(*parts[len(Space._fields) :])
@@ -127,7 +143,7 @@ class RidgeMethod(Method):
         for word, rows in rows_by_group(new.groups):
             count, senses = self._n_senses[word], self._senses_of(word)
             own = new.vectors[rows] @ weights[senses].T + bias[senses]
-            scores = (1 - SMOOTHING) * own + SMOOTHING * around[rows, :count]
+            scores = (1 - self.smoothing) * own + self.smoothing * around[rows, :count]
             is_fitted = repeated[rows] >= 0
             scores[is_fitted] = fitted[repeated[rows[is_fitted]], :count]
             probabilities[rows, :count] = softmax(inverse_temperatures[word] * scores)

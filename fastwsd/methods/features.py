@@ -23,7 +23,7 @@ WHITENING_FLOOR, WHITENING_CAP = 1.5, 10  # on variances, in units of their mean
 SHARED_SENSE = 0.1  # A direction with this much of all variance is a sense that words share.
 
 NEIGHBORS = 15
-SMOOTHING = 0.5  # the neighbours' share of a smoothed vector
+SMOOTHING = 0.65  # the neighbours' share of a smoothed vector
 ROWS_AT_ONCE, COLUMNS_AT_ONCE = 2048, 64
 TINY = 1e-5  # What is shorter after centring is rounding error.
 
@@ -124,8 +124,8 @@ def _whitening(space: Space, examples: Examples, threads: int) -> Floats:
     return np.stack(matrices)
 
 
-def smooth(vectors: Floats, groups: Indices, threads: int) -> Floats:
-    """Overwrite X with Z = (1 − a) X + a P Z, for the random walk P on each word's k-NN graph.
+def smooth(vectors: Floats, groups: Indices, threads: int, share: float = SMOOTHING) -> Floats:
+    """Overwrite X with Z = (1 − share) X + share P Z, for the walk P on each word's k-NN graph.
 
     Each row is then divided by its word's root mean square length, and those are returned.
     """
@@ -133,8 +133,8 @@ def smooth(vectors: Floats, groups: Indices, threads: int) -> Floats:
     adjacency = as_adjacency(graph, groups, threads)
     words, places = np.unique(groups, return_inverse=True)
     partition = Partition.of(places, len(places), len(words))
-    diagonal, rows = adjacency.degrees / SMOOTHING, np.arange(len(vectors))
-    own_share = (1 - SMOOTHING) * diagonal[:, None]
+    diagonal, rows = adjacency.degrees / share, np.arange(len(vectors))
+    own_share = (1 - share) * diagonal[:, None]
     for start in range(0, vectors.shape[1], COLUMNS_AT_ONCE):
         columns = vectors[:, start : start + COLUMNS_AT_ONCE]
         system = System(diagonal, rows, own_share * columns)
@@ -147,13 +147,13 @@ def smooth(vectors: Floats, groups: Indices, threads: int) -> Floats:
     return lengths[:, 0]
 
 
-def smoothed_features(examples: Examples, threads: int) -> Floats:
+def smoothed_features(examples: Examples, threads: int, share: float = SMOOTHING) -> Floats:
     """The examples' smoothed vectors. They do not depend on the labels."""
     space = Space.fit(examples, threads)
 
     def smoothed(rows: Indices, threads: int) -> tuple[Floats]:
         vectors = space.transform(examples.take(rows))
-        smooth(vectors, examples.groups[rows], threads)
+        smooth(vectors, examples.groups[rows], threads, share)
         return (vectors,)
 
     return fill_by_batch(smoothed, examples.groups, threads)[0]

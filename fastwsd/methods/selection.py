@@ -17,6 +17,8 @@ from fastwsd.methods.ridge import fit_word
 POOL = 1000  # rows that are compared with each other; a larger word is sampled
 PICKS_FROM_A_POOL = 200
 FAR_TURN = 8  # One pick in this many goes to a row far from every label, if there is one.
+# Smoothing shortens a row that is unlike its neighbours, and such a row's label misleads.
+TYPICALITY = 3  # the power of its length in a row's worth, before there are labels
 LEAST_DOUBT, LEAST_GAIN = 0.05, 0.001
 
 Answers = Mapping[int, Sequence[str]]
@@ -82,7 +84,10 @@ class QueryStrategy:
         if answers:
             probabilities, remoteness, accuracy = self._evaluate(answers, rows)
             doubt += LEAST_DOUBT - probabilities.max(axis=1)
-        is_far = remoteness > FAR
+            merit = np.sqrt(doubt)
+        else:
+            merit = np.linalg.norm(self.features[rows], axis=1) ** TYPICALITY
+        is_far = remoteness > max(FAR, remoteness.max() / 2)  # The very far ones come first.
         farthest = np.argsort(-remoteness)[: min(is_far.sum(), POOL // FAR_TURN)]
         order = np.concatenate([farthest, np.delete(np.arange(len(rows)), farthest)])
         n_pools = min(-(-count // PICKS_FROM_A_POOL), -(-len(rows) // POOL))
@@ -91,7 +96,9 @@ class QueryStrategy:
         for number in range(n_pools):
             pool, picks = order[number::n_pools], len(range(number, count, n_pools))
             far_picks = picks // FAR_TURN or int(picks > 1 or len(known) % FAR_TURN == 0)
-            known += self._pick(rows[pool], doubt[pool], is_far[pool], known, picks, far_picks)
+            known += self._pick(
+                rows[pool], doubt[pool], merit[pool], is_far[pool], known, picks, far_picks
+            )
         return Suggestion(known[len(answers) :], accuracy)
 
     def _evaluate(self, answers: Answers, rows: Indices) -> tuple[Floats, Floats, Estimate]:
@@ -116,6 +123,7 @@ class QueryStrategy:
         self,
         pool: Indices,
         doubt: Floats,
+        merit: Floats,
         is_far: Flags,
         known: list[int],
         count: int,
@@ -140,6 +148,9 @@ class QueryStrategy:
             is_new = is_unseen & ~np.isin(texts, texts[others])
             wanted = (is_new & is_far & (turn < far_picks), is_new, is_open)
             allowed = np.flatnonzero(next(rows for rows in wanted if rows.any()))
-            worth = (gains[allowed] + LEAST_GAIN) * np.sqrt(doubt[allowed])
+            worth = gains[allowed] + LEAST_GAIN
+            # The very first label should be of the commonest sense, whose rows centring shortens.
+            if turn or known:
+                worth *= merit[allowed]
             chosen[turn : turn + 1] = [allowed[worth.argmax()]]
         return pool[chosen].tolist()

@@ -25,6 +25,8 @@ class SmoothedRidge(ClassifierMixin, BaseEstimator, RidgeMethod):
 
     Parameters
     ----------
+    smoothing : float
+        The neighbours' share of a smoothed vector, between 0 and 1.
     most_searched : int, optional
         In a larger group, a new row's neighbours come from an even sample of so many rows.
     n_jobs : int, optional

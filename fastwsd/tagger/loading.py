@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastwsd._utils.files import StrPath
+from fastwsd.encoders.transformer.adapters import BUNDLED
 from fastwsd.encoders.transformer.encoder import TransformerEncoder
 from fastwsd.errors import ModelError
-from fastwsd.tagger.model_file import BUNDLED, load_model
+from fastwsd.tagger.model_file import load_model
 
 if TYPE_CHECKING:
     from fastwsd.tagger.decoder import Decoder

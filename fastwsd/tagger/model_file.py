@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from fastwsd._utils import limits
 from fastwsd._utils.archive import TAGGER, open_model, typed, write_model
-from fastwsd._utils.array_checks import check_range, check_shapes, ensure
+from fastwsd._utils.array_checks import arrays_under, check_range, check_shapes, ensure
 from fastwsd._utils.files import StrPath
 from fastwsd.encoders.saved import check_settings, refuse_download
+from fastwsd.encoders.transformer.adapters import ADAPTER_SHAPES, BUNDLED, adapter_in, bundled_file
+from fastwsd.encoders.transformer.checkpoints import Adapter
 from fastwsd.errors import ModelError
 from fastwsd.tagger.lexicon import Lexicon, LexiconArrays
 from fastwsd.tagger.lexicon_check import checked_lexicon
-from fastwsd.tagger.recipe import RECIPES
 
-BUNDLED = ("base", "fast")
 # The two 4-bit numbers in each byte, as levels from -7.5 to 7.5.
 NIBBLES = np.stack(np.divmod(np.arange(256), 16), axis=1).astype(np.float32) - 7.5
 STEP_PER_DEVIATION = 0.335  # The best uniform step for 16 levels of a normal variable.
@@ -28,7 +28,6 @@ SENSES = {
     "sense_steps": "float16 candidates",
     "sense_biases": "float16 candidates",
 }
-ADAPTER = {"up": "int8 outputs rank", "down": "int8 rank inputs", "steps": "float32 rank"}
 
 Float32s = NDArray[np.float32]
 Integers = NDArray[np.int64]
@@ -47,16 +46,14 @@ class TaggerModel:
         return f"{zlib.crc32(b''.join(a.tobytes() for a in self.arrays.values())):08x}"
 
     def head(self) -> dict[str, NDArray[np.float16]]:
-        return _group(self.arrays, "head")
+        return arrays_under(self.arrays, "head")
 
     def reranker(self) -> dict[str, NDArray[np.float16]]:
         """Empty if no corpus was fully tagged. Files and options call it the reader."""
-        return _group(self.arrays, "reader")
+        return arrays_under(self.arrays, "reader")
 
-    def adapter(self) -> dict[str, tuple[Float32s, Float32s]]:
-        """For each linear layer of the encoder, two factors whose product is added to it."""
-        steps, ups, downs = (_group(self.arrays, name) for name in ("steps", "up", "down"))
-        return {name: (ups[name] * steps[name], downs[name].astype(np.float32)) for name in steps}
+    def adapter(self) -> Adapter:
+        return adapter_in(self.arrays)
 
     def match(self, candidates: Integers, contexts: Float32s) -> Float32s:
         """The logit of each of `Lexicon.ambiguous_senses` in the context of the same row."""
@@ -91,7 +88,7 @@ def save_model(model: TaggerModel, path: StrPath) -> None:
 
 def load_model(source: StrPath) -> TaggerModel:
     """Open a bundled model by its name, or a file."""
-    path = Path(__file__).with_name("models") / f"{source}.npz" if source in BUNDLED else source
+    path = bundled_file(source) if source in BUNDLED else source
     if not Path(path).is_file():
         raise ModelError(
             f"There is no tagger {os.fspath(source)!r}. Use {' or '.join(BUNDLED)}, or a file "
@@ -99,12 +96,11 @@ def load_model(source: StrPath) -> TaggerModel:
         )
     with open_model(path, TAGGER) as (about, arrays):
         weights = {name: a for name, a in arrays.items() if not name.startswith("lexicon/")}
-        facts = _group(arrays, "lexicon")
+        facts = arrays_under(arrays, "lexicon")
         if source in BUNDLED:  # Its checksums are enough, and start-up is quicker.
             return TaggerModel(about, Lexicon(facts), weights)
         model = checked_model(about, facts, weights)
-    encoder, expected = about["encoder"], [recipe.encoder for recipe in RECIPES.values()]
-    refuse_download(path, encoder["model"], encoder["revision"], expected)
+    refuse_download(path, about["encoder"]["model"], about["encoder"]["revision"])
     return model
 
 
@@ -118,16 +114,11 @@ def checked_model(
     sizes = check_shapes(weights, SENSES, candidates=len(lexicon.ambiguous_senses))
     ensure(dimensions == 2 * sizes["bytes"] > 0, "dimensions")
     ensure(0 < hidden <= limits.DIMENSIONS, "hidden")
-    for layer in {name for part in ADAPTER for name in _group(weights, part)}:
-        check_shapes(weights, {f"{part}/{layer}": shape for part, shape in ADAPTER.items()})
-    if _group(weights, "reader"):
+    for layer in {name for part in ADAPTER_SHAPES for name in arrays_under(weights, part)}:
+        check_shapes(weights, {f"{part}/{layer}": shape for part, shape in ADAPTER_SHAPES.items()})
+    if arrays_under(weights, "reader"):
         shapes = {"tallies": "float16 readings outcomes"}
         check_shapes(weights, shapes, readings=2 * len(lexicon.entry_pos), outcomes=3)
         check_range(weights, "tallies", low=0)
     check_range(weights, *weights)
     return TaggerModel(about, lexicon, weights)
-
-
-def _group(arrays: dict[str, NDArray[Any]], name: str) -> dict[str, NDArray[Any]]:
-    prefix = f"{name}/"
-    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from fastwsd.encoders.presets import PRESETS
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -20,11 +22,14 @@ class Recipe:
     seed: int = 0
 
 
+def _encoder_of(name: str) -> tuple[str, str, tuple[int, ...]]:
+    return PRESETS[name]["model"], PRESETS[name]["revision"], PRESETS[name]["layers"]
+
+
 RECIPES = {
-    "base": Recipe("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b", (10,)),
+    "base": Recipe(*_encoder_of("base")),
     "fast": Recipe(
-        "sentence-transformers/all-MiniLM-L6-v2",
-        "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        *_encoder_of("fast"),
         rank=32,
         hidden=384,
         dimensions=192,

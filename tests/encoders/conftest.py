@@ -63,9 +63,9 @@ def passes(monkeypatch):
 
     seen, run = [], batches.run
 
-    def spy(network, passages, threads):
+    def spy(network, passages, *options):
         seen.extend(passages)
-        return run(network, passages, threads)
+        return run(network, passages, *options)
 
     monkeypatch.setattr(batches, "run", spy)
     return seen

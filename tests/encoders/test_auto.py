@@ -7,7 +7,7 @@ import pytest
 
 import fastwsd
 from fastwsd.encoders import make_encoder
-from fastwsd.encoders.registry import MODELS
+from fastwsd.encoders.presets import PRESETS
 from fastwsd.errors import InputError, ModelError
 
 TEXTS = {
@@ -38,7 +38,7 @@ def rows_in(*languages):
 )
 def test_the_choice_follows_the_language_and_is_said(languages, stated, model, caplog):
     encoder = make_encoder("auto", language=stated).fitted_to(rows_in(*languages))
-    assert encoder.model == MODELS[model]
+    assert encoder.model == PRESETS[model]["model"]
     assert ("not all English" in caplog.text) == (model == "multilingual")
 
 
@@ -47,8 +47,8 @@ def test_each_fit_chooses_again_and_a_pickle_keeps_the_choice():
     text = "Der Dieb fand den Schlüssel für beide Schlösser."
     [use] = wsd(text)
     assert (use.text, pickle.loads(pickle.dumps(wsd))(text)) == ("Schlösser", [use])
-    assert wsd.encoder_.settings["model"] == MODELS["multilingual"]
-    assert wsd.fit(rows_in("en")).encoder_.settings["model"] == MODELS["base"]
+    assert wsd.encoder_.settings["model"] == PRESETS["multilingual"]["model"]
+    assert wsd.fit(rows_in("en")).encoder_.settings["model"] == PRESETS["base"]["model"]
 
 
 @pytest.mark.parametrize("language", ["zh", "th"])
@@ -84,3 +84,29 @@ def test_a_table_fetches_no_model_of_its_own_choice(example):
 def test_given_cues_are_kept(example):
     cues = fastwsd.Disambiguator("cues", cues={"bank": ["loan", "mud"]}).fit(example).encoder_.cues
     assert (cues["bank"], len(cues["bass"]) > 2) == (["loan", "mud"], True)
+
+
+@pytest.mark.parametrize("name", ["fast", "fast --no-drop"])
+def test_an_output_and_a_saved_model_keep_a_tuned_encoder(name, cli, example, tmp_path):
+    output, saved = tmp_path / "out.csv", tmp_path / "my.wsd"
+    assert (
+        cli("propagate", example, "-o", output, "--save", saved, "--model", *name.split()).code == 0
+    )
+    assert {one.row["sense_encoder"] for one in fastwsd.read(output)} == {name}
+    settings = make_encoder("fast", drop=name == "fast").settings
+    assert fastwsd.Disambiguator().fit(output).encoder_.settings == settings
+    assert fastwsd.Disambiguator.load(saved).encoder_.settings == settings
+    assert ("keep" in settings) == (name == "fast")
+
+
+def test_a_tuned_encoder_is_its_taggers_and_refuses_another_edition():
+    encoder = make_encoder("fast")
+    assert encoder.runtime().network is fastwsd.Tagger.load("fast")._decoder.runtime.network
+    with pytest.raises(ModelError, match="lacks the adapter"):
+        make_encoder(**encoder.settings | {"adapter": "fast@0123"})
+
+
+def test_a_tuned_encoder_gives_lower_layers_too():
+    rows, options = rows_in("en"), {"precision": "float32", "drop": False, "topic": 0}
+    low, top, both = (fastwsd.encode(rows, "fast", layers=n, **options) for n in ([2], [6], [2, 6]))
+    assert both == pytest.approx((low + top) / 2, abs=1e-5)

@@ -204,7 +204,7 @@ def test_in_a_browser_the_concordance_sorts_filters_and_explains(entries, rows, 
     assert list(map(float, seen.pop("scores"))) == pytest.approx(scores, abs=0.0051)
     assert seen == {
         "descending": [f"Row{number}" for number in reversed(range(60))],
-        "doubted": ["Row3", f"looks like money ({bank['rows'][3]['doubt']:.2f})"],
+        "doubted": ["Row3", f"looks like money ({bank['rows'][3]['alternative_score']:.2f})"],
         "neighbours": ["money"] * 3,
         "senses": [bank["senses"][0]["name"]],
     }

@@ -1,3 +1,7 @@
+import threading
+import time
+from unittest.mock import Mock
+
 import pytest
 from rich.console import Console
 
@@ -143,3 +147,63 @@ def test_the_estimate_rises_with_the_answers_and_follows_an_undo(table, make_row
     assert session.word.accuracy == estimates[-2]
     (console := Console(width=80, record=True)).print(draw(session, "", None, console))
     assert f"accuracy {estimates[-2]}" in console.export_text()
+
+
+class Gated:
+    """Encodes only as many batches as it is let."""
+
+    def __init__(self, encoder):
+        self.encoder, self.turns, self.words = encoder, threading.Semaphore(0), []
+
+    def encode(self, instances):
+        assert self.turns.acquire(timeout=60)
+        self.words += [instance.word for instance in instances]
+        return self.encoder.encode(instances)
+
+
+@pytest.fixture
+def gated(wsd, monkeypatch):
+    monkeypatch.setattr("fastwsd.labelling.background.FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr("fastwsd.labelling.background.SECONDS_BEFORE_REBUILDING", 0)
+    yield (encoder := Gated(wsd.encoder))
+    encoder.turns.release(99)
+
+
+def let_encode(session, gated, batches, rows):
+    gated.turns.release(batches)
+    deadline = time.monotonic() + 60
+    while session.encoding.done < rows and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert session.encoding.done == rows
+
+
+def test_questions_do_not_wait_for_the_encoder_and_then_follow_it(table, make_rows, wsd, gated):
+    path = table(make_rows(money=150, river=150))
+    session = Session(path, fastwsd.Disambiguator(gated))
+    for batches, rows in (0, 0), (1, 32), (9, 300):
+        let_encode(session, gated, batches, rows)
+        for _ in range(4):
+            session.answer(session.current.row["truth"])
+        assert (session.word.accuracy is None) == (rows == 0)
+    assert len(answers_in(path)) == 12
+    assert session.current == Session(path, wsd).current
+
+
+def test_the_word_on_the_screen_is_encoded_first(table, make_rows, gated):
+    rows = [row for word in ("bank", "bass", "bill") for row in make_rows(word, money=200)]
+    session = Session(table(rows), fastwsd.Disambiguator(gated))
+    let_encode(session, gated, 1, 32)
+    session.next_word()
+    session.next_word()
+    let_encode(session, gated, 2, 128)
+    assert gated.words[:32] + gated.words[64:] == ["bank"] * 32 + ["bill"] * 64
+
+
+def test_an_error_of_the_encoder_reaches_the_caller_and_loses_no_answer(table, make_rows, gated):
+    gated.encoder = Mock(encode=Mock(side_effect=InputError("broken")))
+    session = Session(path := table(make_rows(money=9)), fastwsd.Disambiguator(gated))
+    gated.turns.release()
+    session.encoding._thread.join()
+    with pytest.raises(InputError, match="broken"):
+        session.answer("money")
+    assert list(answers_in(path).values()) == ["money"]

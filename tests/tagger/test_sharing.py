@@ -3,10 +3,10 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
+from fastwsd.encoders.transformer.adapters import bundled_file
 from fastwsd.errors import ModelError
 from fastwsd.tagger import Tagger, loading, model_file
 
@@ -46,7 +46,7 @@ def test_copies_load_the_model_once_and_only_when_used(tagger, monkeypatch):
 
 
 def test_a_pickle_finds_its_file_from_anywhere_and_refuses_another(tmp_path, monkeypatch):
-    models = Path(model_file.__file__).with_name("models")
+    models = bundled_file("base").parent
     monkeypatch.chdir(tmp_path)
     shutil.copy(models / "fast.npz", "mine.npz")
     sent = pickle.dumps(Tagger.load("mine.npz"))

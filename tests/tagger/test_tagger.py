@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastwsd
+from fastwsd.encoders.transformer.adapters import BUNDLED, bundled_file
 from fastwsd.errors import InputError
 from fastwsd.tagger import Span, Tagger, model_file
 from fastwsd.tagger.choosing import share_evidence
@@ -28,7 +29,7 @@ def synsets(words):
     return {word.text: word.synset for word in words}
 
 
-@pytest.fixture(scope="module", params=model_file.BUNDLED)
+@pytest.fixture(scope="module", params=BUNDLED)
 def bundled(request):
     return Tagger.load(request.param)
 
@@ -94,7 +95,7 @@ def test_the_development_set_holds_its_level(bundled, data):
 
 
 def test_the_bundled_files_are_small_and_follow_their_recipes():
-    assert sum(p.stat().st_size for p in Path(model_file.__file__).parent.glob("models/*")) < 30e6
+    assert sum(p.stat().st_size for p in bundled_file("base").parent.iterdir()) < 30e6
     for name, recipe in RECIPES.items():
         about = model_file.load_model(name).about
         used = about["recipe"] | {"reader_passages": about["reader"]["passages"]}

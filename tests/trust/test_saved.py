@@ -12,6 +12,7 @@ import pytest
 from fastwsd import Disambiguator, Tagger, read
 from fastwsd._utils.archive import HEADER
 from fastwsd.encoders import make_encoder
+from fastwsd.encoders.transformer.adapters import bundled_file
 from fastwsd.errors import InputError, ModelError
 from fastwsd.evaluation.config import Setting
 from fastwsd.evaluation.outcomes import Outcome, resume_experiment
@@ -107,7 +108,7 @@ def test_a_stored_tagger_gives_its_recorded_answers():
 
 
 def test_a_copy_of_a_bundled_tagger_passes_every_check(tmp_path):
-    copy = shutil.copy(Path(model_file.__file__).with_name("models") / "fast.npz", tmp_path)
+    copy = shutil.copy(bundled_file("fast"), tmp_path)
     assert model_file.load_model(copy).digest() == model_file.load_model("fast").digest()
 
 

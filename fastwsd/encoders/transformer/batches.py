@@ -1,6 +1,6 @@
 """Runs passages through a network in batches, and pools each target's pieces and layers."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import accumulate
@@ -12,11 +12,13 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fastwsd.encoders.threads import worker_pool
+from fastwsd.encoders.transformer.dropping import Dropper
 from fastwsd.encoders.transformer.network import EncoderNetwork
 from fastwsd.encoders.transformer.passages import Passage
 from fastwsd.errors import ModelError
 
 CPU_PIECES = 512  # The most in a batch: enough for full speed, and near the caches in size.
+CPU_PIECES_DROPPING = 2048  # The upper layers get only a quarter of them.
 GPU_PIECES = 16_384
 FEWEST_PIECES = 64  # Below this, reading the weights takes longer than multiplying by them.
 # cuDNN's attention, the default on recent GPUs, compiles a kernel for every new length.
@@ -26,39 +28,46 @@ Result = tuple[list[int], NDArray[np.float32]]
 
 
 def run(
-    network: EncoderNetwork, passages: list[Passage], threads: int
+    network: EncoderNetwork, passages: list[Passage], threads: int, keep: Sequence[int] = ()
 ) -> Generator[Result, None, None]:
-    """Yield the targets' row numbers and vectors, a batch at a time."""
+    """Yield the targets' row numbers and vectors, a batch at a time. `keep` is `Dropper`'s."""
     on_cpu = _device(network).type == "cpu"
-    size, workers = (CPU_PIECES, threads) if on_cpu else (GPU_PIECES, 1)
-    batches = make_batches(passages, size, workers)
+    cpu_pieces = CPU_PIECES_DROPPING if keep else CPU_PIECES
+    size, workers = (cpu_pieces, threads) if on_cpu else (GPU_PIECES, 1)
+    batches = make_batches(passages, size, workers, forking=bool(keep))
     # A batch per thread beats all threads on one batch: nobody waits, and every step is parallel.
     workers = min(workers, len(batches))
     with (
         nullcontext() if on_cpu else sdpa_kernel(GPU_ATTENTION),
         worker_pool(workers, threads // workers) as pool,
     ):
-        yield from pool.map(partial(run_batch, network), batches)
+        yield from pool.map(partial(run_batch, network, keep=keep), batches)
 
 
-def make_batches(passages: list[Passage], size: int, workers: int) -> list[list[Passage]]:
-    """Sort by length and cut into even batches of about `size` pieces at most."""
+def make_batches(
+    passages: list[Passage], size: int, workers: int, *, forking: bool = False
+) -> list[list[Passage]]:
+    """Sort by length and cut into even batches of about `size` pieces at most.
+
+    With `forking`, a passage counts once for each of its targets.
+    """
     passages = sorted(passages, key=lambda passage: len(passage.ids))
-    total = sum(len(passage.ids) for passage in passages)
+    sizes = [len(one.ids) * (len(one.targets) if forking else 1) for one in passages]
+    total = sum(sizes)
     count = workers * -(-total // (size * workers))
     count = max(1, min(count, total // FEWEST_PIECES))
     batches: list[list[Passage]] = [[] for _ in range(count)]
     done = 0
-    for passage in passages:
-        batches[(done + len(passage.ids) // 2) * count // total].append(passage)
-        done += len(passage.ids)
+    for passage, pieces in zip(passages, sizes, strict=True):
+        batches[(done + pieces // 2) * count // total].append(passage)
+        done += pieces
     return [batch for batch in batches if batch]
 
 
-def run_batch(network: EncoderNetwork, batch: list[Passage]) -> Result:
+def run_batch(network: EncoderNetwork, batch: list[Passage], keep: Sequence[int] = ()) -> Result:
     """Run a batch, in halves if memory is short."""
     try:
-        return _target_vectors(network, batch)
+        return _target_vectors(network, batch, keep)
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
@@ -70,7 +79,7 @@ def run_batch(network: EncoderNetwork, batch: list[Passage]) -> Result:
     # Outside the handler, whose traceback would keep the failed batch's tensors alive.
     half = len(batch) // 2
     (rows, vectors), (more_rows, more) = (
-        run_batch(network, p) for p in (batch[:half], batch[half:])
+        run_batch(network, p, keep) for p in (batch[:half], batch[half:])
     )
     return rows + more_rows, np.concatenate([vectors, more])
 
@@ -82,7 +91,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 @torch.inference_mode()
-def _target_vectors(network: EncoderNetwork, batch: list[Passage]) -> Result:
+def _target_vectors(network: EncoderNetwork, batch: list[Passage], keep: Sequence[int]) -> Result:
     lengths = [len(passage.ids) for passage in batch]
     rows, bags = [], []
     pieces: list[int] = []
@@ -91,10 +100,10 @@ def _target_vectors(network: EncoderNetwork, batch: list[Passage]) -> Result:
             rows.append(row)
             bags.append(len(pieces))
             pieces.extend(range(offset + start, offset + end))
-    wanted, places = torch.tensor(pieces).unique(return_inverse=True)
+    wanted, places = torch.tensor(pieces), torch.arange(len(pieces))
     ids = torch.from_numpy(np.concatenate([passage.ids for passage in batch]))
-    device = _device(network)
-    states = network(ids.to(device), lengths, wanted.to(device)).cpu().float()
+    device, options = _device(network), {"dropper": Dropper(batch, keep)} if keep else {}
+    states = network(ids.to(device), lengths, wanted.to(device), **options).cpu().float()
     # The mean of a target's pieces in each layer, at unit length; then the mean of the layers.
     means = [functional.embedding_bag(places, layer, torch.tensor(bags)) for layer in states]
     return rows, functional.normalize(torch.stack(means), dim=2).mean(0).numpy()

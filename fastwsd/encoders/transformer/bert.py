@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from fastwsd.encoders.transformer.network import Layers, positions_in
 from fastwsd.encoders.transformer.parts import (
     Attention,
+    Chooser,
     Dense,
     Stack,
     StateDict,
@@ -30,13 +31,16 @@ class Block(nn.Module):
         self.contract = Dense(weights, f"{name}.output.dense")
         self.output_norm = layer_norm(weights, f"{name}.output.LayerNorm", eps)
 
-    def forward(self, x: Tensor, lengths: list[int], kept: Tensor | slice) -> Tensor:
-        attended = self.attend(self.query_key_value(x).unflatten(1, (3, self.heads, -1)), lengths)
+    def forward(self, x: Tensor, lengths: list[int], choose: Chooser) -> Tensor:
+        projected = self.query_key_value(x).unflatten(1, (3, self.heads, -1))
+        attended, kept = self.attend(projected, lengths), choose(projected)
         x = self.attention_norm(self.mix(attended[kept]).add_(x[kept]))
         return self.output_norm(self.contract(self.expand(x)).add_(x))
 
 
 class Bert(Stack):
+    is_like_bert = True
+
     @staticmethod
     def suits(config: dict[str, Any]) -> bool:
         return (

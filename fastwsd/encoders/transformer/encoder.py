@@ -4,6 +4,7 @@ Nothing here imports torch until a vector is missing from the cache.
 """
 
 import hashlib
+import logging
 import os
 import re
 import time
@@ -22,6 +23,8 @@ from fastwsd._utils.progress import progress
 from fastwsd.data.instance import Instance
 from fastwsd.data.words.languages import joined, sample_of
 from fastwsd.encoders.base import Encoder, checked_instances
+from fastwsd.encoders.transformer import topics
+from fastwsd.encoders.transformer.adapters import adapter_revision, bundled_adapter, checked_adapter
 from fastwsd.encoders.transformer.checkpoints import Adapter, Checkpoint, locate
 from fastwsd.encoders.transformer.passages import TargetSpan, crop
 from fastwsd.errors import InputError, ModelError
@@ -31,10 +34,15 @@ from fastwsd.graph.vectors import Vectors
 if TYPE_CHECKING:
     from fastwsd.encoders.transformer.runtime import Runtime
 
+logger = logging.getLogger(__name__)
+
 DEFAULT_MODEL = "google-bert/bert-base-uncased"
 PRECISIONS = ("auto", "int8", "float16", "float32")
 VECTOR_VERSION = 2  # Raise it when the same settings would give other vectors.
 SECONDS_BETWEEN_SAVES = 1
+MOST_TOPIC = 100
+# With more targets in a passage, a pass for each costs more than one full pass for all.
+MANY_TARGETS, MANY_ROWS = 4, 500
 MOST_UNKNOWN = 0.2  # the share of a text's letters that may lie in unknown pieces
 
 
@@ -56,12 +64,21 @@ class TransformerEncoder(Encoder):
         The name of a Hugging Face encoder, or a folder that holds one.
     revision : str, optional
         A commit, branch or tag. By default, whichever copy is already downloaded.
+    adapter : {"base", "fast"}, optional
+        The bundled tagger whose adapter is merged into the model, which must be that tagger's.
+        ``NAME@DIGEST``, as in `settings`, refuses any other edition of it.
     layers : sequence of int, optional
         0 is the embeddings and -1 the top layer. By default the two below the top, or the top four
         of a model with six layers or fewer.
     window : int
         About how many words on each side of the target are read. A text of up to three times as
         many words is read whole.
+    keep : sequence of int
+        How many pieces stay after layer 1, 2 and so on: those that the target attends to most.
+        By default all do. For models laid out like BERT.
+    topic : float
+        If above 0, a vector of this length for the wider context's topic is joined to the
+        target's. For models laid out like BERT.
     precision : {"auto", "int8", "float16", "float32"}
         "auto" is int8 on a CPU and float16 on a GPU if the model keeps its vectors that way, and
         otherwise float32.
@@ -85,8 +102,11 @@ class TransformerEncoder(Encoder):
         model: StrPath = DEFAULT_MODEL,
         *,
         revision: str | None = None,
+        adapter: str | None = None,
         layers: Sequence[int] | None = None,
         window: int = 20,
+        keep: Sequence[int] = (),
+        topic: float = 0,
         precision: str = "auto",
         device: str = "auto",
         n_jobs: int | None = None,
@@ -98,6 +118,10 @@ class TransformerEncoder(Encoder):
             raise InputError(f"layers={layers!r}: give a list of layer numbers, such as [-2, -1].")
         if not isinstance(window, int | np.integer) or window < 1:
             raise InputError(f"window={window!r}: give a number of words, 1 or more.")
+        if np.ndim(keep) != 1 or not all(isinstance(n, int | np.integer) and n > 0 for n in keep):
+            raise InputError(f"keep={keep!r}: give a number of pieces for each layer, or none.")
+        if not isinstance(topic, int | float) or not 0 <= topic <= MOST_TOPIC:
+            raise InputError(f"topic={topic!r}: give a weight from 0 to {MOST_TOPIC}.")
         if precision not in PRECISIONS:
             raise InputError(f"Unknown precision {precision!r}. Use {', '.join(PRECISIONS)}.")
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
@@ -105,8 +129,10 @@ class TransformerEncoder(Encoder):
         if precision == "int8" and device not in ("auto", "cpu"):
             raise InputError(f"int8 runs on the CPU only. Use precision 'auto' on {device}.")
         self.model, self.revision = os.fspath(model), revision
+        self.adapter = None if adapter is None else checked_adapter(adapter)
         self.layers = None if layers is None else tuple(map(int, layers))
-        self.window = int(window)
+        self.window, self.keep = int(window), tuple(map(int, keep))
+        self.topic = float(topic)
         self.precision, self.device, self.n_jobs = precision, device, n_jobs
         self.cache, self.progress = cache, progress
         self.precision_used = self.device_used = ""
@@ -120,21 +146,22 @@ class TransformerEncoder(Encoder):
             "layers": None if self.layers is None else list(self.layers),
             "window": self.window,
             "precision": self.precision,
-        }
+        } | self._extras
 
     def __getstate__(self) -> dict[str, Any]:
         """The exact revision travels, but not its folder, which another machine has elsewhere."""
         state = vars(self) | {name: self.settings[name] for name in ("model", "revision")}
         state.pop("_checkpoint", None)
+        state.pop("_adapted_checkpoint", None)
         return state
 
     def runtime(self, adapter: Adapter | None = None) -> "Runtime":
         """Load and prepare the model. The result names the `precision` and `device` in use.
 
-        A low-rank `adapter` is merged into the returned network only; `encode` never uses one.
+        A low-rank `adapter` is merged into the returned network only, in place of our own.
         """
         # A wrong name is reported before the slow import.
-        checkpoint = self._checkpoint.adapted(adapter) if adapter else self._checkpoint
+        checkpoint = self._checkpoint.adapted(adapter) if adapter else self._adapted_checkpoint
         from fastwsd.encoders.threads import TORCH_LOCK
         from fastwsd.encoders.transformer.runtime import choose_device, load
 
@@ -162,7 +189,7 @@ class TransformerEncoder(Encoder):
             cache.put("models", {request: " ".join(now).encode()})
             vectors, missing = _look_up(cache, self._key(*now), texts, count)
         if vectors is None:
-            vectors = np.empty((count, runtime.network.width), np.float32)
+            vectors = np.empty((count, self._width(runtime)), np.float32)
 
         keys = _row_keys(self._key(*now), missing) if cache.enabled else {}
         unsaved: dict[bytes, bytes] = {}
@@ -209,7 +236,7 @@ class TransformerEncoder(Encoder):
             targets[text] += [TargetSpan(count + n, *span) for n, span in enumerate(offsets)]
             spans.append((np.array(offsets, np.int64).reshape(-1, 2), count))
             count += len(offsets)
-        vectors = np.empty((count, runtime.network.width), np.float32)
+        vectors = np.empty((count, self._width(runtime)), np.float32)
         for _ in self._compute(runtime, targets, vectors):
             pass
         return [Tokens(found, vectors[first : first + len(found)]) for found, first in spans]
@@ -218,8 +245,26 @@ class TransformerEncoder(Encoder):
     def _checkpoint(self) -> Checkpoint:
         return locate(self.model, self.revision)
 
+    @cached_property
+    def _adapted_checkpoint(self) -> Checkpoint:
+        if not self.adapter:
+            return self._checkpoint
+        return self._checkpoint.adapted(bundled_adapter(self.adapter))
+
+    @property
+    def _extras(self) -> dict[str, Any]:
+        """The settings that are off by default, where they are in use."""
+        adapter = self.adapter and f"{self.adapter}@{adapter_revision(self.adapter)}"
+        extras = {"adapter": adapter, "keep": list(self.keep), "topic": self.topic}
+        return {name: value for name, value in extras.items() if value}
+
     def _key(self, *parts: str) -> bytes:
-        return make_key(VECTOR_VERSION, self._checkpoint.revision, self.layers, self.window, *parts)
+        shared = VECTOR_VERSION, self._checkpoint.revision, self.layers, self.window
+        return make_key(*shared, *self._extras.items(), *parts)
+
+    def _width(self, runtime: "Runtime") -> int:
+        width = runtime.network.width
+        return width + min(width, topics.WIDTH) if self.topic else width
 
     def _compute(
         self, runtime: "Runtime", texts: Mapping[str, list[TargetSpan]], vectors: Vectors
@@ -227,18 +272,29 @@ class TransformerEncoder(Encoder):
         """Fill in the targets' rows of `vectors`, and yield the row numbers as they are done."""
         from fastwsd.encoders.transformer.batches import run
 
+        network = runtime.network
+        if (self.keep or self.topic) and not network.is_like_bert:
+            raise ModelError(f"{self.model} is not laid out like BERT. Leave out keep and topic.")
+        if self.topic:
+            embeddings = network.get_parameter("words").numpy(force=True)
+            finder = topics.Topics(runtime.splitter, embeddings, texts)
         total = sum(map(len, texts.values()))
+        contexts = crop(texts, self.window)
+        if self.keep and total > MANY_ROWS and total > MANY_TARGETS * len(contexts):
+            logger.warning("Many rows share each passage, so --no-drop (drop=False) is quicker.")
         description = f"Encoding ({runtime.precision}, {runtime.device})"
         with progress(description, total, show=self.progress) as advance:
-            for passages in runtime.splitter.passages(crop(texts, self.window)):
-                with closing(run(runtime.network, passages, runtime.threads)) as results:
+            for passages in runtime.splitter.passages(contexts):
+                with closing(run(network, passages, runtime.threads, self.keep)) as results:
                     for rows, found in results:
                         if not np.isfinite(found).all():
                             raise ModelError(
                                 f"{self.model} gave infinite or NaN vectors in {runtime.precision}."
                                 " Use precision 'float32', or if that fails too, another model."
                             )
-                        vectors[rows] = found
+                        vectors[rows, : network.width] = found
+                        if self.topic:  # A batch at a time, so that finished rows can be saved.
+                            vectors[rows, network.width :] = self.topic * finder.of(rows)
                         advance(len(rows))
                         yield rows
 

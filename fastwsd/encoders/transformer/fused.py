@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from fastwsd import _ext
 from fastwsd.encoders.transformer import bert
 from fastwsd.encoders.transformer.int8 import Int8Linear, Rows
-from fastwsd.encoders.transformer.parts import Attention
+from fastwsd.encoders.transformer.parts import Attention, Chooser
 
 
 def install(network: nn.Module, linears: Mapping[str, Int8Linear]) -> None:
@@ -47,9 +48,9 @@ class BertBlock:
             for norm in (block.attention_norm, block.output_norm)
         )
 
-    def __call__(self, x: Tensor, lengths: list[int], kept: Tensor | slice) -> Tensor:
-        rows = kept if isinstance(kept, slice) else kept.numpy()
-        attended, y = self._attend(x.numpy(), lengths)[rows], x.numpy()[rows]
+    def __call__(self, x: Tensor, lengths: list[int], choose: Chooser) -> Tensor:
+        attended, rows = self._attend(x.numpy(), lengths, choose)
+        attended, y = attended[rows], x.numpy()[rows]
         normed, expanded = self.expand.make_input(len(y)), self.contract.make_input(len(y))
         y = self.mix.apply(
             self.mix.quantize(attended), residual=y, norm=self.attention_norm, following=normed
@@ -57,8 +58,9 @@ class BertBlock:
         self.expand.apply(normed, gelu=True, following=expanded)
         return torch.from_numpy(self.contract.apply(expanded, residual=y, norm=self.output_norm))
 
-    def _attend(self, x: Rows, lengths: list[int]) -> Rows:
+    def _attend(self, x: Rows, lengths: list[int], choose: Chooser) -> tuple[Rows, Any]:
         projected = self.query_key_value.apply(self.query_key_value.quantize(x))
-        return _ext.encoder.attend(
-            projected.reshape(len(x), 3, self.heads, -1), lengths, max(lengths)
-        )
+        projected = projected.reshape(len(x), 3, self.heads, -1)
+        kept = choose(torch.from_numpy(projected))
+        rows = kept if isinstance(kept, slice) else kept.numpy()
+        return _ext.encoder.attend(projected, lengths, max(lengths)), rows

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from fastwsd.encoders.transformer.network import Layers, positions_in
 from fastwsd.encoders.transformer.parts import (
     Attention,
+    Chooser,
     Dense,
     Stack,
     StateDict,
@@ -54,9 +55,10 @@ class ModernBertBlock(nn.Module):
         self.contract = Dense(weights, f"{name}.mlp.Wo", bias=config["mlp_bias"])
         self.output_norm = _norm(config, weights, "final_norm") if is_last else nn.Identity()
 
-    def forward(self, x: Tensor, lengths: list[int], kept: Tensor | slice) -> Tensor:
+    def forward(self, x: Tensor, lengths: list[int], choose: Chooser) -> Tensor:
         projected = self.query_key_value(self.attention_norm(x)).unflatten(1, (3, self.heads, -1))
         self._rotate(projected[:, :2], lengths)
+        kept = choose(projected)
         x = self.mix(self.attend(projected, lengths)[kept]).add_(x[kept])
         normed = self.expansion_norm(x)
         return self.output_norm(self.contract(self.expand(normed).mul_(self.gate(normed))).add_(x))

@@ -18,6 +18,8 @@ class EncoderNetwork(nn.Module):
     Passages arrive end to end, without padding. Layer 0 is the embeddings.
     """
 
+    is_like_bert = False  # If so, it has a table `words`, and `forward` also takes a `Dropper`.
+
     def __init__(self, layers: Layers, depth: int, width: int) -> None:
         super().__init__()
         if layers is None:

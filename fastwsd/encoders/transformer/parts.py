@@ -5,6 +5,8 @@ lengths at once, and finish their top layer for the targets only.
 """
 
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -12,9 +14,12 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fastwsd.encoders.transformer.dropping import Dropper
 from fastwsd.encoders.transformer.network import EncoderNetwork, split_by_length
 
 StateDict = dict[str, Tensor]
+# Given a block's queries, keys and values, the rows that it is to finish.
+Chooser = Callable[[Tensor], Tensor | slice]
 
 
 def read_weights(folder: Path, *, hollow: bool = False) -> StateDict:
@@ -83,19 +88,28 @@ class Attention(nn.Module):
 
 
 class Stack(EncoderNetwork):
-    """Embeddings and then blocks, each called with the states, the lengths and the rows to keep."""
+    """Embeddings and then blocks, each called with the states, the lengths and a `Chooser`."""
 
     blocks: nn.ModuleList
 
     def embed(self, ids: Tensor, lengths: list[int]) -> Tensor:
         raise NotImplementedError
 
-    def forward(self, ids: Tensor, lengths: list[int], wanted: Tensor) -> Tensor:
+    def forward(
+        self, ids: Tensor, lengths: list[int], wanted: Tensor, dropper: Dropper | None = None
+    ) -> Tensor:
         x = self.embed(ids, lengths)
         states = [x[wanted]] if 0 in self.layers else []
         for layer, block in enumerate(self.blocks, start=1):
             is_top = layer == len(self.blocks)
-            x = block(x, lengths, wanted if is_top else slice(None))
+            if dropper and not is_top:
+                x, lengths, wanted = dropper.fork(block(x, lengths, partial(dropper.choose, layer)))
+            else:
+                x = block(x, lengths, partial(_fixed, wanted if is_top else slice(None)))
             if layer in self.layers:
                 states.append(x if is_top else x[wanted])
         return torch.stack(states)
+
+
+def _fixed(rows: Tensor | slice, projected: Tensor) -> Tensor | slice:
+    return rows

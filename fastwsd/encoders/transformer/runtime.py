@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -154,6 +155,8 @@ def _open_network(folder: Path, layers: Layers, *, hollow: bool = False) -> Enco
 def _place_network(checkpoint: Checkpoint, layers: Layers, device: str) -> EncoderNetwork:
     network = _open_network(checkpoint.folder, layers)
     for name, (up, down) in checkpoint.adapter.items():
+        if (block := re.match(r"blocks\.(\d+)\.", name)) and int(block[1]) >= network.layers[-1]:
+            continue  # It lies above the layers in use.
         weight = network.get_parameter(f"{name}.weight")
         weight.data = weight.data.addmm(torch.tensor(up), torch.tensor(down))
     return network.to(device)

@@ -170,14 +170,17 @@ def gated(wsd, monkeypatch):
 
 
 def let_encode(session, gated, batches, rows):
-    gated.turns.release(batches)
+    for _ in range(batches):
+        gated.turns.release()
     deadline = time.monotonic() + 60
     while session.encoding.done < rows and time.monotonic() < deadline:
         time.sleep(0.01)
     assert session.encoding.done == rows
 
 
-def test_questions_do_not_wait_for_the_encoder_and_then_follow_it(table, make_rows, wsd, gated):
+def test_questions_do_not_wait_for_the_encoder_and_then_follow_it(
+    table, make_rows, wsd, gated, monkeypatch
+):
     path = table(make_rows(money=150, river=150))
     session = Session(path, fastwsd.Disambiguator(gated))
     for batches, rows in (0, 0), (1, 32), (9, 300):
@@ -186,6 +189,7 @@ def test_questions_do_not_wait_for_the_encoder_and_then_follow_it(table, make_ro
             session.answer(session.current.row["truth"])
         assert (session.word.accuracy is None) == (rows == 0)
     assert len(answers_in(path)) == 12
+    monkeypatch.setattr("fastwsd.labelling.background.FIRST_WAIT_SECONDS", 60)
     assert session.current == Session(path, wsd).current
 
 

@@ -57,6 +57,12 @@ RECORDED = {
     "lstm-1.safetensors": (encode, pytest.approx(VECTORS, abs=2e-4)),
     "journal-1.jsonl": (resume, {SETTING: Outcome("int8", [[12, 7], [11, 8]], [30, 29])}),
 }
+# These hold the same models in the second version of the format.
+RECORDED |= {
+    "graph-2.wsd": RECORDED["graph-1.wsd"],
+    "networks-2.wsd": RECORDED["networks-1.wsd"],
+    "lstm-2.npz": RECORDED["lstm-1.safetensors"],
+}
 
 
 @pytest.fixture
@@ -96,8 +102,15 @@ def test_a_changed_byte_never_changes_an_answer(name, tmp_path):
     assert refused > 60
 
 
-def test_a_stored_tagger_gives_its_recorded_answers():
-    words = tag(SAVED / "tagger-1.npz")
+def test_a_stored_model_of_the_base_encoder_gives_its_recorded_answers():
+    found = Disambiguator.load(SAVED / "base-2.wsd").apply(read(SAVED / "output-1.csv")[6:])
+    assert found.guesses == ["money", "river", "money", "river"]
+    assert found.scores == pytest.approx([0.895, 0.922, 0.853, 0.856], abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["tagger-1.npz", "tagger-2.npz"])
+def test_a_stored_tagger_gives_its_recorded_answers(name):
+    words = tag(SAVED / name)
     recorded = {"goose%1:03:01::": 0.9972, "bank%1:03:01::": 0.9485, "bank%1:03:02::": 0.8712}
     assert scores(words) == pytest.approx(recorded, abs=0.002)
     assert (words[1].synset, words[1].synonyms, words[1].hypernym) == (

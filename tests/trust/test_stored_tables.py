@@ -62,7 +62,7 @@ def test_a_key_agrees_with_its_table():
     assert score(SAVED / "answers-1.key", SAVED / "output-1.csv").f1 == 1
 
 
-def test_a_model_of_the_default_encoder_gives_the_stored_answers():
+def test_a_model_of_bert_gives_the_stored_answers():
     rows = read(SAVED / "output-1.csv")[4:]
     found = Disambiguator.load(SAVED / "bert-1.wsd").apply(rows).predictions
     assert [one.sense for one in found] == [one.row["sense"] for one in rows]

@@ -19,7 +19,7 @@ def test_f1_on_six_words_of_senseval3(data):
     gold = fastwsd.read(test, data / "senseval3/EnglishLS.test/EnglishLS.test.key")
     answers = fastwsd.Disambiguator().fit(training, test).transduction_[len(training) :]
     result = fastwsd.score(gold, answers)
-    assert (result.total, 100 * result.f1) == (754, pytest.approx(85.3, abs=0.5))
+    assert (result.total, 100 * result.f1) == (754, pytest.approx(87.4, abs=0.5))
 
 
 @pytest.mark.parametrize("how", ["random", "chosen"])

@@ -25,7 +25,6 @@ def small_partitions(monkeypatch):
     for module in (
         "streaming.tagging",
         "streaming.predicting",
-        "integrations.dask",
         "integrations.spread_encoder",
     ):
         monkeypatch.setattr(f"fastwsd.{module}.PARTITION_CHARACTERS", 300)

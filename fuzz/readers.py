@@ -15,7 +15,7 @@ from fastwsd.corpora.scoring import score
 from fastwsd.corpora.wordnet import WordNet
 from fastwsd.data.document import Document
 from fastwsd.data.documents import read_contents
-from fastwsd.data.inventory import Inventory
+from fastwsd.data.glossary import Glossary
 from fastwsd.data.output import write
 from fastwsd.data.reading import read
 from fastwsd.encoders.vector_files import WordVectors
@@ -107,7 +107,7 @@ def tables(folder: Path) -> list[Case]:
         case(folder / "a.csv.gz", gzip.compress(CSV, mtime=0), read_and_write),
         case(folder / "a.jsonl", JSON + b"\n" + JSON, read_and_write),
         case(folder / "a.json", b"[%b]" % JSON, read_and_write),
-        case(folder / "senses.csv", b"word,sense,gloss\nbank,x,y\n", Inventory),
+        case(folder / "senses.csv", b"word,sense,gloss\nbank,x,y\n", Glossary),
     ]
 
 

@@ -16,6 +16,7 @@ NESTING = 100
 SHEET_ROWS, COLUMNS = 1_048_576, 16_384  # Excel's own
 CELLS_PER_FILLED, FREE_CELLS = 100, 5_000_000
 DIMENSIONS = 65_536
+SENSES = 250_000  # of a glossary; WordNet has 207,000
 
 
 def check_size(size: int, path: object) -> None:
@@ -57,4 +58,11 @@ def check_cells(columns: int, cells: int, filled: int, place: object) -> None:
         raise InputError(
             f"{place} spans {columns:,} columns, but fills fewer than the limit of 1 cell in "
             f"{CELLS_PER_FILLED}. Delete the stray columns."
+        )
+
+
+def check_senses(count: int, path: object) -> None:
+    if count > SENSES:
+        raise InputError(
+            f"{path} has more than the limit of {SENSES:,} senses. Keep the words that you need."
         )

@@ -23,6 +23,7 @@ COMMANDS = [
     "propagate",
     "predict",
     "find",
+    "glossary",
     "suggest",
     "label",
     "report",

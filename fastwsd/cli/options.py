@@ -42,8 +42,9 @@ SensesTable = Annotated[
     Path | None,
     typer.Option(
         "--senses",
-        metavar="TABLE",
-        help="A table with the columns word and sense. Any other label is refused as a slip.",
+        metavar="TABLE|wordnet",
+        help="A glossary: word, sense, and optionally definition and examples, which count as "
+        "evidence. A label that it lacks is refused as a slip.",
     ),
 ]
 Force = Annotated[
@@ -57,8 +58,8 @@ Column = Annotated[
     list[str] | None,
     typer.Option(
         metavar="OURS=THEIRS",
-        help="Read your column as word, text, sense, id, pos, span, start, end, byte_start or "
-        "byte_end. Repeat it for each.",
+        help="Read your column as word, text, sense, id, pos, span, start, end, byte_start, "
+        "byte_end, definition or examples. Repeat it for each.",
     ),
 ]
 Language = Annotated[

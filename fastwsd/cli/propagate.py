@@ -34,9 +34,9 @@ def propagate(
     column: options.Column = None,
     force: options.Force = False,
 ) -> None:
-    """Give a sense to every unlabelled row."""
+    """Give a sense to every unlabelled row, from labels or a glossary."""
     from fastwsd._utils.archive import DISAMBIGUATOR, check_model_path
-    from fastwsd.data.inventory import Inventory
+    from fastwsd.corpora.glossaries import open_glossary
     from fastwsd.data.options import ReadOptions
     from fastwsd.data.output import Output
     from fastwsd.data.reading import read
@@ -54,8 +54,8 @@ def propagate(
     reading = options.reading(encoding, column)
     reading["language"] = language
     stated = ReadOptions(**reading)
-    inventory = Inventory(senses, stated) if senses else None
-    instances = read(*files, senses=inventory, **reading)
+    glossary = open_glossary(senses, stated)
+    instances = read(*files, senses=glossary, **reading)
     destination = Output(output, instances, "predictions", options=stated, force=force)
     if save:
         check_model_path(save, DISAMBIGUATOR, force=force)
@@ -65,7 +65,7 @@ def propagate(
     with learning.connect(scheduler) as cluster:
         if cluster:
             wsd.encoder = cluster.encoder(wsd.encoder)
-        results = wsd.fit(instances).results_
+        results = wsd.fit(instances, senses=glossary).results_
     if save:
         wsd.save(save, force=force)
     destination.write(results.instances, results.predictions, results.columns)
@@ -76,8 +76,10 @@ def propagate(
     unlabelled = [
         f"{sense} ({word})"
         for word, labelled in sorted(results.senses.items())
-        for sense in (inventory.senses_of(word) if inventory else ())
+        for sense in (glossary.senses_of(word) if glossary else ())
         if sense not in labelled
     ]
     if unlabelled:
-        logger.warning(f"No row can get these senses until one is labelled: {some(unlabelled)}.")
+        logger.warning(
+            f"No row can get these senses until one is labelled or defined: {some(unlabelled)}."
+        )

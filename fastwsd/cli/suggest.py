@@ -34,6 +34,7 @@ def suggest(
     force: options.Force = False,
 ) -> None:
     """Write the rows most worth labelling."""
+    from fastwsd.corpora.glossaries import open_glossary
     from fastwsd.data.options import ReadOptions
     from fastwsd.data.output import Output
     from fastwsd.data.reading import read
@@ -42,12 +43,13 @@ def suggest(
     wsd = learning.make_disambiguator(model, pos=pos, no_drop=no_drop, language=language, **running)
     reading = options.reading(encoding, column)
     reading["language"] = language
-    instances = read(*files, senses=senses, **reading)
+    glossary = open_glossary(senses, ReadOptions(**reading))
+    instances = read(*files, senses=glossary, **reading)
     unanswered = [i for i in instances if not i.senses and not i.unsure]
     if not unanswered:
         raise InputError("Every row has an answer already, so there is nothing to suggest.")
     destination = Output(output, unanswered, "sample", options=ReadOptions(**reading), force=force)
-    chosen = wsd.suggest(instances, n)
+    chosen = wsd.suggest(instances, n, senses=glossary)
     destination.write(chosen)
     logger.info(
         f"Chose {len(chosen):,} of {len(unanswered):,} unlabelled rows. Fill in their senses, and "

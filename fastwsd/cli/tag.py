@@ -22,6 +22,7 @@ def tag(
     model: Annotated[
         str, typer.Option(metavar="base|fast|PATH", help="A bundled tagger, or one you trained.")
     ] = "base",
+    senses: options.SensesTable = None,
     precision: learning.Precision = None,
     device: learning.Device = None,
     scheduler: options.Scheduler = None,
@@ -29,8 +30,12 @@ def tag(
     column: options.Column = None,
     force: options.Force = False,
 ) -> None:
-    """Give WordNet senses to English text, or to the marked instances of a corpus or table."""
+    """Give WordNet senses to English text, or to the marked instances of a corpus or table.
+
+    With --senses, the glossary's words get its senses.
+    """
     from fastwsd._utils.unpacking import STANDARD_INPUT
+    from fastwsd.corpora.glossaries import open_glossary
     from fastwsd.data.inputs import Inputs
     from fastwsd.data.options import ReadOptions
     from fastwsd.streaming.tagging import tagging
@@ -45,6 +50,7 @@ def tag(
         raise InputError(f"{text} is a file. To tag what it holds, use: fastwsd tag -i {text}")
     sources = (inputs or [STANDARD_INPUT]) if text is None else []
     stated = ReadOptions(**options.reading(encoding, column))
+    glossary = open_glossary(senses, stated)
     files = Inputs(sources, streaming.report, output, corpora=True, options=stated)
     out = files.open_output(
         "tags",
@@ -54,7 +60,9 @@ def tag(
     parts = files.read(read_document_parts) if text is None else split_document("", [text])
     parts = streaming.begin(parts, files)
     with learning.connect(scheduler) as cluster:
-        tagger = Tagger.load(model, precision=precision or "auto", device=device or "auto")
+        tagger = Tagger.load(
+            model, senses=glossary, precision=precision or "auto", device=device or "auto"
+        )
         unknown = streaming.stream(tagging(tagger, out.form), parts, files, out, cluster)
     if unknown:
         words = some(list(unknown))

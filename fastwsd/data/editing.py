@@ -1,6 +1,7 @@
 """A table that is labelled one answer at a time."""
 
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,8 @@ from weakref import WeakValueDictionary, finalize
 from fastwsd._utils.files import StrPath, atomic_write, check_writable, locked
 from fastwsd.data.cells import cells_of
 from fastwsd.data.formats.registry import WRITTEN_SUFFIXES, format_of
+from fastwsd.data.glossary import Glossary
 from fastwsd.data.instance import UNSURE, Instance
-from fastwsd.data.inventory import Inventory
 from fastwsd.data.merging import unify_spellings
 from fastwsd.data.options import DEFAULTS, ReadOptions
 from fastwsd.data.output import check_format, encodable
@@ -46,7 +47,11 @@ class TableFile:
     """
 
     def __init__(
-        self, path: StrPath, senses: Inventory | None = None, options: ReadOptions = DEFAULTS
+        self,
+        path: StrPath,
+        senses: Glossary | None = None,
+        options: ReadOptions = DEFAULTS,
+        new_columns: Sequence[str] = (),
     ) -> None:
         self.path, request = Path(path), Request(str(path), options=options)
         check_format(path, [".txt", *(suffix for suffix in WRITTEN_SUFFIXES if suffix != ".key")])
@@ -64,7 +69,9 @@ class TableFile:
         self._formatted = list(self.instances)
         self._rows = list(map(cells_of, self.instances))
         answered = [cells_of(instance.relabel(UNSURE)) for instance in instances[:1]]
-        self._columns = all_columns([*self._rows, *answered, {"sense": ""}])
+        self._columns = all_columns(
+            [*self._rows, *answered, dict.fromkeys(["sense", *new_columns], "")]
+        )
         if not self._writer.is_edited:
             self._format()  # Rows that cannot be written show now, and the first answer is quick.
 

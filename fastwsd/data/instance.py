@@ -12,7 +12,8 @@ from fastwsd.errors import InputError
 UNSURE = "?"
 IN_MEMORY = "The table"  # stands for the file of rows that came from none
 SENSE_SEPARATOR = "||"  # between the senses of one cell
-SOURCES = ("given", "propagated", "fallback", "none")
+PREDICTED_SOURCES = ("propagated", "glossary", "labeller", "fallback")
+SOURCES = ("given", *PREDICTED_SOURCES, "none")
 # art.n, line-n, altxatu.ADI, plane_nn, bank_NOUN
 ITEM = re.compile(r"(.+)(?:[.-]([nvarj])|\.([A-Z]{3})|_((?i:nn|vb|jj|rb)|NOUN|VERB|AD[JV]))")
 WHOLE_FLOAT = re.compile(r"-?\d+\.0")  # as pandas writes a whole number beside a missing one
@@ -139,7 +140,7 @@ class Prediction(NamedTuple):
     sense: str
     predicted: str
     score: float | None
-    source: Literal["given", "propagated", "fallback", "none"]
+    source: Literal["given", "propagated", "glossary", "labeller", "fallback", "none"]
 
 
 def is_output(row: Mapping[str, Any]) -> bool:

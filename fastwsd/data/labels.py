@@ -9,10 +9,12 @@ from functools import lru_cache
 from typing import Any
 
 from fastwsd.data.instance import (
+    PREDICTED_SOURCES,
     SENSE_SEPARATOR,
     SOURCES,
     UNSURE,
     WHOLE_FLOAT,
+    Instance,
     fold,
     is_output,
     place,
@@ -41,6 +43,8 @@ OUR_VALUES = {
     "sense_flag": re.compile(f"{FAR_FLAG}|{ONE_SENSE_FLAG}|{DOUBTED_FLAG}"),
     "checksum": re.compile("c[0-9a-f]{12}"),
 }
+# A program's name and its answer, which never stands in given_sense.
+LABELLER, LABELLER_SENSE = "labeller", "labeller_sense"
 PLACE_COLUMNS = ("file", "line", "file_start", "file_end", "document")  # of `find`
 OTHER_NAMES_OF_SENSE = {"senses", "label", "labels", "meaning", "sense id", "sense_id", "senseid"}
 MISSING = ("NA", "NaN", "nan", "<NA>")  # as R, NumPy and pandas write an empty cell
@@ -82,7 +86,7 @@ def with_stated_labels(sheet: Sheet, file: str, *, quiet: bool = False) -> dict[
                 edited.append(line)
             elif cell(row, "source") == "given" and not is_label_as_written(row):
                 doubts[CHANGED].append(line)
-        elif cell(row, "source").lower() in ("propagated", "fallback") and senses_in(row, column):
+        elif cell(row, "source").lower() in PREDICTED_SOURCES and senses_in(row, column):
             predicted.append(line)
     if edited:
         raise InputError(
@@ -123,7 +127,9 @@ def without_artefacts(sheet: Sheet, column: str) -> tuple[dict[int, Row], dict[s
     # R leaves no cell empty. And beside 1.1, someone may well have typed 1.0.
     is_from_r = sheet.quotes_all_text or "" not in labels
     is_from_pandas = all(WHOLE_FLOAT.fullmatch(one) for one in labels if DECIMAL.fullmatch(one))
-    for name in sorted({column, "sense", "predicted", "best_guess"} & {*sheet.columns}):
+    for name in sorted(
+        {column, "sense", "predicted", "best_guess", LABELLER_SENSE} & {*sheet.columns}
+    ):
         for line, row in sheet.rows.items():
             value, doubt = row.get(name), ""
             if not SUSPECT.match(text := as_text(value).strip()):
@@ -186,6 +192,17 @@ def given_label(row: Mapping[str, Any]) -> str:
 
 def given_senses(row: Mapping[str, Any]) -> tuple[str, ...]:
     return split_senses(given_label(row))
+
+
+def with_labellers_answer(instance: Instance) -> Instance:
+    """The instance to learn from: where no person answered, a labeller's answer counts."""
+    if (
+        LABELLER not in instance.row
+        or instance.given_sense
+        or not comparable(instance.row[LABELLER])
+    ):
+        return instance
+    return instance.relabel(typed_cell(instance.row, LABELLER_SENSE))
 
 
 def is_our_row(row: Mapping[str, Any]) -> bool:

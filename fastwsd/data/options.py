@@ -8,7 +8,8 @@ from fastwsd.errors import InputError
 
 OFFSET_COLUMNS = ("start", "end", "byte_start", "byte_end")
 KNOWN_COLUMNS = ("id", "word", "pos", "text", "sense", "given_sense", *OFFSET_COLUMNS)
-MAPPED_COLUMNS = (*KNOWN_COLUMNS, "span", "definition")
+GLOSSARY_COLUMNS = ("definition", "examples")
+MAPPED_COLUMNS = (*KNOWN_COLUMNS, "span", *GLOSSARY_COLUMNS)
 
 
 @dataclass(frozen=True)

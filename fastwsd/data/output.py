@@ -38,7 +38,7 @@ from fastwsd.data.sheets import (
 from fastwsd.errors import InputError, OverwriteError
 
 # A sample is some of the instances, which are not known before the work.
-Content = Literal["instances", "sample", "predictions", "tags"]
+Content = Literal["instances", "sample", "predictions", "tags", "glossary"]
 
 
 def write(
@@ -199,6 +199,8 @@ class Output:
 
     def _losses(self, instances: Iterable[Instance], columns: Collection[str]) -> list[str]:
         assert self.path
+        if self.content == "glossary":
+            return ["Its content, which may have been edited."]
         if self.is_input and (self.content == "tags" or self.form == "key"):
             return ["Its content, which is one of the inputs."]
         if self.form == "key":

@@ -4,13 +4,15 @@ import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib.resources.abc import Traversable
+from typing import Any
 
 from fastwsd._utils.files import StrPath
 from fastwsd._utils.unpacking import open_bytes
 from fastwsd.data.formats.base import Source
+from fastwsd.data.formats.jsonl import sheet_of_records
 from fastwsd.data.formats.registry import CORPORA, Part, corpus_format, format_of
 from fastwsd.data.installed import open_corpus
-from fastwsd.data.sheets import Kind, Request, Sheet
+from fastwsd.data.sheets import Kind, Request, Sheet, build_sheet
 from fastwsd.errors import InputError
 
 
@@ -22,6 +24,25 @@ def read_parts(path: StrPath, request: Request) -> Iterator[Part]:
 
 def read_sheets(path: StrPath, request: Request) -> Iterator[Sheet]:
     return (part for part in read_parts(path, request) if isinstance(part, Sheet))
+
+
+def is_frame(source: Any) -> bool:
+    return hasattr(source, "columns") and hasattr(source, "notna")
+
+
+def sheet_in_memory(source: Any, request: Request) -> Sheet:
+    """Of a pandas frame, or of dicts."""
+    if is_frame(source):
+        if any(name and name not in source.columns for name in source.index.names):
+            source = source.reset_index()  # A named index, such as id, is a column.
+        header = list(source.columns)
+        if not request.is_header(header):
+            raise request.missing_column([header])
+        cells = source.astype(object).where(source.notna(), None).to_numpy().tolist()
+        return build_sheet(header, 0, enumerate(cells, 1), request)
+    if not hasattr(source, "__iter__") or isinstance(source, dict | bytes):
+        raise InputError(f"Cannot read {source!r:.60}. Give a path, a frame or a list of rows.")
+    return sheet_of_records(enumerate(source, 1), request)
 
 
 def sources_in(path: StrPath, request: Request) -> Iterator[Source]:

@@ -1,27 +1,27 @@
 """Reads instances from any supported source."""
 
+import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fastwsd._utils.files import StrPath
-from fastwsd.data.formats.jsonl import sheet_of_records
 from fastwsd.data.formats.key import is_key
 from fastwsd.data.formats.registry import CORPORA
+from fastwsd.data.glossary import Glossary
 from fastwsd.data.instance import IN_MEMORY, Instance
-from fastwsd.data.inventory import Inventory
 from fastwsd.data.key_labels import labelled_by_key
+from fastwsd.data.labels import with_labellers_answer
 from fastwsd.data.merging import merge, unify_spellings
 from fastwsd.data.options import DEFAULTS, ReadOptions
-from fastwsd.data.parts import read_parts
+from fastwsd.data.parts import is_frame, read_parts, sheet_in_memory
 from fastwsd.data.rows import instances_in_parts, read_instances
-from fastwsd.data.sheets import Kind, Request, Sheet, build_sheet
+from fastwsd.data.sheets import Kind, Request, Sheet
 from fastwsd.errors import InputError
 
 
 def read(
     *sources: Any,
-    senses: StrPath | Inventory | None = None,
+    senses: Any = None,
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
     language: str | None = None,
@@ -34,8 +34,8 @@ def read(
         Paths of tables (CSV, TSV, XLSX, JSON Lines), lexical samples or all-words corpora; pandas
         frames; lists of dicts or of instances. A key file named here labels the others'
         instances. A key that merely lies beside them is never opened.
-    senses : path, optional
-        A table with the columns ``word`` and ``sense``. A label that it lacks is an error.
+    senses : path, frame or list of dict, optional
+        A glossary, with the columns ``word`` and ``sense``. A label that it lacks is an error.
     encoding : str, optional
         Of the files that are not UTF-8. By default chardet names it.
     columns : mapping, optional
@@ -63,9 +63,17 @@ def read(
     for key in keys:
         instances = labelled_by_key(instances, key, encoding)
     if senses is not None:
-        inventory = senses if isinstance(senses, Inventory) else Inventory(senses, options)
-        instances = inventory.check(instances)
+        glossary = senses if isinstance(senses, Glossary) else Glossary(senses, options)
+        instances = glossary.check(instances)
     return unify_spellings(instances)
+
+
+def as_taught(instances: list[Instance], glossary: Glossary | None) -> list[Instance]:
+    """With a labeller's answers as labels, checked and spelt like a person's."""
+    taught = list(map(with_labellers_answer, instances))
+    if all(map(operator.is_, taught, instances)):
+        return instances
+    return read(taught, senses=glossary)
 
 
 def is_path(source: Any) -> bool:
@@ -85,17 +93,12 @@ def read_source(source: Any, options: ReadOptions = DEFAULTS) -> list[Instance]:
             raise InputError(f"{source} has no rows under its header. Add one for each occurrence.")
         return list(instances_in_parts(parts, request))
     request = Request(IN_MEMORY, options=options)
-    if hasattr(source, "columns") and hasattr(source, "notna"):  # a pandas frame
-        if any(name and name not in source.columns for name in source.index.names):
-            source = source.reset_index()  # A named index, such as id, is a column.
-        header = list(source.columns)
-        if not request.is_header(header):
-            raise request.missing_column([header])
-        cells = source.astype(object).where(source.notna(), None).to_numpy().tolist()
-        return read_instances(build_sheet(header, 0, enumerate(cells, 1), request), request)
-    if not hasattr(source, "__iter__") or isinstance(source, dict | bytes):
-        raise InputError(f"Cannot read {source!r:.60}. Give a path, a frame or a list of rows.")
-    records = list(source)
-    if all(isinstance(record, Instance) for record in records):
-        return records
-    return read_instances(sheet_of_records(enumerate(records, 1), request), request)
+    if (
+        isinstance(source, Iterable)
+        and not isinstance(source, dict | bytes)
+        and not is_frame(source)
+    ):
+        source = list(source)
+        if all(isinstance(record, Instance) for record in source):
+            return source
+    return read_instances(sheet_in_memory(source, request), request)

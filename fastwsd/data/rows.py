@@ -12,6 +12,7 @@ from fastwsd.data.formats.registry import Part
 from fastwsd.data.instance import UNSURE, Instance, place, split_senses
 from fastwsd.data.labels import given_label, is_our_row, with_stated_labels
 from fastwsd.data.offsets import offsets, shifted
+from fastwsd.data.options import GLOSSARY_COLUMNS
 from fastwsd.data.sentences import Sentence
 from fastwsd.data.sheets import Quoted, Request, Row, Sheet, as_text, cell
 from fastwsd.data.words.languages import language_of, script_of
@@ -87,7 +88,7 @@ def read_instances(sheet: Sheet, request: Request, *, quiet: bool = False) -> li
         where = place(file, some(lines), worksheet)
         logger.warning(f"{where}: rows that {doubt}. Put [[…]] around the word to choose.")
     for theirs, ours in request.options.our_names.items():
-        if ours not in (*sheet.columns, "definition"):
+        if ours not in (*sheet.columns, *GLOSSARY_COLUMNS):
             logger.warning(f"{file} has no column {theirs!r} to read as {ours}.")
     return instances
 

@@ -11,20 +11,28 @@ import numpy as np
 
 from fastwsd._utils.archive import DISAMBIGUATOR, check_model_path
 from fastwsd._utils.files import StrPath
+from fastwsd.corpora.glossaries import open_glossary
+from fastwsd.data.glossary import Glossary
 from fastwsd.data.instance import Instance
-from fastwsd.data.reading import read
+from fastwsd.data.options import ReadOptions
+from fastwsd.data.reading import as_taught, read
 from fastwsd.data.words.languages import joined, language_code, language_of, script_of
 from fastwsd.data.words.search import Search
 from fastwsd.data.words.targets import locator
+from fastwsd.disambiguator.evidence import Entries, Evidence, examples_of
 from fastwsd.disambiguator.results import Results
 from fastwsd.disambiguator.saving import Learnt, read_learnt, write_learnt
-from fastwsd.disambiguator.sense_index import SenseIndex
-from fastwsd.disambiguator.suggesting import choose, with_fitted_labels
+from fastwsd.disambiguator.suggesting import (
+    choose,
+    fitted_evidence,
+    make_query_strategies,
+    with_fitted_labels,
+)
 from fastwsd.disambiguator.uses import Use, uses_in
 from fastwsd.encoders import Encoder
 from fastwsd.encoders.auto import name_of
 from fastwsd.encoders.choice import as_encoder
-from fastwsd.encoders.registry import AUTO
+from fastwsd.encoders.registry import AUTO, RUNNING_OPTIONS
 from fastwsd.encoders.saved import saved_encoder
 from fastwsd.errors import InputError, ModelError, some
 from fastwsd.graph.threads import thread_count
@@ -53,6 +61,9 @@ class Disambiguator:
         that an output's rows were given senses with, or else one for the rows' language.
     method : {"auto", "lp", "lgc", "grf", "omni", "network"} or estimator
         An estimator such as ``fastwsd.LGC(alpha=0.9)``, or any scikit-learn classifier.
+    senses : path, frame, list of dict or "wordnet", optional
+        A glossary: ``word`` and ``sense``, and optionally ``definition`` and ``examples``, which
+        are evidence beside the labels or without any. A label that it lacks is an error.
     min_score : float
         A row with a lower score gets no sense.
     n_jobs : int, optional
@@ -85,6 +96,7 @@ class Disambiguator:
         encoder: Any = "auto",
         method: Any = "auto",
         *,
+        senses: Any = None,
         min_score: float = 0,
         n_jobs: int | None = None,
         language: str | None = None,
@@ -98,46 +110,66 @@ class Disambiguator:
         if isinstance(encoder, str | os.PathLike):
             options |= {"n_jobs": n_jobs} | ({"language": language} if encoder == AUTO else {})
         self.encoder = as_encoder(encoder, **options)
+        self.glossary = open_glossary(senses, ReadOptions(language=language))
         self._learnt: Learnt | None = None
 
     @property
     def _threads(self) -> int:
         return thread_count(self.n_jobs)
 
-    def fit(self, *sources: Any) -> Self:
-        """Learn from the labelled instances, and give a sense to the others.
+    def _glossary(self, senses: Any) -> Glossary | None:
+        return open_glossary(senses, ReadOptions(language=self.language)) or self.glossary
+
+    def fit(self, *sources: Any, senses: Any = None) -> Self:
+        """Learn from the labels and the glossary, and give a sense to the other instances.
 
         Parameters
         ----------
         *sources
             Whatever `fastwsd.read` takes: paths, frames, or lists of rows or of instances.
+            With a glossary there may be none.
+        senses : optional
+            A glossary, in place of the one that this was made with.
 
         Returns
         -------
         self
             With `transduction_` and `results_` set.
         """
-        instances = read(*sources, language=self.language)
-        words = {instance.word for instance in instances if instance.senses}
-        if not words:
+        glossary = self._glossary(senses)
+        instances = read(*sources or [[]], senses=glossary, language=self.language)
+        taught = as_taught(instances, glossary)
+        words = sorted({instance.word for instance in instances})
+        entries = Entries.of(glossary, glossary.with_its_own(words) if glossary else words)
+        known = {instance.word for instance in taught if instance.senses} | entries.texts.keys()
+        if not known:
             raise InputError(
                 "No row has a sense. Fill in the column 'sense' for a few rows of each word; "
-                "`fastwsd suggest` picks the most useful ones."
+                "`fastwsd suggest` picks the most useful ones. Or define the senses in a glossary, "
+                "for --senses."
             )
-        rows = [row for row, instance in enumerate(instances) if instance.word in words]
-        used = [instances[row] for row in rows]
-        sense_index, method = SenseIndex.of(used), as_method(self.method, self.n_jobs)
-        encoder = self.encoder.fitted_to(used)
-        examples = sense_index.examples(used, encoder.encode_lazily(used))
+        rows = [row for row, instance in enumerate(instances) if instance.word in known]
+        used, method = [taught[row] for row in rows], as_method(self.method, self.n_jobs)
+        encoder = self.encoder.fitted_to(used or entries.instances)
+        evidence = Evidence.encode(entries, encoder)
+        vectors = (encoder.encode if evidence else encoder.encode_lazily)(used) if used else None
+        sense_index, examples = examples_of(used, vectors, evidence)
         with one_blas_thread():
             verdicts = method.transduce(examples)
             novelty, remoteness = Novelty.fit(examples, self._threads)
-        language = self.language or language_of_rows(used)
-        self._keep(Learnt(sense_index, method, novelty, language), encoder, encoder.settings)
-        given = np.array([bool(instance.senses) for instance in instances])
-        self.results_ = self._results(instances, rows, examples, verdicts, remoteness, given)
+        language = self.language or language_of_rows(used or entries.instances)
+        learnt = Learnt(
+            sense_index, method, novelty, language, evidence.definitions if evidence else None
+        )
+        self._keep(learnt, encoder, encoder.settings)
+        self.results_ = self._results(instances, rows, examples, verdicts, remoteness, taught)
         self.transduction_ = [prediction.sense for prediction in self.results_.predictions]
-        if lone := [word for word, senses in sense_index.senses.items() if len(senses) == 1]:
+        lone = [word for word, own in sense_index.senses.items() if len(own) == 1]
+        if lone := [
+            word
+            for word in lone
+            if not glossary or len(glossary.senses_of(word)) > 1 or word not in entries.texts
+        ]:
             logger.warning(
                 f"Only one sense is labelled for {some(lone)}, so every row gets it. "
                 "Label a row of each other sense; `fastwsd suggest` helps to find them."
@@ -148,6 +180,8 @@ class Disambiguator:
         self._learnt, self.encoder_, self._encoder_name = learnt, encoder, name_of(settings)
         examples = learnt.method.examples_
         self._labels = ByWord(examples, examples.labelled)
+        given = examples._replace(labels=examples.labels * ~examples.is_entry[:, None])
+        self._is_unlabelled = given.label_counts() == 0  # by word and sense
         vars(self).pop("_search", None)
 
     @property
@@ -158,8 +192,13 @@ class Disambiguator:
 
     @property
     def senses(self) -> dict[str, tuple[str, ...]]:
-        """Each word that was learnt, with its labelled senses."""
+        """Each word that was learnt, with its labelled or defined senses."""
         return self._fitted.sense_index.senses
+
+    @property
+    def definitions(self) -> dict[str, dict[str, str]]:
+        """The glossary's definition of each sense, by word. A saved model keeps them."""
+        return self._fitted.definitions.texts if self._fitted.definitions else {}
 
     def __call__(self, text: str) -> list[Use]:
         """Each use of the fitted words in a text, in order, with its offsets, sense and score.
@@ -253,11 +292,13 @@ class Disambiguator:
         """
         return self._apply(read(*sources, language=self.language))
 
-    def _apply(self, instances: list[Instance]) -> Results:
-        sense_index, method, novelty, _ = self._fitted
+    def _apply(self, instances: list[Instance], vectors: Floats | None = None) -> Results:
+        sense_index, method, novelty, _, definitions = self._fitted
         rows = [row for row, instance in enumerate(instances) if sense_index.find(instance.word)]
         if used := [instances[row] for row in rows]:
-            new = sense_index.queries(used, self.encode(used))
+            new = sense_index.queries(used, self.encode(used) if vectors is None else vectors[rows])
+            if definitions:
+                new = definitions.with_priors(new, definitions.passages(used), sense_index)
             with one_blas_thread():
                 verdicts = method.answer(new)
             distances, _ = self._labels.nearest(new, 1, self._threads)
@@ -265,13 +306,13 @@ class Disambiguator:
         else:
             new = method.examples_.take(np.arange(0))
             verdicts, remoteness = Verdicts.of(new.labels), np.zeros(0, np.float32)
-        given = np.zeros(len(instances), bool)
-        return self._results(instances, rows, new, verdicts, remoteness, given)
+        return self._results(instances, rows, new, verdicts, remoteness)
 
-    def suggest(self, instances: Any, n: float = 10) -> list[Instance]:
+    def suggest(self, instances: Any, n: float = 10, *, senses: Any = None) -> list[Instance]:
         """The unlabelled instances most worth labelling, word by word and best first.
 
         It works from no labels, and takes into account the instances' own and those given to `fit`.
+        With a glossary, it prefers the rows that the glossary leaves in doubt.
 
         Parameters
         ----------
@@ -279,6 +320,8 @@ class Disambiguator:
             Whatever `fastwsd.read` takes.
         n : int or float
             Their number for each word, or if below 1 a share of the word's rows.
+        senses : optional
+            A glossary, in place of the one that this was made or fitted with.
 
         Returns
         -------
@@ -286,16 +329,24 @@ class Disambiguator:
         """
         if not isinstance(n, NUMBER) or not (0 < n < 1 or (n >= 1 and n % 1 == 0)):
             raise InputError(f"Ask for a whole number of rows, or a share below 1, not {n!r}.")
-        instances = read(instances, language=self.language)
+        glossary = self._glossary(senses)
+        instances = as_taught(read(instances, senses=glossary, language=self.language), glossary)
         words = {i.word for i in instances if not i.senses and not i.unsure}
         if not (instances := [instance for instance in instances if instance.word in words]):
             return []
         n_own, vectors = len(instances), self.encode(instances)
+        evidence = None
+        if glossary:
+            evidence = Evidence.encode(
+                Entries.of(glossary, sorted(words)), self.encoder_for(instances)
+            )
         if self._learnt:
+            evidence = evidence or fitted_evidence(instances, self._learnt)
             instances, vectors = with_fitted_labels(
                 instances, vectors, self._learnt.method.examples_, self._learnt.sense_index
             )
-        return choose(instances, vectors, n, n_own, self._threads)
+        strategies = make_query_strategies(instances, vectors, self._threads, evidence)
+        return choose(instances, strategies, n, n_own)
 
     def encoder_for(self, instances: Sequence[Instance]) -> Encoder:
         """The fitted encoder; or before `fit`, the one that these instances would get.
@@ -333,7 +384,7 @@ class Disambiguator:
         return vectors
 
     def save(self, path: StrPath, *, force: bool = False) -> None:
-        """Write one file with the vectors, labels and encoder's settings, but not the text.
+        """Write one file with the vectors, labels, definitions and settings, but not the text.
 
         Parameters
         ----------
@@ -364,7 +415,8 @@ class Disambiguator:
         Disambiguator
             Fitted, but without `transduction_` and `results_`, since it holds no text.
         """
-        learnt, settings, min_score = read_learnt(path)
+        running = {name: options[name] for name in RUNNING_OPTIONS & options.keys()}
+        learnt, settings, min_score = read_learnt(path, running)
         min_score, language = options.pop("min_score", min_score), options.pop("language", None)
         encoder = saved_encoder(path, settings, **options)
         n_jobs = learnt.method.n_jobs = options.get("n_jobs")
@@ -380,24 +432,27 @@ class Disambiguator:
         examples: Examples,
         verdicts: Verdicts,
         remoteness: Floats,
-        given: np.ndarray,
+        taught: list[Instance] | None = None,
     ) -> Results:
         """Spread what is known of some `rows` over all. The others' words have no label."""
 
         def spread(values: np.ndarray, missing: int = 0) -> np.ndarray:
+            values = values[: len(rows)]  # A glossary's entries follow them.
             if len(rows) == len(instances):
                 return values
             whole = np.full((len(instances), *values.shape[1:]), missing, values.dtype)
             whole[rows] = values
             return whole
 
-        sense_index, method, novelty, _ = self._fitted
+        sense_index, method, novelty, *_ = self._fitted
+        given = np.array([bool(taught and one.senses) for one in taught or instances], bool)
         listed = {word: sense_index.find(word) for word in {i.word for i in instances}}
         senses = {word: sense_index.senses[found] for word, found in listed.items() if found}
         if unknown := sorted(listed.keys() - senses.keys()):
             close = get_close_matches(unknown[0], sense_index.senses, n=1)
             logger.warning(
-                f"No sense was learnt for {some(unknown)}: label some of their rows."
+                f"No sense was learnt for {some(unknown)}: label some of their rows, or define "
+                "them."
                 + (f" If {unknown[0]!r} is {close[0]!r}, spell them alike." if close else "")
             )
         probabilities = novelty.discount(verdicts.probabilities, remoteness, examples.groups)
@@ -408,12 +463,14 @@ class Disambiguator:
         return Results(
             instances,
             senses,
-            examples.vectors,
+            examples.vectors if examples.entries is None else examples.vectors[: len(rows)],
             spread(probabilities),
             spread(verdicts.best, -1),
             spread(verdicts.reached),
             spread(remoteness),
             given,
+            taught or instances,
+            spread(self._is_unlabelled[examples.groups, verdicts.best]),
             float(self.min_score),
             self._encoder_name,
             calibrated,
@@ -438,5 +495,5 @@ def _calibrated(
     probabilities = np.zeros((size, examples.labels.shape[1]), np.float32)
     with one_blas_thread():
         found = RidgeMethod(n_jobs=threads).transduce(examples).probabilities
-    probabilities[rows] = novelty.discount(found, remoteness, examples.groups)
+    probabilities[rows] = novelty.discount(found, remoteness, examples.groups)[: len(rows)]
     return probabilities

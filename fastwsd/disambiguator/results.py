@@ -67,7 +67,7 @@ class Results:
     ----------
     instances : list of Instance
     senses : dict
-        Each word's labelled senses, in the order of the columns of `probabilities`.
+        Each word's labelled or defined senses, in the order of the columns of `probabilities`.
     encoded : array-like
         The encoder's vectors, for the rows of the words in `senses` only. See `vectors`.
     probabilities : array of shape (n, C)
@@ -81,6 +81,10 @@ class Results:
         The distance to the nearest other labelled row, over the word's usual distance.
     given : bool array of shape (n,)
         The rows whose labels were learnt from.
+    taught : list of Instance
+        The instances as they were learnt from, with a labeller's answers as labels.
+    from_glossary : bool array of shape (n,)
+        The rows whose guess is a sense that the glossary has and nobody labelled.
     encoder : str
         The name that the output records, if the encoder has one.
     calibrated : callable or None
@@ -95,6 +99,8 @@ class Results:
     reached: Flags
     remoteness: Floats
     given: Flags
+    taught: Sequence[Instance] = field(repr=False)
+    from_glossary: Flags
     min_score: float
     encoder: str
     calibrated: Callable[[], Floats] | None = field(default=None, repr=False)
@@ -125,11 +131,11 @@ class Results:
     @cached_property
     def doubted(self) -> Flags:
         """The given labels that the other labels contradict."""
-        labelled = compress(self.instances, self.given)
+        labelled = compress(self.taught, self.given)
         counts = Counter((i.word, sense) for i in labelled for sense in i.senses)
         doubted = self.given & (self.scores >= DOUBTED_SCORE)
         for row in np.flatnonzero(doubted).tolist():
-            word, senses = self.instances[row].word, self.instances[row].senses
+            word, senses = self.taught[row].word, self.taught[row].senses
             is_common = all(counts[word, sense] >= DOUBTED_LABELS for sense in senses)
             doubted[row] = is_common and self.guesses[row] not in senses
         return doubted
@@ -139,13 +145,17 @@ class Results:
         """The output's columns. A given row keeps its label, with a score of 1."""
         predictions = []
         scores = np.minimum(self.scores.astype(float).round(4), 0.9999).tolist()
-        rows = zip(self.instances, self.guesses, scores, self.given, self.reached, strict=True)
-        for instance, guess, score, is_given, is_reached in rows:
-            if is_given:
-                predictions.append(Prediction(instance.senses[0], instance.senses[0], 1.0, "given"))
+        cases = [~self.reached, self.from_glossary]
+        sources = np.select(cases, ["fallback", "glossary"], "propagated").tolist()
+        rows = zip(self.guesses, scores, self.given, sources, strict=True)
+        for row, (guess, score, is_given, source) in enumerate(rows):
+            if is_given and (senses := self.instances[row].senses):
+                predictions.append(Prediction(senses[0], senses[0], 1.0, "given"))
+            elif is_given:
+                answer = self.taught[row].senses[0]
+                predictions.append(Prediction(answer, answer, None, "labeller"))
             elif guess:
                 sense = guess if score >= self.min_score else ""
-                source: Any = "propagated" if is_reached else "fallback"
                 predictions.append(Prediction(sense, guess, score, source))
             else:
                 predictions.append(Prediction("", "", None, "none"))
@@ -155,7 +165,7 @@ class Results:
     def flags(self) -> list[str]:
         """Why a row deserves a look, or an empty string."""
         has_one_sense = [len(self.senses.get(i.word, ())) == 1 for i in self.instances]
-        is_open = np.array([not instance.senses for instance in self.instances], bool)
+        is_open = np.array([not instance.senses for instance in self.taught], bool)
         reasons = [self.doubted, is_open & self.far, is_open & np.array(has_one_sense, bool)]
         return np.select(reasons, [DOUBTED_FLAG, FAR_FLAG, ONE_SENSE_FLAG], "").tolist()
 
@@ -181,7 +191,7 @@ class Results:
 
     def _summarise(self, word: str, rows: Indices) -> WordSummary:
         senses, given = self.senses.get(word, ()), rows[self.given[rows]]
-        hits = np.array([self.guesses[row] in self.instances[row].senses for row in given], bool)
+        hits = np.array([self.guesses[row] in self.taught[row].senses for row in given], bool)
         is_telling = 1 < len(senses) < len(given) - 1 and (self.best[given] >= 0).all()
         predicted = rows[~self.given[rows] & (self.best[rows] >= 0)]
         accuracy = low = high = None

@@ -8,8 +8,10 @@ import numpy as np
 from fastwsd._utils.archive import DISAMBIGUATOR, open_model, typed, write_model
 from fastwsd._utils.array_checks import Arrays, check_range, check_shapes, ensure
 from fastwsd._utils.files import StrPath
+from fastwsd.disambiguator.evidence import Definitions
 from fastwsd.disambiguator.sense_index import SenseIndex
-from fastwsd.encoders.saved import check_settings
+from fastwsd.encoders.definitions import SenseVectors
+from fastwsd.encoders.saved import check_settings, saved_encoder
 from fastwsd.graph.groups import Indices
 from fastwsd.methods.base import Method
 from fastwsd.methods.examples import Examples
@@ -24,12 +26,24 @@ SHAPES = {
     "usual_distance": "float32 words",
     "log_odds": "float32 words",
 }
+EXAMPLE_ARRAYS = ("vectors", "labels", "groups", "forms")
+GLOSSARY_SHAPES = {
+    "entries": "bool rows",
+    "targets": "float32 definitions target_width",
+    "biases": "float32 definitions",
+    "sentences": "float32 definitions sentence_width",
+}
 METHOD_PREFIX = "method."
 
 
 class SavedMethod(TypedDict):
     name: str
     parameters: NotRequired[dict[str, Any]]
+
+
+class SavedGlossary(TypedDict):
+    definitions: dict[str, dict[str, str]]
+    sentence_encoder: dict[str, Any] | None
 
 
 class SavedHeader(TypedDict):
@@ -39,6 +53,7 @@ class SavedHeader(TypedDict):
     senses: dict[str, list[str]]
     forms: list[tuple[str, str]]
     language: NotRequired[str | None]
+    glossary: NotRequired[SavedGlossary]
 
 
 class Learnt(NamedTuple):
@@ -48,6 +63,7 @@ class Learnt(NamedTuple):
     method: Method
     novelty: Novelty
     language: str | None
+    definitions: Definitions | None
 
 
 def write_learnt(path: StrPath, learnt: Learnt, encoder: dict[str, Any], min_score: float) -> None:
@@ -61,26 +77,39 @@ def write_learnt(path: StrPath, learnt: Learnt, encoder: dict[str, Any], min_sco
         "forms": learnt.sense_index.forms,
         "language": learnt.language,
     }
-    arrays = learnt.method.examples_._asdict() | learnt.novelty._asdict()
+    examples = learnt.method.examples_
+    arrays = {name: getattr(examples, name) for name in EXAMPLE_ARRAYS} | learnt.novelty._asdict()
+    if definitions := learnt.definitions:
+        sentences = definitions.sentence_encoder and definitions.sentence_encoder.settings
+        header["glossary"] = {"definitions": definitions.texts, "sentence_encoder": sentences}
+        arrays |= {"entries": examples.entries} | definitions.vectors._asdict()
     arrays |= {METHOD_PREFIX + key: array for key, array in own_arrays.items()}
     write_model(path, DISAMBIGUATOR, header, arrays)
 
 
-def read_learnt(path: StrPath) -> tuple[Learnt, dict[str, Any], float]:
-    """What `write_learnt` was given."""
+def read_learnt(path: StrPath, running: dict[str, Any]) -> tuple[Learnt, dict[str, Any], float]:
+    """What `write_learnt` was given. A sentence encoder gets the `running` options."""
     with open_model(path, DISAMBIGUATOR) as (stored, arrays):
         header: SavedHeader = typed(stored, SavedHeader)
         check_settings(header["encoder"])
         ensure(0 <= header["min_score"] <= 1, "min_score")
         sense_index = SenseIndex(header["senses"], header["forms"])
         examples = _checked_examples(arrays, sense_index)
-        own_arrays = {
-            key.removeprefix(METHOD_PREFIX): arrays[key] for key in arrays.keys() - SHAPES
-        }
+        if glossary := header.get("glossary"):
+            _check_glossary(glossary, arrays, examples, sense_index)
+            examples = examples._replace(entries=arrays["entries"])
+        own = arrays.keys() - SHAPES - GLOSSARY_SHAPES.keys()
+        own_arrays = {key.removeprefix(METHOD_PREFIX): arrays[key] for key in own}
         parameters = header["method"].get("parameters", {})
         method = method_class(header["method"]["name"]).restore(parameters, own_arrays, examples)
     novelty = Novelty._make(arrays[key] for key in Novelty._fields)
-    learnt = Learnt(sense_index, method, novelty, header.get("language"))
+    definitions = None
+    if glossary:
+        settings = glossary["sentence_encoder"]
+        sentences = saved_encoder(path, settings, **running) if settings else None
+        vectors = SenseVectors._make(arrays[key] for key in SenseVectors._fields)
+        definitions = Definitions(glossary["definitions"], vectors, sentences)
+    learnt = Learnt(sense_index, method, novelty, header.get("language"), definitions)
     return learnt, header["encoder"], header["min_score"]
 
 
@@ -105,7 +134,21 @@ def _checked_examples(arrays: Arrays, sense_index: SenseIndex) -> Examples:
     ensure(len(word_of_form) == len(forms), "forms")
     ensure(np.array_equal(word_of_form[arrays["forms"]], arrays["groups"]), "forms")
     ensure((arrays["usual_distance"] > SAME / 2).all(), "usual_distance")
-    examples = Examples._make(arrays[key] for key in Examples._fields)
+    examples = Examples(*(arrays[key] for key in EXAMPLE_ARRAYS))
     own_columns = np.arange(sizes["columns"]) < counts[:, None]
     ensure(np.array_equal(examples.label_counts() > 0, own_columns), "labels")
     return examples
+
+
+def _check_glossary(
+    glossary: SavedGlossary, arrays: Arrays, examples: Examples, sense_index: SenseIndex
+) -> None:
+    texts, settings = glossary["definitions"], glossary["sentence_encoder"]
+    ensure(all(own.keys() <= {*sense_index.senses[word]} for word, own in texts.items()), "senses")
+    counts = {"rows": len(examples.groups), "definitions": sum(map(len, texts.values()))}
+    sizes = check_shapes(arrays, GLOSSARY_SHAPES, **counts)
+    ensure(sizes["target_width"] <= examples.vectors.shape[1], "targets")
+    ensure(bool(settings) == bool(sizes["sentence_width"]), "sentences")
+    check_range(arrays, *SenseVectors._fields)
+    if settings:
+        check_settings(settings)

@@ -15,6 +15,9 @@ class SenseIndex:
     def __init__(self, senses: Mapping[str, Sequence[str]], forms: Iterable[Sequence[str]]) -> None:
         self.senses = {word: tuple(own) for word, own in senses.items()}
         self.forms = [(word, form) for word, form in forms]
+        self.words = list(self.senses)
+        # Estimators would read a single column of labels as class numbers.
+        self.columns = max([2, *map(len, self.senses.values())])
         self._numbers = {word: number for number, word in enumerate(self.senses)}
         self._form_numbers = {form: number for number, form in enumerate(self.forms)}
 
@@ -34,8 +37,7 @@ class SenseIndex:
     def examples(self, instances: Sequence[Instance], vectors: Floats) -> Examples:
         """The instances that this was made of, with their labels."""
         columns = [[self.senses[i.word].index(sense) for sense in i.senses] for i in instances]
-        # Estimators would read a single column as class numbers.
-        return self.queries(instances, vectors)._replace(labels=label_matrix(columns, 2))
+        return self.queries(instances, vectors)._replace(labels=label_matrix(columns, self.columns))
 
     def queries(self, instances: Sequence[Instance], vectors: Floats) -> Examples:
         """Any instances of the listed words, without labels."""

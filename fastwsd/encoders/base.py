@@ -1,6 +1,6 @@
 """What every encoder can do."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,14 @@ class Encoder:
     def encode_lazily(self, instances: Iterable[Instance]) -> Any:
         """`encode`'s array or, to save memory, an object that makes the rows it is indexed with."""
         return self.encode(instances)
+
+    def without_dropping(self) -> "Encoder":
+        """An encoder of the same space that reads every piece. A definition needs them all."""
+        return self
+
+    def alongside(self, settings: Mapping[str, Any]) -> "Encoder":
+        """Another transformer, with this one's device, threads and cache."""
+        raise NotImplementedError
 
 
 class ForeignEncoder(Encoder):

@@ -24,3 +24,11 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "multilingual": {"model": "FacebookAI/xlm-roberta-base"},
 }
+
+
+# The sentence encoders that find how near a use's topic is to a definition's.
+ENGLISH_SENTENCES = {name: PRESETS["fast"][name] for name in ("model", "revision", "layers")}
+MULTILINGUAL_SENTENCES = {
+    "model": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "layers": (-1,),
+}

@@ -9,7 +9,7 @@ from fastwsd._utils.archive import typed
 from fastwsd._utils.array_checks import ensure
 from fastwsd._utils.files import StrPath
 from fastwsd.encoders.base import Encoder
-from fastwsd.encoders.presets import PRESETS
+from fastwsd.encoders.presets import MULTILINGUAL_SENTENCES, PRESETS
 from fastwsd.encoders.registry import AUTO, CUES, RUNNING_OPTIONS, encoder_class, named_encoder
 from fastwsd.encoders.transformer.checkpoints import downloaded
 from fastwsd.encoders.transformer.encoder import DEFAULT_MODEL, TransformerEncoder
@@ -17,7 +17,7 @@ from fastwsd.errors import ModelError
 
 # How to run, and other files to read, are for the caller to say.
 NEVER_SAVED = RUNNING_OPTIONS - {"precision"} | {"vectors"}
-OUR_MODELS = {DEFAULT_MODEL, *(preset["model"] for preset in PRESETS.values())}
+OUR_MODELS = {DEFAULT_MODEL, *(one["model"] for one in (*PRESETS.values(), MULTILINGUAL_SENTENCES))}
 
 
 class EncoderSettings(TypedDict, total=False):

@@ -1,7 +1,7 @@
 """Part-of-speech tags of the target and of three tokens on each side, as features."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata
 from operator import itemgetter
 from typing import Any
@@ -48,6 +48,12 @@ class WithTags(Encoder):
 
     def fitted_to(self, instances: Sequence[Instance]) -> "WithTags":
         return WithTags(self.encoder.fitted_to(instances), cache=self.cache, progress=self.progress)
+
+    def without_dropping(self) -> Encoder:
+        return WithTags(self.encoder.without_dropping(), cache=self.cache, progress=self.progress)
+
+    def alongside(self, settings: Mapping[str, Any]) -> Encoder:
+        return self.encoder.alongside(settings)
 
     def encode(self, instances: Iterable[Instance]) -> Vectors:
         instances = list(instances)

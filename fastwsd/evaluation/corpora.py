@@ -13,9 +13,9 @@ from fastwsd._utils.decoding import read_text
 from fastwsd.corpora.all_words import read_sentences
 from fastwsd.corpora.wordnet import WordNet
 from fastwsd.data.formats.key import finder, is_key, read_key_file
+from fastwsd.data.glossary import Glossary
 from fastwsd.data.installed import PACKAGES, find_corpus
 from fastwsd.data.instance import Instance
-from fastwsd.data.inventory import Inventory
 from fastwsd.data.reading import read
 from fastwsd.errors import InputError
 from fastwsd.evaluation.config import FRACTION, NAME, Config, checked, hint, whole
@@ -151,6 +151,6 @@ def _definitions(
             word = item or word
             yield (word, sense), html.unescape(" ".join(texts))
     else:
-        inventory = Inventory(locate(source))
+        glossary = Glossary(locate(source))
         for word in words:
-            yield from (((word, sense), text) for sense, text in inventory.senses_of(word).items())
+            yield from (((word, sense), text) for sense, text in glossary.senses_of(word).items())

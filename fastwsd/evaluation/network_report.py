@@ -32,7 +32,7 @@ def is_scores(path: Path) -> bool:
 
 def write_report(trained: Trained, scores: Mapping[str, Score], folder: Path) -> None:
     """``cost.png`` and ``pca.png`` for the commonest words, and ``words.csv`` for all."""
-    (vectors, labels, groups, _), senses = trained.examples, trained.split.senses
+    (vectors, labels, groups, *_), senses = trained.examples, trained.split.senses
     lemmas, maps, costs = list(senses), {}, {}
     for word, _ in Counter(groups.tolist()).most_common(PICTURED_WORDS):
         costs[lemmas[word]] = trained.networks.network.costs_[word]

@@ -1,7 +1,7 @@
 """An encoder that sends partitions of its instances to other processes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
@@ -41,6 +41,12 @@ class SpreadEncoder(Encoder):
 
     def fitted_to(self, instances: Sequence[Instance]) -> Encoder:
         return SpreadEncoder(self._encoder.fitted_to(instances), self._mapper)
+
+    def without_dropping(self) -> Encoder:
+        return SpreadEncoder(self._encoder.without_dropping(), self._mapper)
+
+    def alongside(self, settings: Mapping[str, Any]) -> Encoder:
+        return SpreadEncoder(self._encoder.alongside(settings), self._mapper)
 
     def encode(self, instances: Iterable[Instance]) -> Vectors:
         instances, rows_of = checked_instances(instances), defaultdict(list)

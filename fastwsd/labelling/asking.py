@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from logging.handlers import BufferingHandler
+from numbers import Integral
+from typing import Any
 
 from rich.console import Console
 
@@ -13,6 +15,7 @@ from fastwsd.data.instance import UNSURE
 from fastwsd.disambiguator.model import Disambiguator
 from fastwsd.errors import InputError
 from fastwsd.labelling.keyboard import BACKSPACE, END_OF_INPUT, ENTER, ESCAPE, keyboard
+from fastwsd.labelling.labellers import Labeller, ask_labeller, name_of
 from fastwsd.labelling.screen import SENSE_KEYS, draw
 from fastwsd.labelling.session import Session, UnlistedSenseError
 
@@ -23,11 +26,13 @@ def label(
     path: StrPath,
     wsd: Disambiguator | None = None,
     *,
-    senses: StrPath | None = None,
+    senses: Any = None,
+    labeller: Labeller | None = None,
+    budget: int | None = None,
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> int:
-    """Label a table's rows in the terminal.
+    """Label a table's rows in the terminal, or by a program.
 
     Each answer is saved in the file at once, and the next row is chosen from the answers so far.
 
@@ -37,8 +42,14 @@ def label(
         A table, such as `fastwsd.find`'s rows written to a file.
     wsd : Disambiguator, optional
         Its encoder is used. It need not be fitted.
-    senses : path, optional
-        A table of each word's senses. They get the keys, and no other sense is accepted.
+    senses : optional
+        A glossary, as for `Disambiguator`. Its senses get the keys, and no other is accepted.
+    labeller : callable, optional
+        Answers in place of a person. It takes an instance and a dict of the word's senses with
+        their definitions, and returns a sense, or None if it is unsure. Its answers go to the
+        column ``labeller_sense`` and its name to ``labeller``, and `propagate` learns from them.
+    budget : int, optional
+        How often the labeller may be called, for all the words together. A labeller needs one.
     encoding, columns
         As for `fastwsd.read`.
 
@@ -47,6 +58,14 @@ def label(
     int
         The number of answers given.
     """
+    if labeller is not None or budget is not None:
+        if not callable(labeller) or not isinstance(budget, Integral) or budget < 0:
+            raise InputError("Give both a callable as labeller and a whole number as budget.")
+        name = name_of(labeller)
+        session = Session(
+            path, wsd, senses=senses, labeller=name, encoding=encoding, columns=columns
+        )
+        return ask_labeller(session, labeller, budget)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError(
             "Labelling needs a terminal. Without one, write rows to label with "

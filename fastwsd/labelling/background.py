@@ -10,6 +10,7 @@ import numpy as np
 
 from fastwsd._utils.progress import IS_HIDDEN
 from fastwsd.data.instance import Instance
+from fastwsd.disambiguator.evidence import Entries, Evidence
 from fastwsd.disambiguator.suggesting import make_query_strategies
 from fastwsd.encoders.base import Encoder
 from fastwsd.methods.examples import Floats
@@ -39,12 +40,20 @@ class BackgroundEncoding:
     """
 
     def __init__(
-        self, words: Mapping[str, list[Instance]], encoder: Encoder, focus: str, threads: int
+        self,
+        words: Mapping[str, list[Instance]],
+        entries: Entries,
+        encoder: Encoder,
+        focus: str,
+        threads: int,
     ) -> None:
         self.focus, self.done, self.total = focus, 0, sum(map(len, words.values()))
         self._words, self._encoder, self._threads = words, encoder, threads
         self._orders = {word: _labelled_then_random(own) for word, own in words.items()}
         self._vectors: dict[str, list[Floats]] = {word: [] for word in words}  # in that order
+        self._passages: dict[str, list[Floats]] = {word: [] for word in words}  # with a glossary
+        self._entries = entries
+        self._evidence: Evidence | None = None
         self._ready: dict[str, Ready] = {}
         self._error: BaseException | None = None
         self._is_stopped = False
@@ -72,6 +81,10 @@ class BackgroundEncoding:
         unasked = (one for one in self._orders[word] if one not in labels and one not in passed)
         return Suggestion(list(islice(unasked, 1)), None)
 
+    def finish(self) -> None:
+        """Wait until every row is ready."""
+        self._thread.join()
+
     def stop(self) -> None:
         """What has been encoded stays in the cache."""
         self._is_stopped = True
@@ -81,6 +94,7 @@ class BackgroundEncoding:
         IS_HIDDEN.set(True)
         started, built = time.monotonic(), 0
         try:
+            self._evidence = Evidence.encode(self._entries, self._encoder)
             while self.done < self.total:
                 if self._is_stopped or not threading.main_thread().is_alive():
                     return
@@ -101,9 +115,14 @@ class BackgroundEncoding:
             for position in self._orders[word][len(self._vectors[word]) :]
         )
         batch = list(islice(waiting, min(max(FIRST_ROWS, self.done), ROWS_AT_ONCE)))
-        vectors = self._encoder.encode([instance for _, instance in batch])
-        for (word, _), vector in zip(batch, vectors, strict=True):
+        instances = [instance for _, instance in batch]
+        vectors = self._encoder.encode(instances)
+        passages = (
+            self._evidence.definitions.passages(instances) if self._evidence else vectors[:, :0]
+        )
+        for (word, _), vector, passage in zip(batch, vectors, passages, strict=True):
             self._vectors[word].append(vector)
+            self._passages[word].append(passage)
         return len(batch)
 
     def _has_focus_grown(self) -> bool:
@@ -114,15 +133,19 @@ class BackgroundEncoding:
 
     def _build(self) -> dict[str, Ready]:
         positions: dict[str, list[int]] = {}
-        instances, vectors = [], []
+        instances, vectors, passages = [], [], []
         for word, own in self._vectors.items():
-            by_position = dict(zip(self._orders[word], own, strict=False))
-            positions[word] = sorted(by_position)
+            turns = np.argsort(self._orders[word][: len(own)]).tolist()
+            positions[word] = [self._orders[word][turn] for turn in turns]
             instances += [self._words[word][position] for position in positions[word]]
-            vectors += [by_position[position] for position in positions[word]]
+            vectors += [own[turn] for turn in turns]
+            passages += [self._passages[word][turn] for turn in turns]
+        strategies = make_query_strategies(
+            instances, np.array(vectors), self._threads, self._evidence, np.array(passages)
+        )
         return {
             (name := instances[rows[0]].word): Ready(positions[name], strategy)
-            for rows, strategy in make_query_strategies(instances, np.array(vectors), self._threads)
+            for rows, strategy in strategies
         }
 
 

@@ -7,10 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastwsd.data.instance import SENSE_SEPARATOR, Instance, fold, is_output, split_senses
-from fastwsd.data.inventory import Inventory
-from fastwsd.data.labels import FAR_FLAG
+from fastwsd.data.glossary import Glossary
+from fastwsd.data.instance import (
+    PREDICTED_SOURCES,
+    SENSE_SEPARATOR,
+    Instance,
+    fold,
+    is_output,
+    split_senses,
+)
+from fastwsd.data.labels import FAR_FLAG, with_labellers_answer
 from fastwsd.data.sheets import cell
+from fastwsd.disambiguator.evidence import Entries
 from fastwsd.disambiguator.model import Disambiguator
 from fastwsd.disambiguator.results import FLAG_COLUMN, Results
 from fastwsd.disambiguator.suggesting import make_query_strategies
@@ -42,12 +50,13 @@ class RowSense(NamedTuple):
 
 
 def describe_words(
-    instances: Sequence[Instance], wsd: Disambiguator, inventory: Inventory | None
+    instances: Sequence[Instance], wsd: Disambiguator, glossary: Glossary | None
 ) -> list[dict[str, Any]]:
     """An entry for each word, in alphabetical order."""
     wsd, results = copy(wsd), None
-    if any(instance.senses for instance in instances):
-        results = wsd.fit(instances).results_
+    is_labelled = any(with_labellers_answer(instance).senses for instance in instances)
+    if is_labelled or Entries.of(glossary, [*{instance.word for instance in instances}]).texts:
+        results = wsd.fit(instances, senses=glossary).results_
         vectors = results.vectors.copy()
         if rest := [row for row, i in enumerate(instances) if i.word not in results.senses]:
             vectors[rest] = wsd.encode([instances[row] for row in rest])
@@ -61,7 +70,8 @@ def describe_words(
             [instances[row] for row in rows],
             [sense_of_row(instances[row], row, results, labels) for row in rows],
             strategy,
-            inventory.senses_of(word) if inventory else {},
+            glossary.senses_of(word) if glossary else {},
+            results.senses.get(word, ()) if results else (),
         )
         accuracy = results.words[word].describe_accuracy() if results else "no labels"
         entries.append({"word": word, "accuracy": accuracy} | entry)
@@ -89,7 +99,7 @@ def sense_of_row(
         return new
     return RowSense(
         (guess,) if split_senses(cell(cells, "sense")) else (),
-        "fallback" if cell(cells, "source") == "fallback" else "propagated",
+        cell(cells, "source") if cell(cells, "source") in PREDICTED_SOURCES else "propagated",
         as_score(cell(cells, "score")),
         guess,
         cell(cells, FLAG_COLUMN) == FAR_FLAG if FLAG_COLUMN in cells else new.far,
@@ -111,6 +121,7 @@ def describe_word(
     verdicts: list[RowSense],
     strategy: QueryStrategy,
     definitions: Mapping[str, str],
+    learnt: Sequence[str],
 ) -> dict[str, Any]:
     first_senses = [verdict.senses[0] if verdict.senses else "" for verdict in verdicts]
     counts = Counter(first_senses)
@@ -137,7 +148,7 @@ def describe_word(
             strict=True,
         )
     ]
-    return {"notes": notes(instances, verdicts, definitions), "senses": senses, "rows": rows}
+    return {"notes": notes(verdicts, definitions, learnt), "senses": senses, "rows": rows}
 
 
 def describe_row(instance: Instance, verdict: RowSense) -> dict[str, Any]:
@@ -197,18 +208,19 @@ def labelled_neighbors(
 
 
 def notes(
-    instances: list[Instance], verdicts: list[RowSense], definitions: Mapping[str, str]
+    verdicts: list[RowSense], definitions: Mapping[str, str], learnt: Sequence[str]
 ) -> list[str]:
-    labelled = {sense for instance in instances for sense in instance.senses}
     said = []
-    if not labelled and any(verdict.guess for verdict in verdicts):
+    if not learnt and any(verdict.guess for verdict in verdicts):
         said.append("To see the labels behind these predictions, name their table too.")
-    elif not labelled:
+    elif not learnt:
         said.append("No row is labelled yet. Groups on the map hint at the senses.")
-    elif len(labelled) == 1:
+    elif len(learnt) == 1:
         said.append("Only one sense is labelled, so every row gets it. Label the others too.")
-    if labelled and (missing := [sense for sense in definitions if sense not in labelled]):
-        said.append(f"No row can get these senses until one is labelled: {some(missing)}.")
+    if learnt and (missing := [sense for sense in definitions if sense not in learnt]):
+        said.append(
+            f"No row can get these senses until one is labelled or defined: {some(missing)}."
+        )
     if stale := sum(verdict.is_stale for verdict in verdicts):
         said.append(
             f"The table's predictions are shown. Its labels, with this report's model and method, "

@@ -12,7 +12,7 @@ from string import Template
 from typing import Any
 
 from fastwsd._utils.files import StrPath, atomic_write, check_overwrite, unless_it_is
-from fastwsd.data.inventory import Inventory
+from fastwsd.corpora.glossaries import open_glossary
 from fastwsd.data.options import ReadOptions
 from fastwsd.data.output import check_format
 from fastwsd.data.reading import read
@@ -29,7 +29,7 @@ def report(
     path: StrPath,
     wsd: Disambiguator | None = None,
     *,
-    senses: StrPath | None = None,
+    senses: Any = None,
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
     force: bool = False,
@@ -45,8 +45,8 @@ def report(
         An ``.html`` file. It holds the passages, so it is as confidential as they are.
     wsd : Disambiguator, optional
         Its encoder and method are used. It need not be fitted, and is left as it is.
-    senses : path, optional
-        A table of each word's senses, whose definitions are shown.
+    senses : optional
+        A glossary, as for `Disambiguator`. Its definitions are shown too.
     encoding, columns
         As for `fastwsd.read`.
     force : bool
@@ -59,13 +59,13 @@ def report(
     check_format(path, (".html", ".htm"))
     check_overwrite(path, unless_it_is("report", is_report), force=force)
     wsd = wsd or Disambiguator()
-    inventory = None if senses is None else Inventory(senses, ReadOptions(encoding, columns))
+    glossary = open_glossary(senses, ReadOptions(encoding, columns, wsd.language)) or wsd.glossary
     instances = read(
-        instances, senses=inventory, encoding=encoding, columns=columns, language=wsd.language
+        instances, senses=glossary, encoding=encoding, columns=columns, language=wsd.language
     )
     if not instances:
         raise InputError("There are no rows to report on. Name a table of occurrences.")
-    words = describe_words(instances, wsd, inventory)
+    words = describe_words(instances, wsd, glossary)
     with atomic_write(path) as file:
         file.write(render(words, Path(path).stem).encode(errors="replace"))
 

@@ -3,14 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from fastwsd._utils.files import StrPath
+from fastwsd.corpora.glossaries import open_glossary
 from fastwsd.data.editing import TableFile
 from fastwsd.data.instance import SENSE_SEPARATOR, UNSURE, Instance, fold, split_senses
-from fastwsd.data.inventory import Inventory
+from fastwsd.data.labels import LABELLER, LABELLER_SENSE
 from fastwsd.data.options import ReadOptions
+from fastwsd.data.reading import as_taught
+from fastwsd.disambiguator.evidence import Entries
 from fastwsd.disambiguator.model import Disambiguator
 from fastwsd.errors import InputError
 from fastwsd.graph.threads import thread_count
@@ -61,7 +64,7 @@ class Session:
     """The questions and answers of `fastwsd.label`, without the terminal.
 
     Each answer is in the file when the call that gives it returns. If it cannot be saved, the
-    call raises and changes nothing.
+    call raises and changes nothing. With a `labeller`'s name, the answers are stored as its own.
 
     Attributes
     ----------
@@ -78,32 +81,34 @@ class Session:
         path: StrPath,
         wsd: Disambiguator | None = None,
         *,
-        senses: StrPath | None = None,
+        senses: Any = None,
+        labeller: str | None = None,
         encoding: str | None = None,
         columns: Mapping[str, str] | None = None,
     ) -> None:
         wsd = wsd or Disambiguator()
         options = ReadOptions(encoding, columns, wsd.language)
-        self._inventory = None if senses is None else Inventory(senses, options)
-        self._table = TableFile(path, self._inventory, options)
+        self._glossary = open_glossary(senses, options) or wsd.glossary
+        self._labeller, new_columns = labeller, (LABELLER, LABELLER_SENSE) if labeller else ()
+        self._table = TableFile(path, self._glossary, options, new_columns)
         self._history: list[Step] = []
         self._position: int | None = None
         self._chooser = ThreadPoolExecutor(1)
         self._ahead: tuple[WordProgress, Future[Suggestion]] | None = None
-        instances = self._table.instances
+        instances = as_taught(self._table.instances, self._glossary)
         unfinished = {i.word for i in instances if not i.senses and not i.unsure}
         rows = defaultdict(list)
         for row, instance in enumerate(instances):
             if instance.word in unfinished:
                 rows[instance.word].append(row)
-        self.words = [self._word(name, own) for name, own in rows.items()]
+        by_word = {name: [instances[row] for row in own] for name, own in rows.items()}
+        self.words = [self._word(name, own, by_word[name]) for name, own in rows.items()]
         if self.words:
             self.word = min(self.words, key=lambda word: len(word.labels))
-            by_word = {name: [instances[row] for row in own] for name, own in rows.items()}
             encoder = wsd.encoder_for([one for one in instances if one.word in unfinished])
             _ = encoder.settings  # A download, or a wrong name, shows before the first question.
-            threads = thread_count(wsd.n_jobs)
-            self.encoding = BackgroundEncoding(by_word, encoder, self.word.name, threads)
+            entries, threads = Entries.of(self._glossary, list(rows)), thread_count(wsd.n_jobs)
+            self.encoding = BackgroundEncoding(by_word, entries, encoder, self.word.name, threads)
             self._ask()
 
     def close(self) -> None:
@@ -111,9 +116,8 @@ class Session:
         if self.words:
             self.encoding.stop()
 
-    def _word(self, name: str, rows: list[int]) -> WordProgress:
-        own = [self._table.instances[row] for row in rows]
-        listed = self._inventory.senses_of(name) if self._inventory else {}
+    def _word(self, name: str, rows: list[int], own: list[Instance]) -> WordProgress:
+        listed = self._glossary.senses_of(name) if self._glossary else {}
         used = dict.fromkeys(sorted({sense for i in own for sense in i.senses}, key=fold), "")
         labels = {position: i.senses for position, i in enumerate(own) if i.senses}
         unsure = {position for position, i in enumerate(own) if i.unsure}
@@ -138,9 +142,11 @@ class Session:
         spellings = {fold(known): known for known in self.word.senses}
         senses = [spellings.setdefault(fold(typed), typed) for typed in split_senses(sense)]
         answered = step.instance.relabel(SENSE_SEPARATOR.join(senses) or UNSURE)
-        if self._inventory and (unlisted := [s for s in senses if s not in self.word.senses]):
-            raise UnlistedSenseError(f"Add {unlisted[0]!r} to {self._inventory.file} first.")
-        self._save(step, answered)
+        if self._glossary and (unlisted := [s for s in senses if s not in self.word.senses]):
+            raise UnlistedSenseError(f"Add {unlisted[0]!r} to {self._glossary.file} first.")
+        marks = {LABELLER: self._labeller, LABELLER_SENSE: answered.given_sense}
+        by_labeller = replace(step.instance, row={**step.instance.row, **marks})
+        self._save(step, by_labeller if self._labeller else answered)
         self._history.append(step)
         if answered.senses:
             self.word.labels[step.position] = answered.senses
@@ -173,8 +179,19 @@ class Session:
         """Go on to the next word that has rows left, round and round."""
         after = self.words.index(self.word) + 1
         others = self.words[after:] + self.words[:after]
-        self.word = next((word for word in others if not word.is_finished), self.word)
+        self.go_to(next((word for word in others if not word.is_finished), self.word))
+
+    def go_to(self, word: WordProgress) -> None:
+        """Ask about one of `words`."""
+        self.word = word
         self._choose()
+
+    def wait_for_vectors(self) -> None:
+        """Choose among all the rows from now on, however long their encoding takes."""
+        if self.words:
+            self.encoding.finish()
+            self._ahead = None
+            self._choose()
 
     def _step(self) -> Step:
         if self._position is None or self.current is None:

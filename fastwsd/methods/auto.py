@@ -15,7 +15,7 @@ from fastwsd.methods.base import Method, Parameters
 from fastwsd.methods.batches import BATCH_ROWS, fill_by_batch, map_batches
 from fastwsd.methods.by_word import ByWord
 from fastwsd.methods.examples import Examples, Flags, Floats, Verdicts, rows_by_group
-from fastwsd.methods.features import NEIGHBORS, SMOOTHING, Space, smooth, smoothed_features
+from fastwsd.methods.features import NEIGHBORS, SMOOTHING, Space, smooth, smoothed_examples
 from fastwsd.methods.novelty import SAME
 from fastwsd.methods.ridge import fit_word, softmax
 
@@ -31,6 +31,7 @@ SHAPES = {
 }
 # Of a larger word, a new row's neighbours come from an even sample, so that no answer waits.
 MOST_SEARCHED = 5000
+SHARPNESS_WITHOUT_USES = 0.7  # With no neighbours to smooth them, priors are too sure.
 FIRST_PARAMETERS: Parameters = {"smoothing": 0.5, "most_searched": None}  # of version 1's models
 
 
@@ -79,16 +80,20 @@ class RidgeMethod(Method):
         )
 
         def fit_batch(rows: Indices, threads: int) -> None:
-            features, groups = self._space.transform(examples.take(rows)), examples.groups[rows]
-            lengths = smooth(features, groups, threads, self.smoothing)
-            for word, own in rows_by_group(groups):
+            batch = examples.take(rows)
+            features, priors = self._space.transform(batch), batch.priors
+            del batch  # Its vectors are a copy.
+            lengths = smooth(features, examples.groups[rows], threads, self.smoothing, priors)
+            for word, own in rows_by_group(examples.groups[rows]):
                 cells, senses = np.s_[rows[own], : self._n_senses[word]], self._senses_of(word)
-                fit = fit_word(features[own], examples.labels[cells])
+                own_priors = None if priors is None else priors[own, cells[1]]
+                fit = fit_word(features[own], examples.labels[cells], own_priors)
                 scores[cells], probabilities[cells] = fit.scores, fit.probabilities
                 weights[senses], bias[senses] = fit.weights / lengths[own[0]], fit.bias
                 inverse_temperatures[word] = fit.inverse_temperature
 
         list(map_batches(fit_batch, examples.groups, threads))
+        inverse_temperatures[~self._has_uses] *= SHARPNESS_WITHOUT_USES
         return Verdicts.of(probabilities)
 
     def answer(self, new: Examples) -> Verdicts:
@@ -103,7 +108,7 @@ class RidgeMethod(Method):
 
     def classify_draws(self, examples: Examples, labelled: Flags) -> NDArray[np.int32]:
         # The features know no labels, so the draws share them.
-        smoothed = smoothed_features(examples, thread_count(self.n_jobs), self.smoothing)
+        smoothed = smoothed_examples(examples, thread_count(self.n_jobs), self.smoothing).vectors
         classes = np.zeros(labelled.shape, np.int32)
         for _, rows in rows_by_group(examples.groups):
             features, all_labels = smoothed[rows], examples.labels[rows].astype(np.float32)
@@ -142,8 +147,11 @@ class RidgeMethod(Method):
         probabilities = np.zeros(around.shape, np.float32)
         for word, rows in rows_by_group(new.groups):
             count, senses = self._n_senses[word], self._senses_of(word)
-            own = new.vectors[rows] @ weights[senses].T + bias[senses]
-            scores = (1 - self.smoothing) * own + self.smoothing * around[rows, :count]
+            offsets = bias[senses] + (0 if new.priors is None else new.priors[rows, :count])
+            own = new.vectors[rows] @ weights[senses].T + offsets
+            # A glossary's entries alone are no sample of the text.
+            others = around[rows, :count] if self._has_uses[word] else offsets
+            scores = (1 - self.smoothing) * own + self.smoothing * others
             is_fitted = repeated[rows] >= 0
             scores[is_fitted] = fitted[repeated[rows[is_fitted]], :count]
             probabilities[rows, :count] = softmax(inverse_temperatures[word] * scores)
@@ -152,6 +160,7 @@ class RidgeMethod(Method):
     def _keep(self, examples: Examples, space: Space) -> None:
         self.examples_, self._space, self._n_senses = examples, space, examples.sense_counts()
         self._ends = np.cumsum(self._n_senses)
+        self._has_uses = np.bincount(examples.groups, ~examples.is_entry) > 0
         self._fitted_rows = ByWord(examples, transform=space.transform, most=self.most_searched)
 
     def _senses_of(self, word: int) -> slice:

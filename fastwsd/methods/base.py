@@ -58,7 +58,7 @@ class Method:
         -------
         Verdicts
         """
-        self.examples_, (_, labels, groups, _) = examples, examples
+        self.examples_, (_, labels, groups, *_) = examples, examples
         vars(self).pop("_fitted", None)
         answer = self._answerer()
         try:
@@ -103,7 +103,7 @@ class Method:
         -------
         int32 array of shape (draws, n)
         """
-        X, labels, groups, _ = examples
+        X, labels, groups, *_ = examples
         classes = np.zeros(labelled.shape, np.int32)
         for found, is_known in zip(classes, labelled, strict=True):
             self.fit(X, labels * is_known[:, None], groups)
@@ -152,7 +152,7 @@ class Method:
 
     def _trained(self, labels: Floats) -> Self:
         """A copy that has learnt the examples with these labels."""
-        vectors, _, groups, _ = self.examples_
+        vectors, _, groups, *_ = self.examples_
         return copy(self).fit(vectors[:], labels, groups)
 
     def _answerer(self) -> Answerer:

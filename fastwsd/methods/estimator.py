@@ -279,7 +279,7 @@ class Propagation(ClassifierMixin, BaseEstimator, Method):
 
     def _answerer(self) -> Answerer:
         """One graph serves every fold."""
-        vectors, _, groups, _ = self.examples_
+        vectors, _, groups, *_ = self.examples_
         check_k(self.n_neighbors)
         k = min(self.n_neighbors, np.bincount(groups).max())
 
@@ -302,7 +302,7 @@ class Propagation(ClassifierMixin, BaseEstimator, Method):
 
     def _verdicts(self, examples: Examples, rows: Indices) -> Verdicts:
         """All at once, since each call goes through all the fitted rows."""
-        vectors, _, groups, _ = examples.take(rows)
+        vectors, _, groups, *_ = examples.take(rows)
         verdicts = Verdicts.of(self.predict_proba(vectors, groups))
         # The probabilities can round away the evidence that decides.
         return verdicts._replace(best=self.predict(vectors, groups))

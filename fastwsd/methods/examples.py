@@ -19,6 +19,10 @@ class Examples(NamedTuple):
     labels: Floats  # (n, C). A row sums to 1, or is zero. Each word uses its own leading columns.
     groups: Indices  # each row's word, numbered from 0
     forms: Indices  # its spelling in the text, numbered from 0 across all words; -1 if new
+    # With a glossary: what its definitions say of each row, shaped like `labels`, with zeros for
+    # the words that it lacks; and which labelled rows are its own definitions and examples.
+    priors: Floats | None = None
+    entries: Flags | None = None
 
     @classmethod
     def of_one_word(cls, vectors: Floats, labels: Floats, forms: Indices) -> "Examples":
@@ -28,8 +32,12 @@ class Examples(NamedTuple):
     def labelled(self) -> Flags:
         return self.labels.sum(axis=1) > 0
 
+    @property
+    def is_entry(self) -> Flags:
+        return np.zeros(len(self.groups), bool) if self.entries is None else self.entries
+
     def take(self, rows: Indices | Flags) -> "Examples":
-        return Examples._make(part[rows] for part in self)
+        return Examples._make(None if part is None else part[rows] for part in self)
 
     def label_counts(self) -> Floats:
         """How many labels each word has of each sense, shaped (words, C)."""

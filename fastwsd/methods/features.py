@@ -43,7 +43,7 @@ class Space(NamedTuple):
         form_centres = np.zeros((examples.forms.max() + 1, width), np.float32)
 
         def centre(rows: Indices, _: int) -> Floats:
-            vectors, _labels, groups, forms = examples.take(rows)
+            vectors, _labels, groups, forms, *_rest = examples.take(rows)
             unit(vectors, out=vectors)
             words, word_means, _sizes = _means(vectors, groups)
             word_centres[words] = word_means
@@ -103,13 +103,15 @@ def _whitening(space: Space, examples: Examples, threads: int) -> Floats:
 
     A word's own variance is mostly its senses, so each half of the words gets the other's matrix.
     """
-    if len(space.word_centres) < WHITENING_WORDS:
+    uses = np.flatnonzero(~examples.is_entry)
+    halves: tuple[list[Indices], list[Indices]] = [], []
+    for word, own in rows_by_group(examples.groups[uses]):
+        halves[word % 2].append(uses[own[:: -(-len(own) // WHITENING_ROWS)]])
+    if 2 * min(map(len, halves)) < WHITENING_WORDS:
         return space.whitening
-    words = rows_by_group(examples.groups)
-    samples = [rows[:: -(-len(rows) // WHITENING_ROWS)] for _, rows in words]
 
     def spectrum(half: int) -> tuple[Floats, Floats]:
-        others = np.concatenate(samples[1 - half :: 2])
+        others = np.concatenate(halves[1 - half])
         vectors = (space.transform(examples.take(rows)) for rows in _parts(others))
         return np.linalg.eigh(sum(part.T @ part for part in vectors))
 
@@ -124,10 +126,17 @@ def _whitening(space: Space, examples: Examples, threads: int) -> Floats:
     return np.stack(matrices)
 
 
-def smooth(vectors: Floats, groups: Indices, threads: int, share: float = SMOOTHING) -> Floats:
+def smooth(
+    vectors: Floats,
+    groups: Indices,
+    threads: int,
+    share: float = SMOOTHING,
+    priors: Floats | None = None,
+) -> Floats:
     """Overwrite X with Z = (1 − share) X + share P Z, for the walk P on each word's k-NN graph.
 
     Each row is then divided by its word's root mean square length, and those are returned.
+    `priors` are smoothed on the same graph, and keep their scale.
     """
     graph = knn_graph(vectors, NEIGHBORS, groups=groups, weights="local", n_jobs=threads)
     adjacency = as_adjacency(graph, groups, threads)
@@ -135,8 +144,9 @@ def smooth(vectors: Floats, groups: Indices, threads: int, share: float = SMOOTH
     partition = Partition.of(places, len(places), len(words))
     diagonal, rows = adjacency.degrees / share, np.arange(len(vectors))
     own_share = (1 - share) * diagonal[:, None]
-    for start in range(0, vectors.shape[1], COLUMNS_AT_ONCE):
-        columns = vectors[:, start : start + COLUMNS_AT_ONCE]
+    starts = range(0, vectors.shape[1], COLUMNS_AT_ONCE)
+    blocks = [vectors[:, start : start + COLUMNS_AT_ONCE] for start in starts]
+    for columns in blocks if priors is None else [*blocks, priors]:
         system = System(diagonal, rows, own_share * columns)
         columns[:] = solve(
             adjacency, system, partition, tol=0.01, threads=threads, resolve_far_nodes=False
@@ -147,13 +157,15 @@ def smooth(vectors: Floats, groups: Indices, threads: int, share: float = SMOOTH
     return lengths[:, 0]
 
 
-def smoothed_features(examples: Examples, threads: int, share: float = SMOOTHING) -> Floats:
-    """The examples' smoothed vectors. They do not depend on the labels."""
+def smoothed_examples(examples: Examples, threads: int, share: float = SMOOTHING) -> Examples:
+    """With smoothed vectors and priors. They do not depend on the labels."""
     space = Space.fit(examples, threads)
 
-    def smoothed(rows: Indices, threads: int) -> tuple[Floats]:
-        vectors = space.transform(examples.take(rows))
-        smooth(vectors, examples.groups[rows], threads, share)
-        return (vectors,)
+    def smoothed(rows: Indices, threads: int) -> tuple[Floats, ...]:
+        batch = examples.take(rows)
+        vectors = space.transform(batch)
+        smooth(vectors, batch.groups, threads, share, batch.priors)
+        return (vectors,) if batch.priors is None else (vectors, batch.priors)
 
-    return fill_by_batch(smoothed, examples.groups, threads)[0]
+    parts = fill_by_batch(smoothed, examples.groups, threads)
+    return examples._replace(**dict(zip(("vectors", "priors"), parts, strict=False)))

@@ -175,7 +175,7 @@ class Network(Method):
         return method
 
     def _trained(self, labels: Floats) -> Self:
-        rows, (vectors, _, groups, _) = np.flatnonzero(self.examples_.labelled), self.examples_
+        rows, (vectors, _, groups, *_) = np.flatnonzero(self.examples_.labelled), self.examples_
         return copy(self).fit(vectors[rows], labels[rows], groups[rows])
 
     def _initial_weights(self, n_features: int, counts: np.ndarray) -> NetworkWeights:

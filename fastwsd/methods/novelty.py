@@ -15,6 +15,7 @@ FAR = 1.4  # times the word's usual distance to a label
 # A logistic model of meeting an unlabelled sense, fitted on training folds of several corpora
 # and encoders. Its terms are ratios and counts, which no encoder's scale affects.
 INTERCEPT, PER_REMOTENESS, PER_SINGLETON_SHARE, PER_FEWNESS = -2.05, 1.8, 0.75, 2.9
+LOG_ODDS_WITH_A_GLOSSARY = -3  # It is meant to list every sense.
 
 
 class Novelty(NamedTuple):
@@ -37,7 +38,7 @@ class Novelty(NamedTuple):
             return (found,)
 
         [distances] = fill_by_batch(to_a_label, examples.groups, threads)
-        telling = (distances > SAME) & np.isfinite(distances)
+        telling = (distances > SAME) & np.isfinite(distances) & ~examples.is_entry
         usual = np.full(len(counts), np.inf, np.float32)
         # If most rows have an unlabelled sense, only the labels' own distances are usual.
         for rows in (telling, telling & labelled):
@@ -45,6 +46,7 @@ class Novelty(NamedTuple):
         singletons = ((counts == 1).sum(axis=1) + 0.5) / (counts.sum(axis=1) + 1)  # Good-Turing
         fewness = 1 / (counts > 0).sum(axis=1)
         log_odds = INTERCEPT + PER_SINGLETON_SHARE * np.log(singletons) + PER_FEWNESS * fewness
+        log_odds[examples.groups[examples.is_entry]] = LOG_ODDS_WITH_A_GLOSSARY
         novelty = cls(usual, log_odds.astype(np.float32))
         return novelty, novelty.remoteness(distances, examples.groups)
 

@@ -63,5 +63,5 @@ class PerGroup(Method):
         return type(self.classifier).__name__
 
     def _trained(self, labels: Floats) -> Self:
-        vectors, _, groups, _ = self.examples_
+        vectors, _, groups, *_ = self.examples_
         return copy(self).fit(vectors, labels, groups)  # It takes a word's rows at a time.

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastwsd.graph.groups import Indices
 from fastwsd.methods.examples import Floats
 
 RIDGE = 0.3
@@ -18,6 +19,8 @@ TEMPERATURE_SPREAD = 0.18  # the deviation of its logarithm between words
 TEMPERATURE_STEPS = np.linspace(-1, 1, 21, dtype=np.float32)
 TEMPERATURE_ROWS = 2000
 
+BIAS_FEATURE, GLOSSARY_INVERSE_TEMPERATURE = 0.4, 6.0
+
 
 class WordFit(NamedTuple):
     """A row's scores are ``features @ weights.T + bias``."""
@@ -29,9 +32,11 @@ class WordFit(NamedTuple):
     probabilities: Floats  # (n, C); for a labelled row, as if it had no label
 
 
-def fit_word(features: Floats, labels: Floats) -> WordFit:
+def fit_word(features: Floats, labels: Floats, priors: Floats | None = None) -> WordFit:
     """Fit the non-zero rows of `labels`, each of whose columns is in use."""
     rows = np.flatnonzero(labels.sum(axis=1))
+    if priors is not None and priors.any():
+        return _fit_what_is_left(features, labels[rows], rows, priors)
     known, given = features[rows], labels[rows]
     centre, shares = known.mean(axis=0), given.mean(axis=0)
     known -= centre
@@ -54,6 +59,23 @@ def fit_word(features: Floats, labels: Floats) -> WordFit:
         scores + shift,
         softmax(inverse_temperature * held_out),
     )
+
+
+def _fit_what_is_left(features: Floats, given: Floats, rows: Indices, priors: Floats) -> WordFit:
+    """Correct a glossary's `priors` by the labels, to which the scores add.
+
+    Its entries are labels that say nothing of frequencies. So the bias is penalised like a
+    weight, and neither it nor the temperature is estimated apart.
+    """
+    known = np.pad(features[rows], ((0, 0), (0, 1)), constant_values=BIAS_FEATURE)
+    solver = _solver(known)
+    solution = (given - priors[rows]).T @ solver
+    weights, bias = solution[:, :-1], BIAS_FEATURE * solution[:, -1]
+    scores = priors + features @ weights.T + bias
+    held_out, leverage = scores.copy(), np.einsum("ij,ij->i", known, solver)
+    held_out[rows] = given - (given - scores[rows]) / (1 - leverage[:, None])
+    probabilities = softmax(GLOSSARY_INVERSE_TEMPERATURE * held_out)
+    return WordFit(weights, bias, GLOSSARY_INVERSE_TEMPERATURE, scores, probabilities)
 
 
 def _solver(known: Floats) -> Floats:

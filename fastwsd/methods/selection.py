@@ -10,7 +10,7 @@ from fastwsd.graph.groups import Indices
 from fastwsd.graph.threads import thread_count
 from fastwsd.methods.accuracy import Estimate, estimate
 from fastwsd.methods.examples import Examples, Flags, Floats, label_matrix
-from fastwsd.methods.features import smoothed_features
+from fastwsd.methods.features import smoothed_examples
 from fastwsd.methods.novelty import FAR, Novelty
 from fastwsd.methods.ridge import fit_word
 
@@ -31,6 +31,14 @@ class Suggestion(NamedTuple):
     accuracy: Estimate | None
 
 
+class WordGlossary(NamedTuple):
+    """What a glossary adds to one word's rows, the last of which are its `entries`."""
+
+    entries: Answers
+    senses: Sequence[str]
+    priors: Floats  # smoothed, with a column for each of `senses`
+
+
 class QueryStrategy:
     """Says which rows of one word to label next.
 
@@ -43,6 +51,7 @@ class QueryStrategy:
         The word's spelling in each row.
     features : array of shape (n, d), optional
         The smoothed vectors, if they are at hand.
+    glossary : WordGlossary, optional
     """
 
     def __init__(
@@ -51,6 +60,7 @@ class QueryStrategy:
         forms: ArrayLike | None = None,
         *,
         features: Floats | None = None,
+        glossary: WordGlossary | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.vectors, self.threads = np.asarray(vectors, np.float32), thread_count(n_jobs)
@@ -58,8 +68,9 @@ class QueryStrategy:
             size = len(self.vectors)
             numbers = np.unique(np.zeros(size) if forms is None else forms, return_inverse=True)[1]
             examples = Examples.of_one_word(self.vectors, np.zeros((size, 1), np.float32), numbers)
-            features = smoothed_features(examples, self.threads)
+            features = smoothed_examples(examples, self.threads).vectors
         self.features = features
+        self.glossary = glossary or WordGlossary({}, (), np.zeros((len(features), 0), np.float32))
         self._texts = np.array([hash(vector.tobytes()) for vector in self.vectors])
 
     def choose(self, answers: Answers, count: int = 1, skip: Collection[int] = ()) -> list[int]:
@@ -73,7 +84,7 @@ class QueryStrategy:
     def suggest(self, answers: Answers, count: int = 1, skip: Collection[int] = ()) -> Suggestion:
         """`choose`, with the estimated accuracy."""
         is_open = np.ones(len(self.vectors), bool)
-        is_open[[*answers, *skip]] = False
+        is_open[[*answers, *skip, *self.glossary.entries]] = False
         rows = np.flatnonzero(is_open)
         if not (count := min(count, len(rows))):
             return Suggestion([], None)
@@ -81,12 +92,13 @@ class QueryStrategy:
             rows = np.random.default_rng(len(rows)).permutation(rows)[: count * POOL]
         doubt, remoteness = np.ones(len(rows), np.float32), np.zeros(len(rows), np.float32)
         accuracy = None
-        if answers:
+        if answers or self.glossary.entries:
             probabilities, remoteness, accuracy = self._evaluate(answers, rows)
             doubt += LEAST_DOUBT - probabilities.max(axis=1)
-            merit = np.sqrt(doubt)
-        else:
-            merit = np.linalg.norm(self.features[rows], axis=1) ** TYPICALITY
+        merit = np.sqrt(doubt)
+        if not answers:
+            merit *= np.linalg.norm(self.features[rows], axis=1) ** TYPICALITY
+            remoteness[:] = 0
         is_far = remoteness > max(FAR, remoteness.max() / 2)  # The very far ones come first.
         farthest = np.argsort(-remoteness)[: min(is_far.sum(), POOL // FAR_TURN)]
         order = np.concatenate([farthest, np.delete(np.arange(len(rows)), farthest)])
@@ -101,20 +113,26 @@ class QueryStrategy:
             )
         return Suggestion(known[len(answers) :], accuracy)
 
-    def _evaluate(self, answers: Answers, rows: Indices) -> tuple[Floats, Floats, Estimate]:
+    def _evaluate(self, answers: Answers, rows: Indices) -> tuple[Floats, Floats, Estimate | None]:
         """The probabilities, remoteness and accuracy of some unlabelled `rows`."""
-        senses = list(dict.fromkeys(sense for given in answers.values() for sense in given))
-        both = np.concatenate([list(answers), rows]).astype(np.int64)
-        labels = label_matrix([[senses.index(s) for s in given] for given in answers.values()])
-        labels = np.pad(labels, ((0, len(both) - len(labels)), (0, 0)))
+        entries, listed, priors = self.glossary
+        known = {**answers, **entries}
+        senses = list(dict.fromkeys([*listed, *(one for given in known.values() for one in given)]))
+        both = np.concatenate([list(known), rows]).astype(np.int64)
+        columns = [[senses.index(sense) for sense in given] for given in known.values()]
+        labels = np.pad(label_matrix(columns, len(senses)), ((0, len(rows)), (0, 0)))
+        priors = np.pad(priors[both], ((0, 0), (0, len(senses) - len(listed))))
         examples = Examples.of_one_word(self.vectors[both], labels, np.zeros_like(both))
+        examples = examples._replace(entries=np.isin(both, list(entries)))
         novelty, remoteness = Novelty.fit(examples, self.threads)
-        probabilities = fit_word(self.features[both], labels).probabilities
+        probabilities = fit_word(self.features[both], labels, priors).probabilities
         probabilities = novelty.discount(probabilities, remoteness, examples.groups)
-        held_out, probabilities = np.split(probabilities, [len(answers)])
-        of_labels, remoteness = np.split(remoteness, [len(answers)])
+        held_out, _, probabilities = np.split(probabilities, [len(answers), len(known)])
+        of_labels, _, remoteness = np.split(remoteness, [len(answers), len(known)])
+        if not answers:
+            return probabilities, remoteness, None
         hits = labels[np.arange(len(answers)), held_out.argmax(axis=1)] > 0
-        n_unlabelled = len(self.vectors) - len(answers)
+        n_unlabelled = len(self.vectors) - len(known)
         chances = probabilities.max(axis=1)
         accuracy = estimate(chances, remoteness, hits, of_labels, len(senses), n_unlabelled)
         return probabilities, remoteness, accuracy

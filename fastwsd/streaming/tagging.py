@@ -27,7 +27,8 @@ PARTITION_CHARACTERS = 16_000  # Larger ones are no quicker, and let the heap gr
 def tagging(tagger: Tagger, form: str) -> Job:
     """The job. It counts the instances that WordNet lacks, by word."""
     wordnet = WordNet() if form == TERMINAL and find_corpus("wordnet") else None
-    identity = tagger.__getstate__(), tagger.precision, tagger.device
+    origin, own = tagger.__getstate__()
+    identity = origin, own and own.digest, tagger.precision, tagger.device
     work, show = partial(_work, tagger, form), partial(_readable, wordnet)
     return Job(work, identity, PARTITION_CHARACTERS, show, COLUMNS)
 
@@ -87,10 +88,11 @@ def _readable(wordnet: WordNet | None, rows: list[Row]) -> Iterator[str]:
         yield f"{printable(passage)}\n"
         words = list(run)
         text_width = max(cell_len(printable(word["text"])) for word in words)
-        name_width = max(len(word["synset"]) for word in words)
+        name_width = max(cell_len(printable(word["synset"] or word["sense"])) for word in words)
         for word in words:
             lead = f"  {set_cell_size(printable(word['text']), text_width)}  "
-            lead += f"{word['synset']:{name_width}}  {word['score']:.2f}  "
+            name = set_cell_size(printable(word["synset"] or word["sense"]), name_width)
+            lead += f"{name}  {word['score']:.2f}  "
             above = word["hypernym"] and f"under: {word['hypernym']}"
             relatives = [", ".join(word["synonyms"]), above]
             synset = wordnet and wordnet.synset(word["sense"])

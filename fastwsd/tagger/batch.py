@@ -40,6 +40,7 @@ class MatchedPassage(NamedTuple):
     is_given: bool = False  # Whether a caller chose the matches, so that each must get a sense.
     section: int = 0  # Occurrences of a word in one section of a text inform each other.
     apart: Mapping[int, tuple[int, int]] = {}  # Words to read within these bounds only.
+    wanted: Sequence[tuple[int, int]] = ()  # other first and last words that need vectors
 
 
 class SpanBatch(NamedTuple):

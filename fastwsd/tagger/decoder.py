@@ -32,10 +32,10 @@ class Decoder:
         self.scorer = Scorer(model, runtime)
         self.sense_case_biases = model.head()["sense_case_biases"].astype(np.float32)
 
-    def decode(self, group: Sequence[MatchedPassage]) -> Iterator[DecodedMatch]:
-        """Verdicts in the order of the passages and of their matches."""
+    def decode(self, group: Sequence[MatchedPassage], vectors: Float32s) -> Iterator[DecodedMatch]:
+        """Verdicts in the order of the passages and their matches, from `Scorer.encode`'s rows."""
         spans = stack_spans(group)
-        contexts, worth, readings = self.scorer.score(group, spans)
+        contexts, worth, readings = self.scorer.score(vectors, spans)
         obey_hints(group, spans, readings, self.lexicon)
         entries = spans.readings[np.arange(len(readings)), readings.argmax(1)] // 2
         counts = [len(passage.matches) for passage in group]

@@ -1,9 +1,11 @@
-"""A caller's text on its way to the judge, and the verdicts on their way back."""
+"""A caller's text on its way to the decoder, and the answers on their way back."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastwsd.data.instance import Instance, split_item
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from fastwsd.tagger.decoder import DecodedMatch
 
 Spans = Iterable[Span | tuple[Any, ...]]
+PLACE = attrgetter("start", "end")
 
 
 @dataclass
@@ -31,6 +34,8 @@ class TextJob:
     spans: list[Span] | None
     hints: list[Span]
     found: dict[Span | int, TaggedWord] = field(default_factory=dict)
+    own: list[Span] = field(default_factory=list)  # the uses of a glossary's words, in order
+    own_found: list[TaggedWord] = field(default_factory=list)
 
     @cached_property
     def sorted_spans(self) -> list[Span]:
@@ -38,8 +43,35 @@ class TextJob:
 
     def answers(self) -> list[TaggedWord | None]:
         if self.spans is None:
-            return list(self.found.values())
-        return [self.found.get(span) for span in self.spans]
+            words = list(self.found.values())
+            return [*with_own(words, self.own_found)] if self.own_found else [*words]
+        own: dict[tuple[int, int], list[TaggedWord]] = {}
+        for word in self.own_found:
+            own.setdefault((word.start, word.end), []).append(word)
+        return [
+            preferred(own.get(span[:2], []), self.found.get(span)) or self.found.get(span)
+            for span in self.spans
+        ]
+
+
+def preferred(own: list[TaggedWord], wordnets: TaggedWord | None) -> TaggedWord | None:
+    """The first of a glossary's answers that names no other part of speech than WordNet's."""
+    pos = wordnets.pos if wordnets else ""
+    fitting = (word for word in own if not pos or word.pos in ("", pos))
+    return next((word._replace(pos=word.pos or pos) for word in fitting), None)
+
+
+def with_own(words: list[TaggedWord], own: list[TaggedWord]) -> list[TaggedWord]:
+    """A glossary's answers replace the words that they overlap."""
+    starts, ends = [word.start for word in words], [word.end for word in words]
+    kept, added = dict(enumerate(words)), []
+    for (start, end), run in groupby(sorted(own, key=PLACE), PLACE):
+        overlapped = range(bisect_right(ends, start), bisect_left(starts, end))
+        if word := preferred(list(run), words[overlapped[-1]] if overlapped else None):
+            added.append(word)
+            for number in overlapped:
+                kept.pop(number, None)
+    return sorted([*kept.values(), *added], key=PLACE)
 
 
 class JobPart(NamedTuple):
@@ -47,6 +79,7 @@ class JobPart(NamedTuple):
     words: Words
     passage: MatchedPassage
     spans: list[Span]  # One for each match, if they were given.
+    own: list[Span]  # One for each of the passage's `wanted`.
 
 
 def document_of(instance: Instance) -> str:
@@ -97,15 +130,18 @@ def match_section(
             if readings := readings_of(span, job.text, matcher):
                 given.append(span)
                 matches.append(Match(first, last, readings))
-        if matches:
-            apart = words_to_read_apart(words)
-            passage = MatchedPassage(words.forms, words.cases, matches, bool(given), number, apart)
-            yield JobPart(job, words, passage, given)
+        own = list(spans_among(words, job.own))
+        if matches or own:
+            apart, wanted = words_to_read_apart(words), [place[1:] for place in own]
+            passage = MatchedPassage(
+                words.forms, words.cases, matches, bool(given), number, apart, wanted
+            )
+            yield JobPart(job, words, passage, given, [span for span, *_ in own])
 
 
 def record(part: JobPart, decoded: "DecodedMatch", lexicon: Lexicon) -> None:
     """Add the word to its job."""
-    (job, words, passage, spans), (_, place, senses, scores) = part, decoded
+    (job, words, passage, spans, _), (_, place, senses, scores) = part, decoded
     match = passage.matches[place]
     offsets = words.starts[match.first], words.ends[match.first if match.is_split else match.last]
     start, end = spans[place][:2] if spans else offsets

@@ -32,6 +32,7 @@ class TaggedWord(NamedTuple):
         As in WordNet: ``take_place``, and one of n, v, a and r.
     sense, synset
         The sense key ``bank%1:17:01::``, and NLTK's name for its synset, ``bank.n.01``.
+        A glossary's sense has no synset.
     score
         The probability that the span, lemma, part of speech and sense are all right.
     alternatives

@@ -36,22 +36,21 @@ class Scorer:
             torch.from_numpy(model.arrays["tallies"]) if self.reranker else torch.empty(0)
         )
 
-    def score(
-        self, group: Sequence[MatchedPassage], spans: SpanBatch
-    ) -> tuple[Float32s, Float32s, Float32s]:
+    def score(self, vectors: Float32s, spans: SpanBatch) -> tuple[Float32s, Float32s, Float32s]:
         """Each span's context, its probability of having a sense, and then of each reading."""
-        score_some, parts = partial(self._score_some, self.encode(group)), divide(spans)
+        score_some, parts = partial(self._score_some, vectors), divide(spans)
         with worker_pool(min(self.runtime.threads, len(parts))) as pool:
             scored = list(pool.map(score_some, parts))
         contexts, worth, readings = map(np.concatenate, zip(*scored, strict=True))
         return contexts, worth, readings
 
     def encode(self, group: Sequence[MatchedPassage]) -> Float32s:
-        """A row for each word, filled where a match begins or ends."""
+        """A row for each word, filled where a match begins or ends, or the passage wants one."""
         texts, wanted, total = [], [], 0
         for passage in group:
             parts, whole = defaultdict(list), (0, len(passage.forms))
-            for word in sorted({word for match in passage.matches for word in match[:2]}):
+            ends = [match[:2] for match in passage.matches]
+            for word in sorted({word for pair in (*ends, *passage.wanted) for word in pair}):
                 parts[passage.apart.get(word, whole)].append(word)
             for (low, high), words in parts.items():
                 texts.append(passage.forms[low:high])

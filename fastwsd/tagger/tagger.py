@@ -31,6 +31,7 @@ from fastwsd.tagger.words import split_sentences
 
 if TYPE_CHECKING:
     from fastwsd.tagger.decoder import Decoder
+    from fastwsd.tagger.own_senses import OwnSenses
 
 WORDS_AT_ONCE = 16_000  # Enough to fill the encoder's batches with passages of like length.
 TEXTS_AT_ONCE = 4_000
@@ -54,7 +55,8 @@ class Tagger:
     """Gives WordNet 3.0 senses to English text.
 
     Get one from `Tagger.load`. Threads may share it. A pickle holds only the model's name or path
-    and the options: each process that receives it loads the model once, on first use.
+    and the options, and a glossary's vectors: each process that receives it loads the model once,
+    on first use.
 
     Attributes
     ----------
@@ -70,16 +72,17 @@ class Tagger:
     [('sat', 'sit.v.01'), ('bank', 'bank.n.01'), ('river', 'river.n.01')]
     """
 
-    def __init__(self, decoder: "Decoder", origin: Origin) -> None:
-        self._decoder, self._origin = decoder, origin
+    def __init__(self, decoder: "Decoder", origin: Origin, own: "OwnSenses | None" = None) -> None:
+        self._decoder, self._origin, self._own = decoder, origin, own
         if decoder.runtime.device != "cpu":
             _ON_A_GPU.add(self)
 
-    def __getstate__(self) -> str:
-        return json.dumps(self._origin)  # One string pickles to the same bytes in every process.
+    def __getstate__(self) -> tuple[str, "OwnSenses | None"]:
+        # One string pickles to the same bytes in every process.
+        return json.dumps(self._origin), self._own
 
-    def __setstate__(self, state: str) -> None:
-        self._origin = Origin(*json.loads(state))
+    def __setstate__(self, state: tuple[str, "OwnSenses | None"]) -> None:
+        self._origin, self._own = Origin(*json.loads(state[0])), state[1]
 
     @cached_property
     def _decoder(self) -> "Decoder":
@@ -103,6 +106,7 @@ class Tagger:
         cls,
         model: StrPath = "base",
         *,
+        senses: Any = None,
         precision: str = "auto",
         device: str = "auto",
         n_jobs: int | None = None,
@@ -113,6 +117,8 @@ class Tagger:
         ----------
         model : {"base", "fast"} or path
             A bundled model, or a file made by ``fastwsd train tagger``.
+        senses : path, frame or list of dict, optional
+            A glossary, as for `Disambiguator`. Its words get its senses, with no `synset`.
         precision, device, n_jobs
             As for `fastwsd.encoders.TransformerEncoder`.
 
@@ -120,7 +126,14 @@ class Tagger:
         -------
         Tagger
         """
-        return cls(*open_decoder(model, precision, device, n_jobs))
+        own = None
+        if senses is not None:
+            from fastwsd.corpora.glossaries import WordNetGlossary, open_glossary
+            from fastwsd.tagger.own_senses import OwnSenses
+
+            if (glossary := open_glossary(senses)) and not isinstance(glossary, WordNetGlossary):
+                own = OwnSenses(glossary, model, precision=precision, device=device, n_jobs=n_jobs)
+        return cls(*open_decoder(model, precision, device, n_jobs), own)
 
     def __call__(
         self, text: str, spans: Spans | None = None, *, hints: Spans = ()
@@ -196,6 +209,8 @@ class Tagger:
         parts: list[JobPart] = []
         size, matcher, sections = 0, LexiconMatcher(self._decoder.lexicon), count()
         for job in jobs:
+            if self._own:
+                job.own = self._own.uses_in(job)
             runs = group_sentences(
                 split_sentences(job.text), repeat(PASSAGE_WORDS), part_repeats=True
             )
@@ -214,8 +229,18 @@ class Tagger:
         self, parts: list[JobPart], waiting: deque[TextJob]
     ) -> Iterator[list[TaggedWord | None]]:
         """Empty both lists, and yield the answers for the texts that were waiting."""
-        for decoded in self._decoder.decode([part.passage for part in parts]) if parts else ():
-            record(parts[decoded.passage], decoded, self._decoder.lexicon)
+        if parts:
+            self._answer(parts)
         parts.clear()
         while waiting:
             yield waiting.popleft().answers()
+
+    def _answer(self, parts: list[JobPart]) -> None:
+        parts.sort(key=lambda part: not part.passage.matches)  # The decoder takes the first ones.
+        passages = [part.passage for part in parts]
+        vectors = self._decoder.scorer.encode(passages)
+        if matched := [passage for passage in passages if passage.matches]:
+            for decoded in self._decoder.decode(matched, vectors):
+                record(parts[decoded.passage], decoded, self._decoder.lexicon)
+        if self._own:
+            self._own.record(parts, vectors)

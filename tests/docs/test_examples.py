@@ -20,6 +20,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a corpus, a long training or a cluster, so they are only parsed.
 NOT_RUN = re.compile(
     r"^(download|train|experiment) |--scheduler|EnglishLS|ALL\.|GOLD|wiki\.bin|mine\.npz"
+    r"|^glossary |wordnet"
 )
 SENTENCE = "She sat on the bank of the river."
 
@@ -37,7 +38,7 @@ def calls_of_fastwsd(script):
             yield [word for word in words if not word.startswith("$")], before == "| "
 
 
-def answer(path, *_):
+def answer(path, *_, **__):
     """Stands in for the person who labels a table."""
     known = {row.text: row.senses for row in fastwsd.read(EXAMPLE)}
     rows = [
@@ -51,7 +52,12 @@ def answer(path, *_):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fastwsd, "label", answer)
+    label = fastwsd.label  # It needs no person if it has a labeller.
+    monkeypatch.setattr(
+        fastwsd,
+        "label",
+        lambda *given, **named: (label if "labeller" in named else answer)(*given, **named),
+    )
     shutil.copytree(EXAMPLE.parent, "examples")
     rows = fastwsd.read(EXAMPLE)
     for name in "texts/a.txt", "more-texts/b.txt", "letters/c.txt", "news/d.txt", "notes.txt":
@@ -97,7 +103,8 @@ def test_python(page, folder, run_example):
 
 
 def test_the_readmes_sample_is_real_output(cli):
-    rows = map(json.loads, cli("propagate", EXAMPLE).out.splitlines())
+    files = EXAMPLE.with_name("uses.csv"), "--senses", EXAMPLE.with_name("glossary.csv")
+    rows = map(json.loads, cli("propagate", *files).out.splitlines())
     real = {fastwsd.read([row])[0].marked: row for row in rows}
     for line in code_on(ROOT / "README.md", "text").splitlines()[1:]:
         word, sense, score, source, text = line.split(maxsplit=4)

@@ -19,6 +19,9 @@ Offsets = tuple[int, int]
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 COMBINING = "\u0300-\u036f\u0900-\u0963\u0970-\u0dff"  # accents, and Indic scripts' vowel signs
 LETTER = rf"(?:[^\W_{UNSPACED}]|[{COMBINING}])"
+# The same where no such script is near. It compiles twenty times as fast, once for each word.
+SPACED_LETTER = rf"(?:[^\W_]|[{COMBINING}])"
+FIND_UNSPACED, LONGEST_FORM = re.compile(f"[{UNSPACED}]").search, 200
 IS_LETTER = re.compile(LETTER).match
 REST_OF_TOKEN = re.compile(LETTER + "{0,60}").match
 # A Thai or Lao syllable goes on with these vowels and tones, and begins with those.
@@ -136,6 +139,7 @@ class WordForms:
         self._phrases = [[self._forms_of(token, pos or own_pos) for token in tokens]]
         self._phrases += [[{token} for token in tokens_of(form)] for form in added]
         self.added = set(added)
+        self._patterns: dict[tuple[str, bool], re.Pattern[str]] = {}
         firsts = spellings(form for phrase in self._phrases for form in with_capitals(phrase[0]))
         firsts = {form.removesuffix(ANY_ENDING) or form for form in firsts}
         self.stems = {f for f in firsts if not any(f[:n] in firsts for n in range(1, len(f)))}
@@ -150,18 +154,22 @@ class WordForms:
     def lemmas_spelt(self, form: str) -> Collection[str]:
         return lemmas_spelt(form, self.language or ENGLISH)
 
-    @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        return self._compile(self._phrases)
+    def _match(
+        self, lowered: str, start: int, limit: int, *, capitals: bool = False
+    ) -> re.Match[str] | None:
+        is_unspaced = FIND_UNSPACED(lowered, start, start + LONGEST_FORM)
+        key = LETTER if is_unspaced else SPACED_LETTER, capitals
+        if key not in self._patterns:
+            self._patterns[key] = self._compile(*key)
+        return self._patterns[key].match(lowered, start, limit)
 
-    @cached_property
-    def _pattern_of_capitals(self) -> re.Pattern[str]:
-        return self._compile([list(map(with_capitals, phrase)) for phrase in self._phrases])
-
-    def _compile(self, phrases: list[list[set[str]]]) -> re.Pattern[str]:
+    def _compile(self, letter: str, capitals: bool) -> re.Pattern[str]:
+        phrases = self._phrases
+        if capitals:
+            phrases = [list(map(with_capitals, phrase)) for phrase in phrases]
         either = "|".join(f"({GAP}*)".join(map(alternatives, phrase)) for phrase in phrases)
         # won't is no won, and C++ may be followed by anything.
-        return re.compile(rf"(?:{either})(?!(?<={LETTER}){LETTER}|(?<=n)'t\b|[{SYLLABLE_GOES_ON}])")
+        return re.compile(rf"(?:{either})(?!(?<={letter}){letter}|(?<=n)'t\b|[{SYLLABLE_GOES_ON}])")
 
     def at(self, start: int, lowered: str, folded: Folded) -> Offsets | None:
         """The occurrence with a form that begins at `start`. It includes any clitics."""
@@ -190,9 +198,9 @@ class WordForms:
         return lemma_of(token, language) if dictionary_file(language) else without_a_dictionary
 
     def _end(self, start: int, limit: int, lowered: str, folded: Folded) -> int | None:
-        found = self._pattern.match(lowered, start, limit)
+        found = self._match(lowered, start, limit)
         if not found and folded.text[start : start + 2].isupper():
-            found = self._pattern_of_capitals.match(lowered, start, limit)
+            found = self._match(lowered, start, limit, capitals=True)
         # The words of a phrase may touch only where a line's end was taken out.
         gaps = (found.span(n) for n in range(1, found.re.groups + 1)) if found else ()
         is_run_together = any(a == b >= 0 and a not in folded.breaks for a, b in gaps)
@@ -202,7 +210,11 @@ class WordForms:
         reach = 2 * len(self.name)
         for at in range(max(0, start - reach), start + 1):
             is_inside = at and IS_LETTER(lowered, at - 1) and IS_LETTER(lowered, at)
-            if not is_inside and (found := self._pattern.match(lowered, at)) and found.end() >= end:
+            if (
+                not is_inside
+                and (found := self._match(lowered, at, len(lowered)))
+                and found.end() >= end
+            ):
                 return True
         return False
 

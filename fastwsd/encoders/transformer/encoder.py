@@ -220,6 +220,15 @@ class TransformerEncoder(Encoder):
             )
         return self
 
+    def without_dropping(self) -> Encoder:
+        """The same encoder, with every piece kept."""
+        return self.alongside(self.settings | {"keep": ()}) if self.keep else self
+
+    def alongside(self, settings: Mapping[str, Any]) -> Encoder:
+        """Another transformer, with this one's device, threads and cache."""
+        names = ("precision", "device", "n_jobs", "cache", "progress")
+        return TransformerEncoder(**{name: getattr(self, name) for name in names} | dict(settings))
+
     def encode_tokens(self, texts: Iterable[str]) -> list[Tokens]:
         """Return every word piece of each text, with the vector it would get as a target.
 

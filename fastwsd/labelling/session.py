@@ -91,6 +91,9 @@ class Session:
         self._glossary = open_glossary(senses, options) or wsd.glossary
         self._labeller, new_columns = labeller, (LABELLER, LABELLER_SENSE) if labeller else ()
         self._table = TableFile(path, self._glossary, options, new_columns)
+        rows_as_read = (instance.row for instance in self._table.instances)
+        if labeller and any(LABELLER in row and LABELLER_SENSE not in row for row in rows_as_read):
+            raise InputError(f"{path} has a column {LABELLER!r} of its own. Rename it first.")
         self._history: list[Step] = []
         self._position: int | None = None
         self._chooser = ThreadPoolExecutor(1)

@@ -108,6 +108,13 @@ def test_some_senses_are_defined_and_others_labelled():
     assert found == ["money", "money", "river", "fish", "music", "fish"]
 
 
+def test_uses_that_fit_no_definition_are_flagged(uses, glossary):
+    odd = [bank("You can bank on his support."), {"word": "bass", "text": "Mr Bass will see you."}]
+    flags = Disambiguator(senses=glossary).fit(uses, odd).results_.flags
+    assert flags[-2:] == ["far from labels"] * 2
+    assert sum(map(bool, flags[:-2])) <= 4
+
+
 def test_an_expansion_is_a_definition():
     names = "multiple sclerosis", "mass spectrometry", "Mississippi"
     wsd = Disambiguator(senses=[{"word": "MS", "sense": n, "definition": n} for n in names]).fit()
@@ -294,3 +301,9 @@ def test_a_labellers_bad_answer_is_not_stored(answer, message, uses, glossary, t
     with pytest.raises(InputError, match=message):
         fastwsd.label(path, senses=glossary, labeller=lambda *_: answer, budget=1)
     assert path.read_bytes() == uses.read_bytes()
+
+
+def test_a_users_own_column_of_labellers_is_not_written_into(glossary, tmp_path):
+    (path := tmp_path / "uses.csv").write_text(f"word,text,labeller\nbank,{RIVER},team 2\n")
+    with pytest.raises(InputError, match="column 'labeller' of its own"):
+        fastwsd.label(path, senses=glossary, labeller=lambda *_: "river", budget=1)

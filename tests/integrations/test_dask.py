@@ -247,3 +247,14 @@ def test_a_missing_extra(cli, example, monkeypatch):
     outcome = cli("propagate", example, "--model", "cues", "--scheduler", "unused")
     assert outcome.code == 1
     assert "pip install 'fastwsd[dask]'" in outcome.err
+
+
+@pytest.mark.usefixtures("small_partitions")
+def test_a_glossary_gives_the_local_answers(cluster, example):
+    uses, glossary = fastwsd.read(example.with_name("uses.csv")), example.with_name("glossary.csv")
+    local = Disambiguator("fast", senses=glossary).fit(uses)
+    spread = Disambiguator(cluster.encoder("fast", cache=False), senses=glossary).fit(uses)
+    assert spread.transduction_ == local.transduction_
+    assert list(cluster.map(spread.predict, [uses])) == [local.transduction_]
+    tagger, texts = Tagger.load("fast", senses=glossary), [use.text for use in uses[:4]]
+    assert list(cluster.map(tagger, texts)) == list(map(tagger, texts))

@@ -82,6 +82,14 @@ def test_a_saved_model_of_your_own_is_a_component(tmp_path, example):
     assert (doc[4]._.sense, doc[4]._.sense_score, doc[4]._.synset) == (use.sense, use.score, None)
 
 
+def test_a_saved_glossary_is_a_component(tmp_path, example):
+    with_senses(spacy.blank("en"))
+    fastwsd.Disambiguator(senses=example.with_name("glossary.csv")).fit().save(tmp_path / "my.wsd")
+    (nlp := spacy.blank("en")).add_pipe("fastwsd", config={"model": str(tmp_path / "my.wsd")})
+    doc = nlp(RIVER)
+    assert [span.label_ for span in doc.spans["senses"]] == ["river"]
+
+
 def test_forked_processes_do_not_wait_for_the_tokenizers_threads():
     script = (
         "import spacy, fastwsd.integrations.spacy; nlp = spacy.blank('en'); "

@@ -93,7 +93,7 @@ def test_unsure_rows_and_unlabelled_senses_are_reported(cli, table, corpus, rows
     last = json.loads(outcome.out.splitlines()[-1])
     assert (last["sense"], last["sense_flag"]) == ("", "far from labels")
     assert "below 0.7: 3." in outcome.err
-    assert "until one is labelled: tilt (bank)." in outcome.err
+    assert "until one is labelled or defined: tilt (bank)." in outcome.err
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,11 @@ def kill_midway(processes, client, monkeypatch):
 
     def killing(cluster, *arguments):
         if next(answers) == 2:
+            # Just after it was submitted, the scheduler may not have heard of the task.
+            deadline = time.monotonic() + 30
+            while not any([*client.processing().values(), *client.has_what().values()]):
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
             held, running = client.has_what(), client.processing()
             busiest = max(held, key=lambda worker: len(held[worker]) + len(running[worker]))
             assert held[busiest] or running[busiest]

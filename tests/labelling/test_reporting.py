@@ -84,7 +84,11 @@ def test_an_unlabelled_sense_is_far_and_a_single_sense_is_noted(entries, make_ro
         ("money", "a firm"),
         ("plane", "a turn"),
     ]
-    assert re.search("Only one sense.*until one is labelled: plane", " ".join(bank["notes"]))
+    assert bank["notes"] == []  # A defined sense needs no label.
+    senses.write_text("word,sense\nbank,money\nbank,plane\n")
+    [bank] = entries(rows, senses=senses)
+    assert all(row.get("far") for row in bank["rows"][30:])
+    assert re.search("Only one sense.*labelled or defined: plane", " ".join(bank["notes"]))
 
 
 def test_a_table_s_own_predictions_are_shown_and_are_no_labels(entries, rows, wsd):

@@ -43,12 +43,13 @@ def suggest(
     wsd = learning.make_disambiguator(model, pos=pos, no_drop=no_drop, language=language, **running)
     reading = options.reading(encoding, column)
     reading["language"] = language
-    glossary = open_glossary(senses, ReadOptions(**reading))
+    stated = ReadOptions(**reading)
+    glossary = open_glossary(senses, stated)
     instances = read(*files, senses=glossary, **reading)
     unanswered = [i for i in instances if not i.senses and not i.unsure]
     if not unanswered:
         raise InputError("Every row has an answer already, so there is nothing to suggest.")
-    destination = Output(output, unanswered, "sample", options=ReadOptions(**reading), force=force)
+    destination = Output(output, unanswered, "sample", options=stated, force=force)
     chosen = wsd.suggest(instances, n, senses=glossary)
     destination.write(chosen)
     logger.info(

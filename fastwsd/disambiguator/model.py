@@ -164,11 +164,10 @@ class Disambiguator:
         self._keep(learnt, encoder, encoder.settings)
         self.results_ = self._results(instances, rows, examples, verdicts, remoteness, taught)
         self.transduction_ = [prediction.sense for prediction in self.results_.predictions]
-        lone = [word for word, own in sense_index.senses.items() if len(own) == 1]
+        # Where the glossary itself has one sense, none is missing.
+        sole = {word for word in entries.texts if glossary and len(glossary.senses_of(word)) == 1}
         if lone := [
-            word
-            for word in lone
-            if not glossary or len(glossary.senses_of(word)) > 1 or word not in entries.texts
+            word for word, own in self.senses.items() if len(own) == 1 and word not in sole
         ]:
             logger.warning(
                 f"Only one sense is labelled for {some(lone)}, so every row gets it. "

@@ -57,7 +57,7 @@ def describe_words(
     is_labelled = any(with_labellers_answer(instance).senses for instance in instances)
     if is_labelled or Entries.of(glossary, [*{instance.word for instance in instances}]).texts:
         results = wsd.fit(instances, senses=glossary).results_
-        vectors = results.vectors.copy()
+        vectors = results.vectors
         if rest := [row for row, i in enumerate(instances) if i.word not in results.senses]:
             vectors[rest] = wsd.encode([instances[row] for row in rest])
     else:

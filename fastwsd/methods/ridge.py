@@ -48,7 +48,7 @@ def fit_word(features: Floats, labels: Floats, priors: Floats | None = None) -> 
     held_out = scores.copy()
     if len(rows) > 1:
         leverage = np.einsum("ij,ij->i", known, solver) + 1 / len(rows)
-        held_out[rows] = given - (given - scores[rows]) / (1 - leverage[:, None])
+        held_out[rows] = _leave_one_out(given, scores[rows], leverage)
     shift = _prior_shift(np.delete(scores, rows, axis=0), given)
     held_out += shift
     inverse_temperature = _inverse_temperature(held_out[rows], given > 0)
@@ -73,9 +73,14 @@ def _fit_what_is_left(features: Floats, given: Floats, rows: Indices, priors: Fl
     weights, bias = solution[:, :-1], BIAS_FEATURE * solution[:, -1]
     scores = priors + features @ weights.T + bias
     held_out, leverage = scores.copy(), np.einsum("ij,ij->i", known, solver)
-    held_out[rows] = given - (given - scores[rows]) / (1 - leverage[:, None])
+    held_out[rows] = _leave_one_out(given, scores[rows], leverage)
     probabilities = softmax(GLOSSARY_INVERSE_TEMPERATURE * held_out)
     return WordFit(weights, bias, GLOSSARY_INVERSE_TEMPERATURE, scores, probabilities)
+
+
+def _leave_one_out(given: Floats, scores: Floats, leverage: Floats) -> Floats:
+    """The scores that each labelled row would get without its own label."""
+    return given - (given - scores) / (1 - leverage[:, None])
 
 
 def _solver(known: Floats) -> Floats:

@@ -96,6 +96,8 @@ template <class T> struct Vec {
     Vec operator+(Vec b) const { return {sealed(X(add_epi32)(v, b.v))}; }
     Vec max(Vec b) const { return {sealed(X(max_epu8)(v, b.v))}; }
     Vec add_dots(Vec a, Vec b) const { return {DOT(v, WHOLE(xor)(b.v, X(set1_epi8)((char)DOT_BIAS)), a.v)}; }
+    Vec add_level_dots(Vec a, Vec b) const { return {sealed(DOT(v, WHOLE(xor)(b.v, X(set1_epi8)((char)(128 - DOT_BIAS))), a.v))}; }
+    Vec level_seeds() const { return {X(sub_epi16)(WHOLE(setzero)(), splat(0).add_level_dots(*this, splat((T)0x80808080)).v)}; }
     Vec total_dots() const { return {NARROW_DOTS ? X(madd_epi16)(v, X(set1_epi16)(1)) : v}; }
     Vec add_short_dots(Vec a, Vec b) const { return {sealed(SHORT_DOT(v, a.v, b.v))}; }
     Vec sum_abs_diffs(Vec b) const { return {X(sad_epu8)(v, b.v)}; }
@@ -123,6 +125,7 @@ template <class T> struct Vec {
     };
 REAL_VECTOR(float, , ps, X(loadu_ps), X(storeu_ps))
 REAL_VECTOR(double, d, pd, WIDEN, NARROW)
+static inline Vec<float> load_as_floats(const int32_t* p) { return {X(cvtepi32_ps)(Vec<int32_t>::load(p).v)}; }
 
 #define XMM(op) _mm_##op
 #define JOIN(W, s, a, b) (largest ? W(max_##s)(a, b) : W(add_##s)(a, b))
@@ -188,6 +191,8 @@ template <class T> struct Vec {
         return {vreinterpretq_u8_s32(vpadalq_s16(s32(), vpaddq_s16(low, vmull_high_s8(a.s8(), b.s8()))))};
 #endif
     }
+    Vec add_level_dots(Vec a, Vec b) const { return add_dots(a, {veorq_u8(b.v, vdupq_n_u8(128))}); }
+    Vec level_seeds() const { return splat(0); }
     Vec total_dots() const { return *this; }
     Vec add_short_dots(Vec a, Vec b) const {
         int16x8_t x = vreinterpretq_s16_u8(a.v), y = vreinterpretq_s16_u8(b.v);
@@ -225,6 +230,7 @@ static const uint64_t LANE_BITS64[] = {1, 2};
     };
 REAL_VECTOR(float, float32x4_t, 32, vld1q_f32, vst1q_f32)
 REAL_VECTOR(double, float64x2_t, 64, WIDEN, NARROW)
+static inline Vec<float> load_as_floats(const int32_t* p) { return {vcvtq_f32_s32(vld1q_s32(p))}; }
 
 #define JOIN(n, a, b) (largest ? vpmaxq_f##n(a, b) : vpaddq_f##n(a, b))
 static inline void reduce_four(const Vec<float>* four, bool largest, float* out) {
@@ -256,8 +262,16 @@ static inline bool has_spare_adders() {
     __cpuid(0, a, b, c, d);
     return b == signature_AMD_ebx;
 }
+static inline bool has_vnni() {
+    unsigned a, b, c, d;
+    __cpuid_count(7, 0, a, b, c, d);
+    if (c >> 11 & 1) return true;  // in AVX-512
+    __cpuid_count(7, 1, a, b, c, d);
+    return a >> 4 & 1;  // in AVX
+}
 #else
 static inline bool has_spare_adders() { return false; }
+static inline bool has_vnni() { return VECTOR_BYTES == 64; }
 #endif
 
 #if defined(__AVX2__) || defined(__ARM_FEATURE_DOTPROD)

@@ -1,6 +1,6 @@
 # The vector primitives of simd.h.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     const char* INSTRUCTION_SET  # the one that the compiler was given
@@ -16,6 +16,7 @@ cdef extern from "simd.h" nogil:
         NATIVE_DOTS  # whether add_dots has an instruction of its own
 
     bint has_spare_adders()  # whether sums have units of their own, beside the multiply-adds
+    bint has_vnni()  # whether the processor has it, even if this build does not use it
     int lowest_bit(uint64_t bits)
     void prefetch(const void* address)
     void transpose_8x4(const float* rows, size_t stride, float* out, size_t out_stride)
@@ -48,11 +49,14 @@ cdef extern from "simd.h" nogil:
 
         # For integer T, whose lanes are packed bytes or shorts.
         Vec[T] add_dots(Vec[T] a, Vec[T] b)  # + Σ a·(b + DOT_BIAS), four signed bytes to a lane
+        Vec[T] add_level_dots(Vec[T] a, Vec[T] b)  # the same, for bytes that hold b + 128
+        Vec[T] level_seeds()  # for NARROW_DOTS, the sums that cancel DOT_BIAS in one step with self
         Vec[T] total_dots()  # the lanes of add_dots as 32-bit sums
         Vec[T] add_short_dots(Vec[T] a, Vec[T] b)  # + Σ a·b, two signed shorts to a lane
         Vec[T] sum_abs_diffs(Vec[T] b)  # Σ |self − b|, eight unsigned bytes to a lane
         Vec[T] abs_diffs(Vec[T] b)  # |self − b| for signed bytes; may saturate at 127
 
+    Vec[float] load_as_floats(const int32_t* values)
     Vec[float] last_lanes(int count)  # zeros, then `count` ones
 
     # Each one's sum or largest lane, for real T.

@@ -1,8 +1,8 @@
 """A bounded store on disk for vectors, prepared models and the forms of words.
 
-Everything is a row of one SQLite file, whose transactions make it safe under concurrent processes
-and kills. The cache only ever saves time: whatever goes wrong with it is reported, and the work
-is done again.
+An entry is a row of one SQLite file, whose transactions make it safe under concurrent processes
+and kills. A model's arrays have a file of their own, to be mapped. The cache only ever saves time:
+whatever goes wrong with it is reported, and the work is done again.
 """
 
 import functools
@@ -11,16 +11,20 @@ import json
 import logging
 import math
 import os
+import secrets
 import sqlite3
 import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import platformdirs
 
+from fastwsd._utils.array_checks import Arrays
+from fastwsd._utils.array_file import map_arrays, write_arrays
+from fastwsd._utils.files import atomic_write
 from fastwsd.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -28,6 +32,7 @@ logger = logging.getLogger(__name__)
 CacheKind = Literal["vectors", "models"]
 
 DEFAULT_GIGABYTES = 4
+DAY = 86_400  # seconds
 LOCK_WAIT_SECONDS = 30
 KEYS_PER_QUERY = 500
 SCHEMA = """
@@ -61,8 +66,8 @@ def size_limit() -> int:
 
 def usage() -> dict[str, int]:
     """The bytes held, by kind."""
-    sizes = {"vectors": 0, "models": 0}
     cache = Cache()
+    sizes = {"vectors": 0, "models": sum(size for _, size, _ in cache.array_files())}
     if cache.path.exists():
         with cache.surviving_errors(), cache.transaction() as database:
             # GROUP BY would read every value, to sort them.
@@ -73,7 +78,10 @@ def usage() -> dict[str, int]:
 
 def clear() -> None:
     """Delete every stored vector and prepared model."""
-    Cache().delete()
+    cache = Cache()
+    cache.delete()
+    for *_, path in cache.array_files():
+        path.unlink(missing_ok=True)
 
 
 def make_key(*parts: object) -> bytes:
@@ -115,6 +123,47 @@ class Cache:
             database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
             self._trim(database)
 
+    def get_arrays(self, key: bytes) -> tuple[dict[str, Any], Arrays] | None:
+        """What `put_arrays` stored, if it is intact. The arrays are mapped, and read-only."""
+        path = self._array_file(key)
+        if not self.enabled:
+            return None
+        try:
+            found = map_arrays(path)
+        except OSError:
+            return None
+        except ValueError:
+            logger.warning("Recomputing %s, which is damaged.", path)
+            return None
+        with suppress(OSError):  # A read-only cache still serves.
+            os.utime(path)
+        return found
+
+    def put_arrays(self, key: bytes, about: Mapping[str, Any], arrays: Arrays) -> None:
+        """Store a model's arrays, and anything `about` them that JSON can hold."""
+        if not self.enabled or sum(array.nbytes for array in arrays.values()) >= self.limit:
+            return
+        path = self._array_file(key)
+        # Under this name, what a killed run leaves is counted, evicted and cleared like the rest.
+        draft = path.with_stem(f"{path.stem}-{secrets.token_hex(6)}")
+        with self.surviving_errors():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_write(path, durable=False, draft=draft) as file:
+                with suppress(OSError):
+                    draft.chmod(0o600)  # The model may be private.
+                write_arrays(file, about, arrays)
+            with self.transaction() as database:
+                self._trim(database)
+
+    def array_files(self) -> list[tuple[float, int, Path]]:
+        """When each was last used, in days, its size and its path. The oldest comes first."""
+        files = []
+        for path in self.path.parent.glob("prepared-*.arrays"):
+            with suppress(OSError):  # Another process has just removed it.
+                status = path.stat()
+                files.append((status.st_mtime / DAY, status.st_size, path))
+        return sorted(files)
+
     def delete(self) -> None:
         for suffix in ("", "-journal"):
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)
@@ -135,7 +184,7 @@ class Cache:
     def surviving_errors(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, InputError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             # A plain SQLITE_ERROR means that the table is not as it was made.
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
@@ -145,6 +194,9 @@ class Cache:
                     return
             self.enabled = False
             _report_unusable(self.path, str(error))
+
+    def _array_file(self, key: bytes) -> Path:
+        return self.path.with_name(f"prepared-1-{key.hex()}.arrays")
 
     def _read(self, keys: Sequence[bytes]) -> list[tuple[bytes, int, bytes]]:
         rows = []
@@ -167,8 +219,13 @@ class Cache:
                   FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
         drop_oldest = """DELETE FROM entries WHERE rowid IN
                          (SELECT rowid FROM entries ORDER BY day_used, rowid LIMIT 16)"""
-        while database.execute(size).fetchone()[0] > self.limit:
-            if not database.execute(drop_oldest).rowcount:
+        files = self.array_files()
+        while database.execute(size).fetchone()[0] + sum(file[1] for file in files) > self.limit:
+            [oldest] = database.execute("SELECT MIN(day_used) FROM entries").fetchone()
+            if files and (oldest is None or int(files[0][0]) < oldest):
+                with suppress(OSError):  # Windows keeps a file that is mapped.
+                    files.pop(0)[2].unlink()
+            elif not database.execute(drop_oldest).rowcount:
                 break
 
 
@@ -183,4 +240,4 @@ def _checksum(key: bytes, value: bytes) -> int:
 
 
 def _today() -> int:
-    return int(time.time() // 86_400)
+    return int(time.time() // DAY)

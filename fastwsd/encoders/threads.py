@@ -4,13 +4,13 @@ torch keeps one count for the process, which each thread adopts when it first co
 """
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
-import torch
 
 TORCH_LOCK = threading.RLock()
 # A child must not inherit the lock from a thread that it lacks.
@@ -25,6 +25,8 @@ if hasattr(os, "register_at_fork"):
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
     """Compute with `count` threads in this thread. Other threads that ask wait their turn."""
+    import torch
+
     with TORCH_LOCK:
         before = torch.get_num_threads()
         torch.set_num_threads(count)
@@ -36,12 +38,16 @@ def torch_threads(count: int) -> Iterator[None]:
 
 @contextmanager
 def worker_pool(workers: int, threads_each: int = 1) -> Iterator[ThreadPoolExecutor]:
-    """New threads, because an OpenMP team in the caller's would hang a later fork."""
+    """New threads, because an OpenMP team in the caller's would hang a later fork.
+
+    `threads_each` is for torch, which this never imports: import it first if the workers use it.
+    """
+    has_torch = "torch" in sys.modules
     pool, started = ThreadPoolExecutor(workers), threading.Barrier(workers + 1)
     try:
-        with torch_threads(threads_each):
+        with torch_threads(threads_each) if has_torch else nullcontext():
             for _ in range(workers):
-                pool.submit(_start_worker, started)
+                pool.submit(_start_worker, started, has_torch)
             started.wait()
         yield pool
     finally:
@@ -49,9 +55,10 @@ def worker_pool(workers: int, threads_each: int = 1) -> Iterator[ThreadPoolExecu
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(started: threading.Barrier) -> None:
+def _start_worker(started: threading.Barrier, has_torch: bool) -> None:
     try:
-        torch.get_num_threads()  # Adopts the count.
+        if has_torch:
+            sys.modules["torch"].get_num_threads()  # Adopts the count.
     finally:
         started.wait()
     # Once glibc has seen a large block freed, it reuses smaller ones instead of mapping new pages.

@@ -5,6 +5,7 @@ import sys
 import time
 from contextlib import closing
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -174,6 +175,53 @@ def test_damage_is_reported_and_repaired(tiny, instances, passes, caplog, damage
     passes.clear()
     np.testing.assert_array_equal(encode(instances, tiny), expected)
     assert not passes
+
+
+ARRAYS = {"bytes": np.arange(7, dtype=np.int8), "floats": np.ones((300, 333), np.float32)}
+
+
+def test_arrays_are_mapped_aligned_private_and_counted(monkeypatch):
+    Cache().put_arrays(b"key", {"layers": [1]}, ARRAYS)
+    monkeypatch.setattr(os, "utime", Mock(side_effect=PermissionError))  # as if read-only
+    about, found = Cache().get_arrays(b"key")
+    assert about == {"layers": [1]}
+    np.testing.assert_equal(found, ARRAYS)
+    assert not any(array.ctypes.data % 64 or array.flags.writeable for array in found.values())
+    [(_, size, path)] = Cache().array_files()
+    assert cache.usage()["models"] == size
+    assert os.name == "nt" or path.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole: b"",
+        lambda whole: whole[:-4096],
+        lambda whole: bytes(len(whole)),
+        lambda whole: whole[:8192] + bytes(4096) + whole[12_288:],
+        lambda whole: whole.replace(b"300", b"200"),
+    ],
+)
+def test_damaged_arrays_are_not_used(caplog, damage):
+    Cache().put_arrays(b"key", {}, ARRAYS)
+    [(_, _, path)] = Cache().array_files()
+    path.write_bytes(damage(path.read_bytes()))
+    assert Cache().get_arrays(b"key") is None
+    assert "damaged" in caplog.text
+
+
+def test_arrays_and_entries_share_the_limit(monkeypatch):
+    monkeypatch.setenv("FASTWSD_CACHE_GB", "0.001")
+    store = Cache()
+    for key in b"used", b"unused":
+        store.put_arrays(key, {}, ARRAYS)
+    for *_, path in store.array_files():
+        os.utime(path, (0, 0))
+    assert store.get_arrays(b"used")
+    store.put("vectors", {b"new": bytes(300_000)})
+    assert store.get(b"new")
+    assert store.get_arrays(b"used")
+    assert store.get_arrays(b"unused") is None
 
 
 def test_an_unusable_folder_costs_only_time(tiny, instances, empty_cache, caplog):

@@ -97,6 +97,7 @@ def test_architectures_and_layers(make_model, instances, model_type, config, run
         found = encode(instances, model, layers=layers, **EXACT)
         np.testing.assert_allclose(found, expected, atol=1e-5)
     encoder = TransformerEncoder(model, **FRESH)
+    runner = "Int8Bert" if (runner, FASTEST) == ("Bert", "int8") else runner
     assert type(encoder.runtime().network).__name__ == runner
     assert encoder.runtime().precision == FASTEST
     assert cosines(encoder.encode(instances), expected).min() > 0.995
@@ -228,28 +229,20 @@ def test_preparation_is_shown_and_happens_once(tiny, instances, caplog):
 
 
 @pytest.mark.usefixtures("needs_int8", "empty_cache")
-def test_a_model_that_lost_a_layer_to_eviction_is_prepared_again(tiny, instances, caplog):
+def test_a_model_that_was_evicted_is_prepared_again(tiny, instances, caplog):
     first = encode(instances, tiny, **FRESH)
-    with Cache().transaction() as database:
-        database.execute("DELETE FROM entries WHERE INSTR(key, CAST('blocks.1.mix' AS BLOB))")
+    [(_, _, path)] = Cache().array_files()
     load.cache_clear()
+    path.unlink()
     np.testing.assert_array_equal(encode(instances, tiny, **FRESH), first)
     assert caplog.text.count("Preparing") == 2
 
 
 @pytest.mark.usefixtures("empty_cache")
-def test_a_processor_without_fast_int8_uses_float32(tiny, monkeypatch):
+def test_a_processor_without_fast_int8_uses_it_only_if_asked(tiny, monkeypatch):
     monkeypatch.setattr(int8, "is_fast_here", lambda: False)
     assert TransformerEncoder(tiny, **FRESH).runtime().precision == "float32"
-    with pytest.raises(InputError, match="AVX2"):
-        TransformerEncoder(tiny, precision="int8").runtime()
-
-
-@pytest.mark.usefixtures("needs_int8", "empty_cache")
-def test_a_torch_without_the_int8_operation_uses_float32(tiny, monkeypatch, caplog):
-    monkeypatch.setattr(torch.ops, "onednn", object())
-    assert TransformerEncoder(tiny, **FRESH).runtime().precision == "float32"
-    assert "int8 does not run here" in caplog.text
+    assert TransformerEncoder(tiny, precision="int8").runtime().precision == "int8"
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -4,6 +4,7 @@ from scipy.linalg import hadamard
 from scipy.special import ndtr, softmax
 
 from fastwsd import _ext
+from fastwsd.encoders.transformer import int8
 
 
 @pytest.fixture
@@ -20,15 +21,65 @@ def test_quantised_rows_are_within_half_a_step(kernels, width, parts):
     rotation = np.kron(hadamard(parts), np.eye(width // parts))
     expected = ((x - mean) * gain) @ rotation
 
-    rows = kernels.Quantizer(len(x), 4, mean, gain)
+    rows = kernels.Quantizer(len(x), mean, gain)
     rows.fill(x)
-    assert rows.levels.shape == (12, width)
-    levels, steps = rows.levels[: len(x)], rows.steps
+    assert rows.levels.shape == (12, width + -width % kernels.SEGMENT_INPUTS)
+    levels, steps = rows.levels[: len(x), :width], rows.steps
     np.testing.assert_allclose(steps, np.abs(expected).max(1) / 127, rtol=1e-5, atol=1e-20)
     assert np.all(np.abs((levels - 128.0) - expected / steps[:, None]) <= 0.501)
     rotated = x.copy()
     assert kernels.rotate_rows(rotated) == parts
     np.testing.assert_allclose(rotated, x @ rotation, atol=1e-4)
+
+
+def assert_exact_products(kernels, levels, weights):
+    count, width = levels.shape
+    rows = kernels.Quantizer(count, *np.ones((2, width), np.float32))
+    rows.levels[:count, :width] = levels
+    steps = np.linspace(1, 2, len(weights), dtype=np.float32)
+    product = int8.Int8Linear(int8.pack(weights.astype(np.int8)) | {"steps": steps}).multiply
+    expected = (levels @ weights.T).astype(np.float32) * steps
+    np.testing.assert_array_equal(product(rows.levels)[:count], expected)
+
+
+@pytest.mark.parametrize(
+    ("count", "inputs", "outputs"),
+    [(1, 1, 1), (5, 23, 7), (7, 25, 33), (151, 50, 17), (13, 768, 96), (71, 3073, 31)],
+)
+@pytest.mark.parametrize("spread", [10, 40, 1000])  # 16-bit sums are always, often and never safe.
+def test_tiles_match_the_integer_product(kernels, count, inputs, outputs, spread):
+    rng = np.random.default_rng(inputs)
+    levels = 128 + rng.normal(0, spread, (count, inputs)).clip(-127, 127).astype(int)
+    weights = rng.normal(0, spread, (outputs, inputs)).clip(-64, 64).astype(int)
+    assert_exact_products(kernels, levels, weights)
+
+
+@pytest.mark.parametrize("pair", [(21, 21), (22, 22), (-22, -22), (64, 64), (127, -127)])
+@pytest.mark.parametrize("half", [0, 2])
+def test_tiles_are_exact_where_sums_only_just_fit_16_bits_or_do_not(kernels, pair, half):
+    weights = np.zeros((3, 12, 4), int)
+    weights[:, :, half : half + 2] = pair
+    weights = weights.reshape(3, 48)
+    for row in range(6):
+        for size in (124, 125, 127, -127):  # 12 · 22 · 124 is the last that fits.
+            levels = np.full((6, 48), 128)
+            levels[row] += size * np.sign(weights[0])
+            assert_exact_products(kernels, levels, weights)
+
+
+@pytest.mark.parametrize("width", [64, 13])
+def test_targets_are_pooled_and_matched_with_keys(kernels, width):
+    projected = np.random.default_rng(0).normal(size=(9, 3, 2, width)).astype(np.float32)
+    queries, keys = np.array([4, 1, 2, 8]), np.array([0, 4, 5, 1, 2])
+    found = kernels.key_logits(projected, queries, np.array([1, 3]), keys, np.array([3, 2]))
+    means = np.array([projected[4, 0]] * 3 + [projected[[1, 2, 8], 0].mean(0)] * 2)
+    np.testing.assert_allclose(found, (means * projected[keys, 1]).sum(2), atol=1e-5)
+
+    states, pooled = projected[:5, 0, 0].copy(), np.ones((3, width), np.float32)
+    states[4] = 0
+    kernels.pool(states, np.array([1, 3, 1]), 0.5, pooled)
+    expected = [mean / np.linalg.norm(mean) / 2 for mean in (states[0], states[1:4].mean(0))]
+    np.testing.assert_allclose(pooled - 1, [*expected, states[4]], atol=1e-6)
 
 
 def test_gelu_matches_the_normal_distribution(kernels):
@@ -47,7 +98,7 @@ def test_a_row_is_restored_normalised_and_passed_on(kernels, width):
     total = (y.astype(float) - baseline) * steps[:, None] + bias + residual
     expected = (total - total.mean(1)[:, None]) / np.sqrt(total.var(1) + 0.1)[:, None]
 
-    following, apart = (kernels.Quantizer(5, 1, mean, gain) for _ in range(2))
+    following, apart = (kernels.Quantizer(5, mean, gain) for _ in range(2))
     kernels.restore_rows(y, baseline, steps, bias, False, residual, (scale, shift, 0.1), following)
     np.testing.assert_allclose(y, expected * scale + shift, atol=2e-4)
     apart.fill(y)

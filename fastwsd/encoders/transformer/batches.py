@@ -1,19 +1,18 @@
 """Runs passages through a network in batches, and pools each target's pieces and layers."""
 
 from collections.abc import Generator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from fastwsd import _ext
 from fastwsd.encoders.threads import worker_pool
 from fastwsd.encoders.transformer.dropping import Dropper
-from fastwsd.encoders.transformer.network import EncoderNetwork
+from fastwsd.encoders.transformer.layers import Network
 from fastwsd.encoders.transformer.passages import Passage
 from fastwsd.errors import ModelError
 
@@ -21,24 +20,24 @@ CPU_PIECES = 512  # The most in a batch: enough for full speed, and near the cac
 CPU_PIECES_DROPPING = 2048  # The upper layers get only a quarter of them.
 GPU_PIECES = 16_384
 FEWEST_PIECES = 64  # Below this, reading the weights takes longer than multiplying by them.
-# cuDNN's attention, the default on recent GPUs, compiles a kernel for every new length.
-GPU_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 Result = tuple[list[int], NDArray[np.float32]]
 
 
 def run(
-    network: EncoderNetwork, passages: list[Passage], threads: int, keep: Sequence[int] = ()
+    network: Network, passages: list[Passage], threads: int, keep: Sequence[int] = ()
 ) -> Generator[Result, None, None]:
     """Yield the targets' row numbers and vectors, a batch at a time. `keep` is `Dropper`'s."""
-    on_cpu = _device(network).type == "cpu"
+    on_cpu = network.device == "cpu"
     cpu_pieces = CPU_PIECES_DROPPING if keep else CPU_PIECES
     size, workers = (cpu_pieces, threads) if on_cpu else (GPU_PIECES, 1)
     batches = make_batches(passages, size, workers, forking=bool(keep))
+    if network.products:
+        network.products.expect(sum(len(passage.ids) for passage in passages) / threads)
     # A batch per thread beats all threads on one batch: nobody waits, and every step is parallel.
     workers = min(workers, len(batches))
     with (
-        nullcontext() if on_cpu else sdpa_kernel(GPU_ATTENTION),
+        nullcontext() if on_cpu else _gpu_attention(),
         worker_pool(workers, threads // workers) as pool,
     ):
         yield from pool.map(partial(run_batch, network, keep=keep), batches)
@@ -64,7 +63,7 @@ def make_batches(
     return [batch for batch in batches if batch]
 
 
-def run_batch(network: EncoderNetwork, batch: list[Passage], keep: Sequence[int] = ()) -> Result:
+def run_batch(network: Network, batch: list[Passage], keep: Sequence[int] = ()) -> Result:
     """Run a batch, in halves if memory is short."""
     try:
         return _target_vectors(network, batch, keep)
@@ -73,7 +72,7 @@ def run_batch(network: EncoderNetwork, batch: list[Passage], keep: Sequence[int]
             raise
         if len(batch) == 1:
             raise ModelError(
-                f"Out of memory on {_device(network)} with a single passage. Close other "
+                f"Out of memory on {network.device} with a single passage. Close other "
                 "programs, or use another device, a smaller model or a narrower window."
             ) from error
     # Outside the handler, whose traceback would keep the failed batch's tensors alive.
@@ -90,24 +89,36 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or any(text in str(error).lower() for text in phrases)
 
 
-@torch.inference_mode()
-def _target_vectors(network: EncoderNetwork, batch: list[Passage], keep: Sequence[int]) -> Result:
+def _target_vectors(network: Network, batch: list[Passage], keep: Sequence[int]) -> Result:
     lengths = [len(passage.ids) for passage in batch]
-    rows, bags = [], []
+    rows, counts = [], []
     pieces: list[int] = []
     for offset, passage in zip(accumulate(lengths, initial=0), batch, strict=False):
         for row, start, end in passage.targets:
             rows.append(row)
-            bags.append(len(pieces))
+            counts.append(end - start)
             pieces.extend(range(offset + start, offset + end))
-    wanted, places = torch.tensor(pieces), torch.arange(len(pieces))
-    ids = torch.from_numpy(np.concatenate([passage.ids for passage in batch]))
-    device, options = _device(network), {"dropper": Dropper(batch, keep)} if keep else {}
-    states = network(ids.to(device), lengths, wanted.to(device), **options).cpu().float()
+    ids = np.concatenate([passage.ids for passage in batch])
+    states = network.states(ids, lengths, np.array(pieces), Dropper(batch, keep) if keep else None)
     # The mean of a target's pieces in each layer, at unit length; then the mean of the layers.
-    means = [functional.embedding_bag(places, layer, torch.tensor(bags)) for layer in states]
-    return rows, functional.normalize(torch.stack(means), dim=2).mean(0).numpy()
+    vectors = np.zeros((len(rows), states[0].shape[1]), np.float32)
+    for layer in states:
+        _ext.encoder.pool(layer, np.array(counts), 1 / len(states), vectors)
+    return rows, vectors
 
 
-def _device(network: EncoderNetwork) -> torch.device:
-    return next(network.parameters()).device
+def _gpu_attention() -> AbstractContextManager[Any]:
+    from torch.nn.attention import sdpa_kernel
+
+    from fastwsd.encoders.transformer.network import GPU_ATTENTION
+
+    return sdpa_kernel(GPU_ATTENTION)
+
+
+def __getattr__(name: str) -> Any:
+    """Until the tagger's training imports it from `network`."""
+    if name != "GPU_ATTENTION":
+        raise AttributeError(name)
+    from fastwsd.encoders.transformer.network import GPU_ATTENTION
+
+    return GPU_ATTENTION

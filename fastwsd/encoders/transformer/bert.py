@@ -4,10 +4,11 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from fastwsd.encoders.transformer.network import Layers, positions_in
+from fastwsd._utils.array_checks import Arrays
+from fastwsd.encoders.transformer.int8_bert import WORDS
+from fastwsd.encoders.transformer.layers import Chooser, Layers, positions_in
 from fastwsd.encoders.transformer.parts import (
     Attention,
-    Chooser,
     Dense,
     Stack,
     StateDict,
@@ -55,13 +56,26 @@ class Bert(Stack):
         first = (
             config["pad_token_id"] + 1 if config["model_type"] in POSITIONS_FOLLOW_PADDING else 0
         )
-        self.words = parameter(weights["embeddings.word_embeddings.weight"])
+        self.words = parameter(weights[WORDS])
         self.positions = parameter(weights["embeddings.position_embeddings.weight"][first:])
         self.segment = parameter(weights["embeddings.token_type_embeddings.weight"][0])
         self.norm = layer_norm(weights, "embeddings.LayerNorm", config["layer_norm_eps"])
         self.blocks = nn.ModuleList(
             Block(config, weights, f"encoder.layer.{n}") for n in range(self.layers[-1])
         )
+        self.shape = {
+            "layers": self.layers,
+            "heads": config["num_attention_heads"],
+            "eps": config["layer_norm_eps"],
+        }
+
+    def small_parameters(self) -> Arrays:
+        """All but the word embeddings and the linear layers."""
+        return {
+            name: weight.numpy()
+            for name, weight in self.named_parameters()
+            if name in ("positions", "segment") or "norm." in name
+        }
 
     def embed(self, ids: Tensor, lengths: list[int]) -> Tensor:
         positions = self.positions[positions_in(lengths)]

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -42,7 +42,7 @@ class Checkpoint:
     name: str
     folder: Path
     revision: str
-    adapter: Adapter = field(default_factory=dict, compare=False)
+    read_adapter: Callable[[], Adapter] = field(default=dict, compare=False)
     adapter_digest: str = ""
 
     def adapted(self, adapter: Adapter) -> Self:
@@ -50,7 +50,7 @@ class Checkpoint:
             name: [hashlib.sha256(part.tobytes()).hexdigest() for part in pair]
             for name, pair in sorted(adapter.items())
         }
-        return replace(self, adapter=adapter, adapter_digest=make_key(digests).hex())
+        return replace(self, read_adapter=lambda: adapter, adapter_digest=make_key(digests).hex())
 
 
 def locate(model: str, revision: str | None = None) -> Checkpoint:

@@ -4,13 +4,11 @@ Each target chooses its own pieces, so its vector does not depend on the other t
 one passage share it for as long as they choose alike, and then it forks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn import functional
 
 from fastwsd.encoders.transformer.passages import Passage
 
@@ -18,6 +16,9 @@ DECAY = 0.3  # of a piece's score, at each layer
 NEARNESS = 3  # A score counts 1 + NEARNESS / (1 + distance) times: early layers look too widely.
 
 Integers = NDArray[np.int64]
+# Takes queries, keys and values; the rows of the targets' queries, and how many each target has;
+# and the same for their keys. Gives each key's product with its target's mean query, by head.
+KeyLogits = Callable[[Any, Integers, Integers, Integers, Integers], NDArray[np.float32]]
 
 
 class Dropper:
@@ -40,11 +41,11 @@ class Dropper:
         self.weights = 1 + NEARNESS / (1 + distances.clip(0))
         self.scores = np.zeros(len(places))
 
-    def choose(self, layer: int, projected: Tensor) -> Tensor | slice:
+    def choose(self, layer: int, key_logits: KeyLogits, projected: Any) -> Integers | slice:
         """The rows to finish in this layer, given its queries, keys and values."""
         if layer > len(self.keep):
             return slice(None)
-        self.scores = DECAY * self.scores + self._attention(projected)
+        self.scores = DECAY * self.scores + self._attention(key_logits, projected)
         best_first = np.lexsort((-self.scores * self.weights, ~self.stays, self.owners))
         _, ranks = _spread(np.bincount(self.owners))
         is_kept = self.stays.copy()
@@ -52,10 +53,10 @@ class Dropper:
         for name in ("owners", "rows", "is_target", "stays", "weights", "scores"):
             setattr(self, name, getattr(self, name)[is_kept])
         needed, self.rows = np.unique(self.rows, return_inverse=True)
-        return torch.from_numpy(needed)
+        return needed
 
-    def fork(self, x: Tensor) -> tuple[Tensor, list[int], Tensor]:
-        """Make a passage of each distinct choice: the states, the lengths and the targets' rows."""
+    def fork(self) -> tuple[Integers, list[int], Integers]:
+        """Make a passage of each distinct choice: its rows, the lengths and the targets' rows."""
         sizes = np.bincount(self.owners)
         choices = [tuple(rows.tolist()) for rows in np.split(self.rows, sizes.cumsum()[:-1])]
         lengths = {choice: len(choice) for choice in choices}
@@ -63,20 +64,15 @@ class Dropper:
         self.rows = (
             np.array([starts[choice] for choice in choices])[self.owners] + _spread(sizes)[1]
         )
-        copies = torch.from_numpy(np.concatenate([*lengths]))
-        return x[copies], [*lengths.values()], torch.from_numpy(self.rows[self.is_target])
+        return np.concatenate([*lengths]), [*lengths.values()], self.rows[self.is_target]
 
-    def _attention(self, projected: Tensor) -> NDArray[np.float32]:
+    def _attention(self, key_logits: KeyLogits, projected: Any) -> NDArray[np.float32]:
         """What the mean of a target's queries pays each of its pieces, summed over the heads."""
-        queries = projected[torch.from_numpy(self.rows[self.is_target]), 0].flatten(1)
-        bags = torch.from_numpy(_starts(np.bincount(self.owners[self.is_target])))
-        places = torch.arange(len(queries), device=queries.device)
-        queries = functional.embedding_bag(places, queries, bags.to(places))
-        keys = projected[torch.from_numpy(self.rows), 1]
-        products = keys.mul_(queries[torch.from_numpy(self.owners)].view_as(keys)).sum(2)
-        logits = products.float().cpu().numpy() / keys.shape[2] ** 0.5
+        sizes = np.bincount(self.owners)
+        queries = self.rows[self.is_target], np.bincount(self.owners[self.is_target])
+        logits = key_logits(projected, *queries, self.rows, sizes) / projected.shape[3] ** 0.5
         # Without padding, no sum is rounded differently in another batch.
-        starts = _starts(np.bincount(self.owners))
+        starts = _starts(sizes)
         odds = np.exp(logits - np.maximum.reduceat(logits, starts)[self.owners])
         return (odds / np.add.reduceat(odds, starts)[self.owners]).sum(axis=1)
 

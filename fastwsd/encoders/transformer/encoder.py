@@ -1,6 +1,6 @@
 """Contextual vectors from a Hugging Face encoder.
 
-Nothing here imports torch until a vector is missing from the cache.
+Nothing here loads a model until a vector is missing from the cache.
 """
 
 import hashlib
@@ -11,7 +11,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -23,9 +24,11 @@ from fastwsd._utils.progress import progress
 from fastwsd.data.instance import Instance
 from fastwsd.data.words.languages import joined, sample_of
 from fastwsd.encoders.base import Encoder, checked_instances
-from fastwsd.encoders.transformer import topics
+from fastwsd.encoders.threads import TORCH_LOCK
+from fastwsd.encoders.transformer import batches, topics
 from fastwsd.encoders.transformer.adapters import adapter_revision, bundled_adapter, checked_adapter
 from fastwsd.encoders.transformer.checkpoints import Adapter, Checkpoint, locate
+from fastwsd.encoders.transformer.devices import choose_device
 from fastwsd.encoders.transformer.passages import TargetSpan, crop
 from fastwsd.errors import InputError, ModelError
 from fastwsd.graph.threads import thread_count
@@ -160,10 +163,8 @@ class TransformerEncoder(Encoder):
 
         A low-rank `adapter` is merged into the returned network only, in place of our own.
         """
-        # A wrong name is reported before the slow import.
         checkpoint = self._checkpoint.adapted(adapter) if adapter else self._adapted_checkpoint
-        from fastwsd.encoders.threads import TORCH_LOCK
-        from fastwsd.encoders.transformer.runtime import choose_device, load
+        from fastwsd.encoders.transformer.runtime import load
 
         device = choose_device(self.device, self.precision)
         with TORCH_LOCK:  # Threads that want the same model load it once.
@@ -175,8 +176,8 @@ class TransformerEncoder(Encoder):
         count = sum(map(len, texts.values()))
         cache = Cache(enabled=self.cache)
 
-        # Only torch can say what "auto" means here. If all the rows are stored under what it
-        # meant last time, there is no need to ask.
+        # Only a loaded model can say what "auto" means here. If all the rows are stored under
+        # what it meant last time, there is no need to ask.
         request = self._key("meaning of", self.precision, self.device)
         last_time = (cache.get(request) or b"").decode().split()
         vectors, missing = _look_up(cache, self._key(*last_time), texts, count)
@@ -258,7 +259,8 @@ class TransformerEncoder(Encoder):
     def _adapted_checkpoint(self) -> Checkpoint:
         if not self.adapter:
             return self._checkpoint
-        return self._checkpoint.adapted(bundled_adapter(self.adapter))
+        read, digest = partial(bundled_adapter, self.adapter), adapter_revision(self.adapter)
+        return replace(self._checkpoint, read_adapter=read, adapter_digest=digest)
 
     @property
     def _extras(self) -> dict[str, Any]:
@@ -279,14 +281,11 @@ class TransformerEncoder(Encoder):
         self, runtime: "Runtime", texts: Mapping[str, list[TargetSpan]], vectors: Vectors
     ) -> Iterator[list[int]]:
         """Fill in the targets' rows of `vectors`, and yield the row numbers as they are done."""
-        from fastwsd.encoders.transformer.batches import run
-
         network = runtime.network
         if (self.keep or self.topic) and not network.is_like_bert:
             raise ModelError(f"{self.model} is not laid out like BERT. Leave out keep and topic.")
         if self.topic:
-            embeddings = network.get_parameter("words").numpy(force=True)
-            finder = topics.Topics(runtime.splitter, embeddings, texts)
+            finder = topics.Topics(runtime.splitter, network.word_embeddings(), texts)
         total = sum(map(len, texts.values()))
         contexts = crop(texts, self.window)
         if self.keep and total > MANY_ROWS and total > MANY_TARGETS * len(contexts):
@@ -294,7 +293,8 @@ class TransformerEncoder(Encoder):
         description = f"Encoding ({runtime.precision}, {runtime.device})"
         with progress(description, total, show=self.progress) as advance:
             for passages in runtime.splitter.passages(contexts):
-                with closing(run(network, passages, runtime.threads, self.keep)) as results:
+                results = batches.run(network, passages, runtime.threads, self.keep)
+                with closing(results):
                     for rows, found in results:
                         if not np.isfinite(found).all():
                             raise ModelError(

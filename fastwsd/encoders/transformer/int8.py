@@ -7,112 +7,115 @@ scale for all. So each input row x is evened out first, and the weights W absorb
 
 `spread` moves half of each channel's usual size into the weights (SmoothQuant), and the Hadamard
 transform H shares what stands out in one row among 16 channels. Each row of z then gets its own
-scale, so that no row depends on another. oneDNN multiplies the integers exactly.
+scale, so that no row depends on another. The integers are multiplied exactly, so our tiles and
+oneDNN give the same bits.
 """
 
-from collections import defaultdict
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
 
 from fastwsd import _ext
+from fastwsd._utils.array_checks import Arrays
+from fastwsd.encoders.threads import TORCH_LOCK, torch_threads
+from fastwsd.encoders.transformer.checkpoints import summary
+
+logger = logging.getLogger(__name__)
 
 ZERO_LEVEL = 128  # Inputs are unsigned, which is what the processor's instructions take.
-ROW_STEP = 16  # oneDNN compiles and keeps a kernel for each row count, so we round them up.
+TILE_PARTS = ("panels", "seeds", "limits", "offsets", "steps")
+# Multiplications for each thread. They take our tiles about as long as it takes to import torch.
+LARGE_JOB = 3e11
 
-Parts = dict[str, Tensor]  # What is stored of one layer.
 Rows = NDArray[np.float32]
+# From rows of levels to their products with a layer's levels, times its steps. It may add rows.
+Product = Callable[[NDArray[np.uint8]], Rows]
 
 
 def is_fast_here() -> bool:
-    """Elsewhere oneDNN is absent, or multiplies integers more slowly than floats."""
-    capability = torch.backends.cpu.get_cpu_capability()
-    return torch.backends.mkldnn.is_available() and capability.startswith("AVX")
+    """Elsewhere integers may be multiplied more slowly than floats."""
+    return _ext.PATH in ("avx2", "avx512")
 
 
-def calibrate(network: nn.Module, run_samples: Callable[[], object]) -> dict[str, Parts]:
-    """Quantise every linear layer that `run_samples` reaches."""
-    # The count of rows, and each channel's sum and sum of squares.
-    moments: dict[nn.Module, Tensor] = defaultdict(lambda: torch.zeros(1, dtype=torch.float64))
-
-    def observe(linear: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        x = inputs[0].flatten(0, -2).double()
-        count = torch.full_like(x[0], len(x))
-        moments[linear] = moments[linear] + torch.stack([count, x.sum(0), x.square().sum(0)])
-
-    linears = {name: m for name, m in network.named_modules() if isinstance(m, nn.Linear)}
-    hooks = [linear.register_forward_pre_hook(observe) for linear in linears.values()]
-    try:
-        run_samples()
-    finally:
-        for hook in hooks:
-            hook.remove()
-    layers = {}
-    for name, linear in linears.items():
-        if linear in moments:
-            _, mean, mean_square = moments[linear] / moments[linear][0]
-            deviation = (mean_square - mean.square()).clamp(min=0).sqrt()
-            layers[name] = _quantize_linear(linear, mean.float(), deviation.float())
-    return layers
+def favours_onednn() -> bool:
+    """With VNNI or AMX, it has instructions that our tiles lack or are not tuned for."""
+    return _ext.encoder.HAS_VNNI
 
 
-@torch.no_grad()
-def _quantize_linear(linear: nn.Linear, mean: Tensor, deviation: Tensor) -> Parts:
-    weight = linear.weight
-    # The floors keep a channel that was quiet in the samples from being blown up in other text.
-    input_size, weight_size = (
-        size.clamp(min=size.median().item() / 2 + 1e-12)
-        for size in (deviation, weight.square().mean(0).sqrt())
-    )
-    spread = (input_size / weight_size).sqrt()
-    rotated = (weight * spread).contiguous()
-    rotated /= _ext.encoder.rotate_rows(rotated.numpy())
-    # Without VNNI, two neighbouring products are added in 16 bits, which saturate unless the two
-    # weights add up to 128 at most. That costs half a bit, and every CPU gives the same integers.
-    pairs = rotated[:, 0:-1:2] + rotated[:, 1::2]
-    steps = (torch.cat([rotated, pairs], dim=1).abs().amax(1) / 127).clamp(min=1e-30)
-    levels = (rotated / steps[:, None]).round().to(torch.int8)
+def pack(levels: NDArray[np.int8]) -> dict[str, NDArray[Any]]:
+    """Lay out weights of shape (outputs, inputs) as `_ext/int8_products.pxd` describes."""
+    across, along = _ext.encoder.PANEL_OUTPUTS, _ext.encoder.SEGMENT_INPUTS
+    levels = np.pad(levels, [(0, -len(levels) % across), (0, -levels.shape[1] % along)])
+    panels = levels.reshape(len(levels) // across, across, -1, 4).swapaxes(1, 2).copy()
+    # By panel, segment, step, output, 16-bit sum and input.
+    terms = panels.reshape(len(panels), -1, along // 4, across, 2, 2).astype(np.int32)
+    sums, norms = (part.sum(2, np.int32) for part in (terms, terms * terms))
+    sums, norms = (part[..., 0] + part[..., 1] for part in (sums, norms))
     return {
-        "mean": mean,
-        "gain": 1 / spread,
-        "levels": levels,
-        "steps": steps,
-        "baseline": steps * (ZERO_LEVEL * levels.sum(1)),  # What a row of zeros gives.
-        "bias": (weight * mean).sum(1) + (0 if linear.bias is None else linear.bias),
+        "panels": panels,
+        "seeds": (-ZERO_LEVEL * sums).astype(np.int16),
+        "limits": (2**30 - 1) // norms.max((2, 3)).clip(1),
+        "offsets": ZERO_LEVEL * levels.sum(1, np.int32),
     }
 
 
 class Int8Linear:
-    """A linear map on NumPy rows, since every torch call hands the GIL to another worker."""
+    """A linear map on NumPy rows. `parts` may be mapped from disk, and are never copied."""
 
-    def __init__(self, parts: Parts) -> None:
-        self.mean, self.gain, self.baseline, self.bias = (  # Copies are aligned.
-            parts[name].clone().numpy() for name in ("mean", "gain", "baseline", "bias")
-        )
-        levels, self.steps = parts["levels"], parts["steps"]
-        self.packed = torch.ops.onednn.qlinear_prepack(levels, [512, levels.shape[1]])
-        self.zero_points = torch.zeros(len(levels), dtype=torch.int64)
+    def __init__(self, parts: Arrays) -> None:
+        self.parts, steps = parts, parts["steps"]
+        self.baseline = steps * parts["offsets"][: len(steps)].astype(np.float32)  # of zeros
+        self.multiply: Product = self._multiply_tiles
 
-    def make_input(self, count: int) -> _ext.encoder.Quantizer:
-        return _ext.encoder.Quantizer(
-            count, ROW_STEP if count > ROW_STEP else 1, self.mean, self.gain
-        )
+    def make_input(self, count: int) -> "_ext.encoder.Quantizer":
+        return _ext.encoder.Quantizer(count, self.parts["mean"], self.parts["gain"])
 
-    def quantize(self, x: Rows) -> _ext.encoder.Quantizer:
+    def quantize(self, x: Rows) -> "_ext.encoder.Quantizer":
         rows = self.make_input(len(x))
         rows.fill(x)
         return rows
 
-    def apply(self, rows: _ext.encoder.Quantizer, gelu: bool = False, **more_steps: Any) -> Rows:
+    def apply(self, rows: "_ext.encoder.Quantizer", gelu: bool = False, **more_steps: Any) -> Rows:
         """`more_steps` are those that `_ext.encoder.restore_rows` can take on each finished row."""
-        # The ones and zeros ask for no other scaling, and no step after the product.
-        y = torch.ops.onednn.qlinear_pointwise.default(
-            torch.from_numpy(rows.levels), 1.0, 0, self.packed, self.steps, self.zero_points, None,
-            1.0, 0, torch.float32, "none", [], "",
-        ).numpy()[: len(rows.steps)]  # fmt: skip
-        _ext.encoder.restore_rows(y, self.baseline, rows.steps, self.bias, gelu, **more_steps)
+        y, bias = self.multiply(rows.levels)[: len(rows.steps)], self.parts["bias"]
+        _ext.encoder.restore_rows(y, self.baseline, rows.steps, bias, gelu, **more_steps)
         return y
+
+    def _multiply_tiles(self, levels: NDArray[np.uint8]) -> Rows:
+        return _ext.encoder.multiply(levels, *(self.parts[name] for name in TILE_PARTS))
+
+
+class Int8Products:
+    """A network's linear layers, from arrays named LAYER/PART, and the choice of who multiplies."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        layers: dict[str, dict[str, NDArray[Any]]] = {}
+        for name, array in arrays.items():
+            layer, slash, part = name.rpartition("/")
+            if slash:
+                layers.setdefault(layer, {})[part] = array
+        self.linears = {name: Int8Linear(parts) for name, parts in layers.items()}
+        self.weights = sum(parts["panels"].size for parts in layers.values())
+        self.work, self.may_switch = 0.0, favours_onednn()
+
+    def expect(self, pieces_per_thread: float) -> None:
+        """Turn to oneDNN, where it is favoured, once the work so far repays the wait for it."""
+        self.work += self.weights * pieces_per_thread
+        if self.may_switch and self.work >= LARGE_JOB:
+            with TORCH_LOCK:
+                if self.may_switch:
+                    self.may_switch = False
+                    self._use_onednn()
+
+    def _use_onednn(self) -> None:
+        from fastwsd.encoders.transformer.onednn import OneDnnProduct
+
+        try:
+            with torch_threads(1):
+                for linear in self.linears.values():
+                    linear.multiply = OneDnnProduct(linear.parts)
+        except (RuntimeError, AttributeError) as error:
+            logger.info("oneDNN does not run here, so our own tiles go on: %s", summary(error))

@@ -5,10 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fastwsd.encoders.transformer.network import Layers, positions_in
+from fastwsd.encoders.transformer.layers import Chooser, Layers, positions_in
 from fastwsd.encoders.transformer.parts import (
     Attention,
-    Chooser,
     Dense,
     Stack,
     StateDict,

@@ -1,24 +1,27 @@
-"""What the rest of the package needs from a transformer."""
+"""The base of the networks that run in torch."""
 
-from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend
 
+from fastwsd.encoders.transformer.dropping import Dropper, Integers
+from fastwsd.encoders.transformer.int8 import Int8Products
+from fastwsd.encoders.transformer.layers import Layers
 from fastwsd.errors import InputError
 
-Layers = Sequence[int] | None
+# cuDNN's attention, the default on recent GPUs, compiles a kernel for every new length.
+GPU_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class EncoderNetwork(nn.Module):
-    """Gives the states of chosen layers for chosen pieces.
-
-    Passages arrive end to end, without padding. Layer 0 is the embeddings.
-    """
+    """A `Network` that can also be called on tensors, and trained."""
 
     is_like_bert = False  # If so, it has a table `words`, and `forward` also takes a `Dropper`.
+    products: Int8Products | None = None
 
     def __init__(self, layers: Layers, depth: int, width: int) -> None:
         super().__init__()
@@ -37,10 +40,20 @@ class EncoderNetwork(nn.Module):
         """Return the states of ``ids[wanted]``, shaped (layers, wanted, width)."""
         raise NotImplementedError
 
+    @property
+    def device(self) -> str:
+        return str(next(self.parameters()).device)
 
-def positions_in(lengths: list[int]) -> Tensor:
-    """Each piece's place in its passage."""
-    return torch.from_numpy(np.concatenate([np.arange(length) for length in lengths]))
+    def word_embeddings(self) -> NDArray[np.floating]:
+        return self.get_parameter("words").numpy(force=True)
+
+    @torch.inference_mode()
+    def states(
+        self, ids: Integers, lengths: list[int], wanted: Integers, dropper: Dropper | None
+    ) -> list[NDArray[np.float32]]:
+        pieces, rows = (torch.from_numpy(array).to(self.device) for array in (ids, wanted))
+        states = self(pieces, lengths, rows, **{"dropper": dropper} if dropper else {})
+        return list(states.cpu().float().contiguous().numpy())
 
 
 def split_by_length(pieces: Tensor, lengths: list[int]) -> list[Tensor]:

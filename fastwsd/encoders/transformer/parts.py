@@ -4,22 +4,21 @@ Beside the models in transformers, which takes seconds to import, these multiply
 lengths at once, and finish their top layer for the targets only.
 """
 
-import re
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fastwsd.encoders.transformer.dropping import Dropper
+from fastwsd.encoders.transformer.dropping import Dropper, Integers
+from fastwsd.encoders.transformer.layers import run_blocks
 from fastwsd.encoders.transformer.network import EncoderNetwork, split_by_length
+from fastwsd.encoders.transformer.weights import plain_name
 
 StateDict = dict[str, Tensor]
-# Given a block's queries, keys and values, the rows that it is to finish.
-Chooser = Callable[[Tensor], Tensor | slice]
 
 
 def read_weights(folder: Path, *, hollow: bool = False) -> StateDict:
@@ -28,11 +27,11 @@ def read_weights(folder: Path, *, hollow: bool = False) -> StateDict:
     With `hollow`, the linear layers' matrices come without columns, for a caller that has its own.
     """
     weights = {}
-    for name, tensor in load_file(folder / "model.safetensors").items():
-        name = re.sub(r"^(bert|roberta|model)\.", "", name)
+    for stored, tensor in load_file(folder / "model.safetensors").items():
+        name = plain_name(stored)
         if hollow and tensor.ndim == 2 and not name.startswith("embeddings."):
             tensor = tensor[:, :0]
-        weights[name.replace(".gamma", ".weight").replace(".beta", ".bias")] = tensor
+        weights[name] = tensor
     return weights
 
 
@@ -98,18 +97,20 @@ class Stack(EncoderNetwork):
     def forward(
         self, ids: Tensor, lengths: list[int], wanted: Tensor, dropper: Dropper | None = None
     ) -> Tensor:
-        x = self.embed(ids, lengths)
-        states = [x[wanted]] if 0 in self.layers else []
-        for layer, block in enumerate(self.blocks, start=1):
-            is_top = layer == len(self.blocks)
-            if dropper and not is_top:
-                x, lengths, wanted = dropper.fork(block(x, lengths, partial(dropper.choose, layer)))
-            else:
-                x = block(x, lengths, partial(_fixed, wanted if is_top else slice(None)))
-            if layer in self.layers:
-                states.append(x if is_top else x[wanted])
-        return torch.stack(states)
+        x, blocks = self.embed(ids, lengths), list(self.blocks)
+        return torch.stack(
+            run_blocks(x, lengths, wanted, blocks, self.layers, dropper, _key_logits)
+        )
 
 
-def _fixed(rows: Tensor | slice, projected: Tensor) -> Tensor | slice:
-    return rows
+def _key_logits(
+    projected: Tensor, queries: Integers, query_counts: Integers, keys: Integers, counts: Integers
+) -> NDArray[np.float32]:
+    """A `KeyLogits`."""
+    own = projected[torch.from_numpy(queries), 0].flatten(1)
+    places = torch.arange(len(own), device=own.device)
+    bags = torch.from_numpy(query_counts.cumsum() - query_counts).to(places)
+    means = functional.embedding_bag(places, own, bags)
+    owners = torch.from_numpy(np.arange(len(counts)).repeat(counts))
+    products = projected[torch.from_numpy(keys), 1]
+    return products.mul_(means[owners].view_as(products)).sum(2).float().cpu().numpy()

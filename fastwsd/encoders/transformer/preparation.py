@@ -1,89 +1,74 @@
 """Finds out whether a faster precision keeps a model's float32 vectors, and stores the result."""
 
-import json
 import logging
 from importlib import resources
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from fastwsd._utils.cache import Cache, make_key
-from fastwsd.encoders.threads import worker_pool
-from fastwsd.encoders.transformer import batches, fused, int8
+from fastwsd._utils.array_checks import Arrays
+from fastwsd._utils.cache import Cache
+from fastwsd.encoders.threads import torch_threads
+from fastwsd.encoders.transformer import batches
+from fastwsd.encoders.transformer.bert import Bert
+from fastwsd.encoders.transformer.calibration import calibrate
 from fastwsd.encoders.transformer.checkpoints import Checkpoint, summary
-from fastwsd.encoders.transformer.network import EncoderNetwork, Layers
+from fastwsd.encoders.transformer.int8_bert import Int8Bert
+from fastwsd.encoders.transformer.layers import Layers, Network
 from fastwsd.encoders.transformer.passages import Passage, Splitter, TargetSpan
+from fastwsd.encoders.transformer.torch_models import convert, place_network
 
 logger = logging.getLogger(__name__)
 
-PREPARATION_VERSION = 3  # Raise it when the samples, the quantisation or the check change.
 LEAST_MEAN_COSINE = 0.995
 LEAST_WORST_COSINE = 0.97  # All but the worst 1% reach it.
 
 
-class Prepared(NamedTuple):
-    """Whether the precision passed the check against float32, and for int8 the layers by name."""
-
-    passed: bool
-    linears: dict[str, int8.Int8Linear]
-
-
-def key_of(checkpoint: Checkpoint, layers: Layers, precision: str, device: str) -> bytes:
-    weights = checkpoint.revision, checkpoint.adapter_digest
-    kernels = device, torch.__version__, torch.backends.cpu.get_cpu_capability()
-    return make_key(PREPARATION_VERSION, weights, layers, precision, kernels)
-
-
-def fetch(key: bytes, threads: int) -> Prepared | None:
-    """What `prepare` stored, if all of it is intact. A layer is packed while the next is read."""
-    cache = Cache()
-    if not (index := cache.get(key)):
-        return None
-    passed, names = json.loads(index)
-    with worker_pool(threads) as pool:
-        linears = {}
-        for name in names:
-            if not (stored := cache.get(key + name.encode())):
-                return None
-            linears[name] = pool.submit(int8.Int8Linear, safetensors.torch.load(stored))
-        return Prepared(passed, {name: linear.result() for name, linear in linears.items()})
-
-
+@torch_threads(1)  # The same rounding, and so the same int8 weights, every time.
 def prepare(
-    key: bytes, network: EncoderNetwork, splitter: Splitter, precision: str, threads: int
-) -> Prepared:
-    """Calibrate and check `network`, which is of no use afterwards."""
+    key: bytes,
+    checkpoint: Checkpoint,
+    splitter: Splitter,
+    layers: Layers,
+    precision: str,
+    device: str,
+    threads: int,
+) -> tuple[dict[str, Any], Arrays]:
+    """Calibrate and check a model. Return what is stored under `key`.
+
+    That says whether it "passed", and under "bert" gives the shape of an `Int8Bert`.
+    """
+    network = place_network(checkpoint, layers, device)
+    # A warning, because Python shows nothing less by default and the wait is several seconds.
+    logger.warning(
+        "Preparing %s for %s on %s; this happens once.", checkpoint.name, precision, device
+    )
     samples = _samples(splitter)
     calibration, held_out = samples[::2], samples[1::2]
     reference = _vectors(network, held_out, threads)
-    layers, linears = {}, {}
+    about: dict[str, Any] = {}
+    arrays: Arrays = {}
     if precision == "int8":
-        layers = int8.calibrate(network, lambda: batches.run_batch(network, calibration))
+        arrays = calibrate(network, lambda: batches.run_batch(network, calibration))
     try:
-        linears = {name: int8.Int8Linear(parts) for name, parts in layers.items()}
-        convert(network, precision, linears)
-        passed = _agrees(_vectors(network, held_out, threads), reference)
+        converted: Network
+        if precision == "int8" and isinstance(network, Bert):
+            about["bert"], arrays = network.shape, {**arrays, **network.small_parameters()}
+            converted = Int8Bert(network.shape, arrays, checkpoint.folder)
+        else:
+            converted = convert(network, precision, arrays)
+        about["passed"] = _agrees(_vectors(converted, held_out, threads), reference)
     except (RuntimeError, AttributeError) as error:
         if batches.is_out_of_memory(error):
             raise
         logger.warning("%s does not run here: %s", precision, summary(error))
-        return Prepared(False, {})  # The cause may pass, so this is not stored.
-    if not passed:
-        layers, linears = {}, {}
-    entries = {key + name.encode(): safetensors.torch.save(parts) for name, parts in layers.items()}
-    Cache().put("models", entries | {key: json.dumps([passed, list(layers)]).encode()})
-    return Prepared(passed, linears)
-
-
-def convert(network: EncoderNetwork, precision: str, linears: dict[str, int8.Int8Linear]) -> None:
-    if precision == "int8":
-        fused.install(network, linears)
-    elif precision == "float16":
-        network.half()
+        return {"passed": False}, {}  # The cause may pass, so this is not stored.
+    cache, arrays = Cache(), arrays if about["passed"] else {}
+    cache.put_arrays(key, about, arrays)
+    return cache.get_arrays(key) or (about, arrays)  # Mapped arrays are aligned, and shared.
 
 
 def _agrees(vectors: NDArray[np.float32], reference: NDArray[np.float32]) -> bool:
@@ -103,7 +88,7 @@ def _samples(splitter: Splitter) -> list[Passage]:
     ]
 
 
-def _vectors(network: EncoderNetwork, passages: list[Passage], threads: int) -> NDArray[np.float32]:
+def _vectors(network: Network, passages: list[Passage], threads: int) -> NDArray[np.float32]:
     results = batches.run(network, passages, threads)
     return np.concatenate([vectors for _, vectors in results])
 

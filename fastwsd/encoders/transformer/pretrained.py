@@ -13,7 +13,8 @@ from huggingface_hub import utils as hub
 from torch import Tensor, nn
 from transformers import utils
 
-from fastwsd.encoders.transformer.network import EncoderNetwork, Layers, split_by_length
+from fastwsd.encoders.transformer.layers import Layers
+from fastwsd.encoders.transformer.network import EncoderNetwork, split_by_length
 from fastwsd.encoders.transformer.passages import Splitter
 from fastwsd.errors import ModelError
 

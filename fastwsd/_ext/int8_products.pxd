@@ -1,6 +1,7 @@
 # Exact products of rows of levels (a signed byte plus 128) with weights that lie in panels.
 #
-# A lane holds four inputs. A panel is lanes[step * PANEL + output], a strip lanes[step * ROWS + row].
+# A lane holds four inputs. Weights lie as panel[step * PANEL + output], and levels as
+# strip[step * ROWS + row].
 #
 # AVX2 multiplies bytes into 16-bit sums, and widening those takes the multiplier a second time. So
 # sums stay in 16 bits for a whole segment of steps. They wrap, and a seed cancels the levels' 128,
@@ -8,7 +9,7 @@
 # of its levels and its weights multiply to less than 2³⁰. In the few segments where they do not,
 # the sums are widened at every step.
 
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t
 
 from fastwsd._ext.arena cimport Arena
 from fastwsd._ext.simd cimport DOT_BIAS, LANES, NARROW_DOTS, PANEL, Vec, load_as_floats, prefetch
@@ -40,7 +41,7 @@ cdef struct Block:
 cdef inline Block allocate_block(Py_ssize_t segments, Arena arena) except *:
     cdef Block block
     block.capacity = 1 + min(BLOCK_BYTES // (segments * SEGMENT_BYTES * ROWS), MOST_STRIPS - 1)
-    block.strips = <int32_t*>arena.empty(block.capacity * segments * SEGMENT * ROWS + 8, 4)
+    block.strips = <int32_t*>arena.empty(block.capacity * segments * SEGMENT * ROWS + 2, 4)
     block.norms = <int32_t*>arena.empty(block.capacity * segments, 4)
     return block
 
@@ -72,26 +73,26 @@ cdef inline void interleave(const int32_t* rows, Py_ssize_t steps, int32_t* stri
 
 cdef inline void largest_norms(const int32_t* strip, Py_ssize_t segments,
                                int32_t* norms) noexcept nogil:
-    """Reads 8 rows, which fill a register, and heeds the first ROWS."""
-    cdef int32_t low[8]
-    cdef int32_t high[8]
-    cdef Py_ssize_t segment, step, r
+    """Rounded up to eighths, which fit 16 bits. It fills a register, and so reads two more rows."""
+    cdef uint16_t eighths[16]
+    cdef uint16_t largest
+    cdef Py_ssize_t segment, step, i
     for segment in range(segments):
-        for r in range(8):
-            low[r] = high[r] = 0
+        for i in range(16):
+            eighths[i] = SEGMENT
         for step in range(SEGMENT):
-            for r in range(8):
-                low[r] += square_level(strip[r], 0) + square_level(strip[r], 8)
-                high[r] += square_level(strip[r], 16) + square_level(strip[r], 24)
+            for i in range(16):
+                eighths[i] += squared_norm((<const uint16_t*>strip)[i]) >> 3
             strip += ROWS
-        norms[segment] = 0
-        for r in range(ROWS):
-            norms[segment] = max(norms[segment], low[r], high[r])
+        largest = 0
+        for i in range(2 * ROWS):
+            largest = max(largest, eighths[i])
+        norms[segment] = 8 * largest
 
 
-cdef inline int32_t square_level(int32_t lane, int shift) noexcept nogil:
-    cdef int32_t level = (lane >> shift & 255) - 128
-    return level * level
+cdef inline uint16_t squared_norm(uint16_t two_levels) noexcept nogil:
+    cdef int16_t low = (two_levels & 255) - 128, high = (two_levels >> 8) - 128
+    return low * low + high * high
 
 
 cdef inline void multiply_tile(const int32_t* strip, const int32_t* norms, const Weights* weights,

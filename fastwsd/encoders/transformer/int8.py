@@ -29,6 +29,7 @@ ZERO_LEVEL = 128  # Inputs are unsigned, which is what the processor's instructi
 TILE_PARTS = ("panels", "seeds", "limits", "offsets", "steps")
 # Multiplications for each thread. They take our tiles about as long as it takes to import torch.
 LARGE_JOB = 3e11
+FEW_PIECES = 128  # for each thread. A call to oneDNN costs too much to gain on fewer.
 
 Rows = NDArray[np.float32]
 # From rows of levels to their products with a layer's levels, times its steps. It may add rows.
@@ -103,7 +104,8 @@ class Int8Products:
 
     def expect(self, pieces_per_thread: float) -> None:
         """Turn to oneDNN, where it is favoured, once the work so far repays the wait for it."""
-        self.work += self.weights * pieces_per_thread
+        if pieces_per_thread >= FEW_PIECES:
+            self.work += self.weights * pieces_per_thread
         if self.may_switch and self.work >= LARGE_JOB:
             with TORCH_LOCK:
                 if self.may_switch:

@@ -117,6 +117,13 @@ class Startup:
     def timeraw_import(self) -> str:
         return "import fastwsd"
 
+    def timeraw_first_vector(self) -> str:
+        load_fastwsd("base", "auto")([])  # Prepares the model.
+        return """
+        import fastwsd
+        fastwsd.encode([fastwsd.Instance("bank", "She sat on the bank.", 15, 19)], cache=False)
+        """
+
     def timeraw_help(self) -> str:
         return """
         import contextlib, io

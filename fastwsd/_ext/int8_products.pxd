@@ -76,11 +76,11 @@ cdef inline void largest_norms(const int32_t* strip, Py_ssize_t segments,
     """Rounded up to eighths, which fit 16 bits. It fills a register, and so reads two more rows."""
     cdef uint16_t eighths[16]
     cdef uint16_t largest
-    cdef Py_ssize_t segment, step, i
+    cdef Py_ssize_t segment, _, i
     for segment in range(segments):
         for i in range(16):
             eighths[i] = SEGMENT
-        for step in range(SEGMENT):
+        for _ in range(SEGMENT):
             for i in range(16):
                 eighths[i] += squared_norm((<const uint16_t*>strip)[i]) >> 3
             strip += ROWS

@@ -9,6 +9,7 @@ import json
 import math
 import mmap
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -23,13 +24,12 @@ WORD = 8
 def write_arrays(file: BinaryIO, about: Mapping[str, Any], arrays: Arrays) -> None:
     layout = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}
     header = json.dumps([about, layout]).encode()
-    parts = [bytes(WORD) + len(header).to_bytes(WORD, "little") + header, *arrays.values()]
+    start = bytes(WORD) + len(header).to_bytes(WORD, "little") + header
     checksum = 1  # A file of zeros fails.
-    for part in parts:
-        content = part if isinstance(part, bytes) else part.tobytes()
-        content = content.ljust(_aligned(len(content)), b"\0")
-        checksum += _word_sum(content)
-        file.write(content)
+    for part in chain([start], (array.tobytes() for array in arrays.values())):
+        padded = part.ljust(_aligned(len(part)), b"\0")
+        checksum += _word_sum(padded)
+        file.write(padded)
     file.seek(0)
     file.write((checksum % 2**64).to_bytes(WORD, "little"))
 

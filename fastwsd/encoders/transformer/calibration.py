@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -28,7 +29,7 @@ def calibrate(network: nn.Module, run_samples: Callable[[], object]) -> Arrays:
     finally:
         for hook in hooks:
             hook.remove()
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, linear in linears.items():
         if linear in moments:
             _, mean, mean_square = moments[linear] / moments[linear][0]

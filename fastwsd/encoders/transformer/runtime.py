@@ -6,7 +6,7 @@ A model like BERT that has been prepared for int8 loads without torch.
 import json
 import logging
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tokenizers
 
@@ -119,7 +119,7 @@ def _open_float32(checkpoint: Checkpoint, layers: Layers, device: str) -> Networ
     return place_network(checkpoint, layers, device)
 
 
-def _torch_kernels(device: str) -> Any:
+def _torch_kernels(device: str) -> tuple[str, ...]:
     import torch
 
     return device, torch.__version__, torch.backends.cpu.get_cpu_capability()

@@ -42,7 +42,7 @@ def worker_pool(workers: int, threads_each: int = 1) -> Iterator[ThreadPoolExecu
 
     `threads_each` is for torch, which this never imports: import it first if the workers use it.
     """
-    has_torch = "torch" in sys.modules
+    has_torch = sys.modules.get("torch") is not None
     pool, started = ThreadPoolExecutor(workers), threading.Barrier(workers + 1)
     try:
         with torch_threads(threads_each) if has_torch else nullcontext():

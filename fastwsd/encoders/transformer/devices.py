@@ -42,7 +42,7 @@ def choose_device(device: str, precision: str) -> str:
 
 def may_have_gpu() -> bool:
     """False only if torch is sure to find none, and has yet to be imported."""
-    if "torch" in sys.modules or sys.platform == "darwin":
+    if sys.modules.get("torch") or sys.platform == "darwin":
         return True
     if sys.platform == "linux" and not any(Path(driver).exists() for driver in DRIVERS):
         return False

@@ -95,7 +95,7 @@ def _open(
     if precision == "float32":
         return _open_float32(checkpoint, layers, device)
     weights = checkpoint.revision, checkpoint.adapter_digest
-    kernels = _ext.PATH if precision == "int8" else _torch_kernels(device)
+    kernels = _int8_kernels() if precision == "int8" else _torch_kernels(device)
     key = make_key(PREPARATION_VERSION, weights, layers, precision, kernels)
     if not (prepared := Cache().get_arrays(key)):
         from fastwsd.encoders.transformer.preparation import prepare
@@ -117,6 +117,11 @@ def _open_float32(checkpoint: Checkpoint, layers: Layers, device: str) -> Networ
     from fastwsd.encoders.transformer.torch_models import place_network
 
     return place_network(checkpoint, layers, device)
+
+
+def _int8_kernels() -> tuple[str, int, int]:
+    """The tiles trust the weights to be packed for them."""
+    return _ext.encoder.PATH, _ext.encoder.PANEL_OUTPUTS, _ext.encoder.SEGMENT_INPUTS
 
 
 def _torch_kernels(device: str) -> tuple[str, ...]:

@@ -1,15 +1,16 @@
 """The low-rank adapters of the bundled taggers, which tune an encoder to word senses."""
 
 import zipfile
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from fastwsd._utils.array_checks import Arrays, arrays_under
-from fastwsd._utils.cache import make_key
+from fastwsd._utils.cache import Cache, make_key
 from fastwsd._utils.files import StrPath
-from fastwsd.encoders.transformer.checkpoints import Adapter
+from fastwsd.encoders.transformer.checkpoints import Adapter, Checkpoint
 from fastwsd.errors import InputError, ModelError
 
 BUNDLED = ("base", "fast")
@@ -30,6 +31,17 @@ def bundled_adapter(name: str) -> Adapter:
     """Without the wait for the tagger's lexicon and senses."""
     with np.load(bundled_file(name)) as archive:
         return adapter_in({key: archive[key] for key in archive if _is_the_adapters(key)})
+
+
+def with_adapter(checkpoint: Checkpoint, name: str) -> Checkpoint:
+    """`checkpoint.adapted` for a bundled adapter, whose arrays are hashed only once."""
+    store, key = Cache(), make_key("adapter", adapter_revision(name))
+    if digest := store.get(key):
+        read = partial(bundled_adapter, name)
+        return replace(checkpoint, read_adapter=read, adapter_digest=digest.decode())
+    adapted = checkpoint.adapted(bundled_adapter(name))
+    store.put("models", {key: adapted.adapter_digest.encode()})
+    return adapted
 
 
 @cache

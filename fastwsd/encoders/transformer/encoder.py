@@ -11,8 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -26,7 +25,7 @@ from fastwsd.data.words.languages import joined, sample_of
 from fastwsd.encoders.base import Encoder, checked_instances
 from fastwsd.encoders.threads import TORCH_LOCK
 from fastwsd.encoders.transformer import batches, topics
-from fastwsd.encoders.transformer.adapters import adapter_revision, bundled_adapter, checked_adapter
+from fastwsd.encoders.transformer.adapters import adapter_revision, checked_adapter, with_adapter
 from fastwsd.encoders.transformer.checkpoints import Adapter, Checkpoint, locate
 from fastwsd.encoders.transformer.devices import choose_device
 from fastwsd.encoders.transformer.passages import TargetSpan, crop
@@ -259,8 +258,7 @@ class TransformerEncoder(Encoder):
     def _adapted_checkpoint(self) -> Checkpoint:
         if not self.adapter:
             return self._checkpoint
-        read, digest = partial(bundled_adapter, self.adapter), adapter_revision(self.adapter)
-        return replace(self._checkpoint, read_adapter=read, adapter_digest=digest)
+        return with_adapter(self._checkpoint, self.adapter)
 
     @property
     def _extras(self) -> dict[str, Any]:

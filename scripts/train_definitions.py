@@ -13,7 +13,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
 
 import fastwsd
 from benchmarks.accuracy import load
@@ -21,8 +20,8 @@ from fastwsd.corpora.wordnet import WordNet
 from fastwsd.data.instance import split_item
 from fastwsd.encoders import definitions, make_encoder
 from fastwsd.methods.examples import rows_by_group
-from fastwsd.tagger.head import Head
-from fastwsd.tagger.model_file import NIBBLES, TaggerModel, load_model
+from fastwsd.tagger.head import run_head
+from fastwsd.tagger.model_file import TaggerModel, load_model
 
 DATA = Path(os.environ["FASTWSD_DATA"])
 SENSES, CONTEXTS = 16_000, 5_000
@@ -63,8 +62,9 @@ def ridge(X: np.ndarray, Y: np.ndarray, strength: float) -> np.ndarray:
 
 def train(name: str, held_out: set[str]) -> None:
     model, encoder = load_model(name), make_encoder(name)
-    weights = {key: torch.tensor(array).float() for key, array in model.head().items()}
-    centre, scale = weights["centre"].numpy(), weights["scale"].numpy()
+    head = {key: array.astype(np.float32) for key, array in model.part("head").items()}
+    head |= {key: getattr(model.lexicon, key) for key in ("entry_pos", "entry_cases")}
+    centre, scale = head["centre"], head["scale"]
 
     senses, words, texts = zip(*defined_senses(model, held_out), strict=True)
     sentences = definitions.sentence_vectors(definitions.sentence_encoder(encoder), texts)
@@ -72,8 +72,7 @@ def train(name: str, held_out: set[str]) -> None:
     whole = make_encoder(name, drop=False, topic=0)
     X = np.hstack([whole.encode(map(definitions.headword, words, texts)), sentences]) * scales
     rows = np.searchsorted(model.lexicon.ambiguous_senses, senses)
-    levels = NIBBLES[model.arrays["sense_levels"][rows]].reshape(len(rows), -1)
-    Y = np.c_[levels * model.arrays["sense_steps"][rows, None], model.arrays["sense_biases"][rows]]
+    Y = np.c_[model.senses.vectors(rows), model.senses.biases[rows]]
     # Only the differences between one word's senses matter.
     for _, own in rows_by_group(model.lexicon.sense_entries[list(senses)].astype(np.int64)):
         X[own], Y[own] = X[own] - X[own].mean(axis=0), Y[own] - Y[own].mean(axis=0)
@@ -82,12 +81,8 @@ def train(name: str, held_out: set[str]) -> None:
     uses = [one for one in fastwsd.read(DATA / "semcor") if one.word not in held_out]
     vectors = encoder.encode(random.Random(0).sample(uses, CONTEXTS))
     vectors = definitions.target_part(vectors, len(scale))
-    head = Head(
-        model.lexicon, len(scale), *map(model.about["recipe"].get, ("hidden", "dimensions"))
-    )
-    head.load_state_dict(weights)
-    plain = torch.zeros(CONTEXTS, 5, dtype=torch.long)  # a lower-case word among others
-    contexts = head.eval()(torch.tensor(vectors), plain, plain)[0].detach().numpy()
+    plain = np.zeros((CONTEXTS, 5), int)  # a lower-case word among others
+    contexts = run_head(head, vectors, plain, plain)[0]
     linear = ridge(np.c_[(vectors - centre) * scale, np.ones(CONTEXTS)], contexts, CONTEXT_RIDGE)
     slopes = scale[:, None] * linear[:-1]
     to_target = np.c_[np.r_[slopes, [linear[-1] - centre @ slopes]], np.zeros(len(scale) + 1)].T

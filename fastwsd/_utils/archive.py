@@ -8,7 +8,7 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tokenize import TokenError
@@ -72,15 +72,21 @@ def check_model_path(path: StrPath, kind: ModelKind, *, force: bool = False) -> 
 
 
 def write_model(
-    path: StrPath, kind: ModelKind, header: Header, arrays: Arrays, *, compress: bool = False
+    path: StrPath,
+    kind: ModelKind,
+    header: Header,
+    arrays: Arrays,
+    *,
+    compress: Callable[[str], bool] = lambda _: False,
 ) -> None:
     header = {"kind": kind.name, "version": FORMAT_VERSION, "written_by": __version__, **header}
     text = json.dumps(header, default=lambda number: number.item())  # NumPy's own numbers
     contents = {HEADER: np.frombuffer(text.encode(), np.uint8), **arrays}
-    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w", method) as archive:
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in contents.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            entry.compress_type = zipfile.ZIP_DEFLATED if compress(name) else zipfile.ZIP_STORED
+            with archive.open(entry, "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 
 

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -32,12 +32,13 @@ def tag(
 ) -> None:
     """Give WordNet senses to English text, or to the marked instances of a corpus or table.
 
-    With --senses, the glossary's words get its senses.
+    Common senses that are newer than WordNet have names that begin with "new:". With --senses,
+    the glossary's words get its senses; --senses wordnet gives WordNet's alone.
     """
     from fastwsd._utils.unpacking import STANDARD_INPUT
-    from fastwsd.corpora.glossaries import open_glossary
     from fastwsd.data.inputs import Inputs
     from fastwsd.data.options import ReadOptions
+    from fastwsd.data.sense_keys import WORDNET
     from fastwsd.streaming.tagging import tagging
     from fastwsd.tagger import Tagger
     from fastwsd.tagger.sources import read_document_parts, split_document
@@ -50,7 +51,11 @@ def tag(
         raise InputError(f"{text} is a file. To tag what it holds, use: fastwsd tag -i {text}")
     sources = (inputs or [STANDARD_INPUT]) if text is None else []
     stated = ReadOptions(**options.reading(encoding, column))
-    glossary = open_glossary(senses, stated)
+    glossary: Any = senses and str(senses)
+    if glossary not in (None, WORDNET):
+        from fastwsd.corpora.glossaries import open_glossary
+
+        glossary = open_glossary(senses, stated)
     files = Inputs(sources, streaming.report, output, corpora=True, options=stated)
     out = files.open_output(
         "tags",

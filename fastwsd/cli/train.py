@@ -8,6 +8,7 @@ import typer
 from fastwsd.cli import train_papers
 from fastwsd.cli.learning import Device
 from fastwsd.cli.options import Force
+from fastwsd.errors import InputError
 
 train = typer.Typer(help="Train a model of your own.", no_args_is_help=True)
 
@@ -43,6 +44,16 @@ def tagger(
             "have one, and in which part of speech. Needs no GPU.",
         ),
     ] = None,
+    teacher: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TAGGER", help="Learn to answer as this tagger does, and not from the labels."
+        ),
+    ] = None,
+    text: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="More text for --teacher to answer. May be repeated."),
+    ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Default: the recipe's.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     device: Device = None,
@@ -51,6 +62,7 @@ def tagger(
     """Train a WordNet tagger on sense-tagged text."""
     from dataclasses import replace
 
+    from fastwsd.data.documents import read_documents
     from fastwsd.tagger.recipe import RECIPES
     from fastwsd.tagger.training.train import train_reranker, train_tagger
 
@@ -59,13 +71,23 @@ def tagger(
         settings = replace(settings, encoder=encoder, revision=None, layers=(-1,))
     if gloss_encoder:
         settings = replace(settings, gloss_encoder=gloss_encoder)
+    if (text and not teacher) or (teacher and reader_for):
+        raise InputError("--text needs --teacher, and neither goes with --reader-for.")
+    texts = ("".join(one.blocks) for path in text or () for one in read_documents(path))
     if reader_for:
         train_reranker(
             corpora, output, settings, tagger=reader_for, device=device or "auto", force=force
         )
     else:
         train_tagger(
-            corpora, output, settings, wordnet=wordnet, device=device or "auto", force=force
+            corpora,
+            output,
+            settings,
+            teacher=teacher,
+            texts=texts,
+            wordnet=wordnet,
+            device=device or "auto",
+            force=force,
         )
 
 

@@ -9,12 +9,11 @@ from fastwsd.data.glossary import Entry, Glossary
 from fastwsd.data.instance import SENSE_SEPARATOR, Instance, split_item
 from fastwsd.data.options import DEFAULTS, ReadOptions
 from fastwsd.data.parts_of_speech import wordnet_pos
-from fastwsd.data.sense_keys import split_key
+from fastwsd.data.sense_keys import WORDNET, split_key
 from fastwsd.data.sheets import Row
 from fastwsd.data.words.targets import locator
 from fastwsd.errors import InputError
 
-WORDNET = "wordnet"
 SYNONYMS = 3
 
 

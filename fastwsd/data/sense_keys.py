@@ -11,3 +11,7 @@ def split_key(key: str) -> tuple[str, str]:
     """The lemma and the part of speech (n, v, a or r) of a sense key."""
     lemma, _, rest = key.partition("%")
     return lemma, POS_OF_DIGIT[rest[0]]
+
+
+# In place of a glossary, or as a sense in one, it stands for all of WordNet's senses.
+WORDNET = "wordnet"

@@ -28,24 +28,37 @@ MODEL_FILE = "model.npz"
 
 @Language.factory(
     "fastwsd",
-    default_config={"model": "base", "precision": "auto", "device": "auto", "n_jobs": None},
+    default_config={
+        "model": "base",
+        "precision": "auto",
+        "device": "auto",
+        "n_jobs": None,
+        "hints": False,
+    },
     assigns=["doc.spans", *(f"token._.{name}" for name in ATTRIBUTES)],
 )
 def make_component(
-    nlp: Language, name: str, model: str, precision: str, device: str, n_jobs: int | None
+    nlp: Language,
+    name: str,
+    model: str,
+    precision: str,
+    device: str,
+    n_jobs: int | None,
+    hints: bool,
 ) -> "SenseTagger":
-    return SenseTagger(model, precision=precision, device=device, n_jobs=n_jobs)
+    return SenseTagger(model, hints=hints, precision=precision, device=device, n_jobs=n_jobs)
 
 
 class SenseTagger:
     """Sets ``doc.spans["senses"]``, and on its spans and their tokens the `ATTRIBUTES`.
 
     `model` is a WordNet tagger, or a saved `Disambiguator`, whose senses have no synset.
+    With `hints`, the tagger follows all upstream parts of speech and entities.
     The attributes hold plain values, so documents can be saved and sent between processes.
     """
 
-    def __init__(self, model: str, **options: Any) -> None:
-        self.model, self.options = model, options
+    def __init__(self, model: str, *, hints: bool = False, **options: Any) -> None:
+        self.model, self.hints, self.options = model, hints, options
         self._tagger: Tagger | Disambiguator | None = None
         _add_extensions()
 
@@ -73,9 +86,13 @@ class SenseTagger:
         docs, texts = tee(docs)
         if isinstance(self.tagger, Tagger):
             texts, hinted = tee(texts)
-            tagged = self.tagger.pipe((doc.text for doc in texts), hints=map(_hints, hinted))
+            hints = map(_hints if self.hints else _opening_names, hinted)
+            tagged = self.tagger.pipe((doc.text for doc in texts), hints=hints)
             for words, doc in zip(tagged, docs, strict=True):
-                spans = (_annotate(doc, w.start, w.end, w.sense, w.synset, w.score) for w in words)
+                spans = (
+                    _annotate(doc, w.start, w.end, w.sense, w.synset or None, w.score)
+                    for w in words
+                )
                 yield _with_spans(doc, spans)
         else:
             for uses, doc in zip(self.tagger.pipe(doc.text for doc in texts), docs, strict=True):
@@ -99,7 +116,7 @@ class SenseTagger:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"model": self.model, **self.options}
+        return {"model": self.model, "hints": self.hints, **self.options}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         SenseTagger.__init__(self, **state)
@@ -117,6 +134,20 @@ def _hints(doc: Doc) -> list[tuple[int, int, str, str]]:
         (token.idx, token.idx + len(token), "", "PROPN" if token.ent_type_ in NAMES else token.pos_)
         for token in doc
         if token.pos or token.ent_type
+    ]
+
+
+def _opening_names(doc: Doc) -> list[tuple[int, int, str, str]]:
+    """Names whose capital the tagger cannot see, as they open a sentence. In all else it is more
+    often right than spaCy's small pipeline, which takes headlines for names."""
+    from fastwsd.tagger.words import Case, split_sentences
+
+    names = {ent.start_char: ent for ent in doc.ents if ent.label_ in NAMES and len(ent) == 1}
+    return [
+        (start, names[start].end_char, "", "PROPN")
+        for words in (split_sentences(doc.text) if names else ())
+        for start, case in zip(words.starts, words.cases, strict=True)
+        if case == Case.INITIAL and start in names and names[start][0].pos_ in ("PROPN", "")
     ]
 
 

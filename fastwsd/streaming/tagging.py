@@ -29,7 +29,7 @@ def tagging(tagger: Tagger, form: str) -> Job:
     wordnet = WordNet() if form == TERMINAL and find_corpus("wordnet") else None
     origin, own = tagger.__getstate__()
     identity = origin, own and own.digest, tagger.precision, tagger.device
-    work, show = partial(_work, tagger, form), partial(_readable, wordnet)
+    work, show = partial(_work, tagger, form), partial(_readable, wordnet, tagger.new_senses)
     return Job(work, identity, PARTITION_CHARACTERS, show, COLUMNS)
 
 
@@ -75,7 +75,9 @@ def _flat(row: Row) -> Row:
     }
 
 
-def _readable(wordnet: WordNet | None, rows: list[Row]) -> Iterator[str]:
+def _readable(
+    wordnet: WordNet | None, new_senses: dict[str, str], rows: list[Row]
+) -> Iterator[str]:
     """Each sentence, with a line or two for each of its words."""
     from rich.cells import cell_len, set_cell_size
 
@@ -97,6 +99,8 @@ def _readable(wordnet: WordNet | None, rows: list[Row]) -> Iterator[str]:
             relatives = [", ".join(word["synonyms"]), above]
             synset = wordnet and wordnet.synset(word["sense"])
             notes = [synset.definition] if synset else []
+            if word["sense"] in new_senses:
+                notes.append(f"{new_senses[word['sense']]} (not in WordNet)")
             if any(relatives):
                 notes.append("; ".join(filter(None, relatives)))
             yield (lead + f"\n{' ' * cell_len(lead)}".join(notes)).rstrip() + "\n"

@@ -1,7 +1,7 @@
 """Lays sentences out for the encoder and the head, alike in training and in tagging."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from itertools import accumulate, chain
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastwsd.encoders.transformer.passages import Splitter
 from fastwsd.tagger.matching import Match
-from fastwsd.tagger.words import HYPHEN, LONGEST_SENTENCE, Case
+from fastwsd.tagger.words import HYPHEN, LONGEST_SENTENCE, TYPOGRAPHY, Case
 
 PASSAGE_WORDS = LONGEST_SENTENCE
 LONGEST_FORM = 40
@@ -39,7 +39,6 @@ class MatchedPassage(NamedTuple):
     matches: list[Match]
     is_given: bool = False  # Whether a caller chose the matches, so that each must get a sense.
     section: int = 0  # Occurrences of a word in one section of a text inform each other.
-    apart: Mapping[int, tuple[int, int]] = {}  # Words to read within these bounds only.
     wanted: Sequence[tuple[int, int]] = ()  # other first and last words that need vectors
 
 
@@ -85,7 +84,7 @@ class SubwordTokenizer:
 def _spaced(form: str) -> str:
     form = form[:LONGEST_FORM]
     if not form.isascii():
-        form = unicodedata.normalize("NFKC", form).replace("’", "'").replace("\u00ad", "")
+        form = unicodedata.normalize("NFKC", form).translate(TYPOGRAPHY)
         form = form.encode(errors="replace").decode()  # The tokenizer refuses lone surrogates.
     return form if form in UNSPACED else f" {form}"
 

@@ -1,6 +1,7 @@
 """The decisions that weigh matches against each other."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from string import ascii_lowercase
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from fastwsd.tagger.batch import NO_READING, Joint, MatchedPassage, SpanBatch
 from fastwsd.tagger.lexicon import POS, Lexicon
 from fastwsd.tagger.matching import BEFORE_NOT
-from fastwsd.tagger.model_file import Float32s, Integers
+from fastwsd.tagger.quantized import Float32s, Integers
 from fastwsd.tagger.words import Case
 
 # The least probability of having a sense at all, by the kind of span.
@@ -21,6 +22,8 @@ LEAST_FOR_UNMISTAKABLE = 0.2  # A full name, or an expression of four words or m
 LEAST_FOR_GRAMMATICAL = 0.4
 LEAST_FOR_AUXILIARY = 0.55
 LEAST_FOR_SPLIT = 0.6  # "pick it up"
+LEAST_FOR_CONTRACTION = 0.9  # "cant", typed without its apostrophe
+LEAST_WITHOUT_CAPITALS = 0.97  # "a long island", which WordNet has as a name only.
 LEAST_BEFORE_IT = 0.95  # "do it" is seldom the idiom.
 ODDS_PER_PART = 2  # What an expression needs for each word with a sense that it would hide.
 AUXILIARY = (
@@ -35,7 +38,9 @@ GRAMMATICAL = (
 LEAST_BY_FORM = {
     **dict.fromkeys([*GRAMMATICAL.split(), *ascii_lowercase], LEAST_FOR_GRAMMATICAL),
     **dict.fromkeys([*AUXILIARY.split(), *BEFORE_NOT], LEAST_FOR_AUXILIARY),
+    **dict.fromkeys(["cant", "wont"], LEAST_FOR_CONTRACTION),
 }
+ARTICLES = {"a", "an", "the"}  # After one, "can" and "will" are nouns like any other.
 NEIGHBORS_WEIGHT = 1.5  # The most that other occurrences count, against 1 for the word's own.
 
 
@@ -62,20 +67,25 @@ def least_worth(
     """How sure of a sense the tagger must be for each span, given its likeliest entry."""
     first, last = spans.words.T
     forms = [form.lower() for passage in group for form in passage.forms]
-    by_form = np.array([LEAST_BY_FORM.get(form, 0.0) for form in forms])[first]
+    pairs = pairwise(["", *forms])
+    by_form = np.array([0 if a in ARTICLES else LEAST_BY_FORM.get(b, 0.0) for a, b in pairs])[first]
     ends_in_it = np.array([form == "it" for form in forms])[last]
+    is_lettered = np.array([len(form) == 1 for form in forms])[last]  # vitamin D
     is_word, case = first == last, spans.shapes[:, 0]
     alone = np.zeros(len(forms))
     alone[first[is_word]] = worth[is_word]
     odds = ODDS_PER_PART * np.maximum(alone[first] + alone[last], 0.5)
 
     has_capital = (case != Case.LOWER) & (case != Case.UNKNOWN)
+    is_lower = (spans.shapes[:, :2] == Case.LOWER).all(axis=1)
     is_noun = lexicon.entry_pos[entries] == POS.index("n")
     can_be_name = lexicon.entry_cases[entries] != 1 << Case.LOWER
     can_be_common = lexicon.entry_cases[entries] & 1 << Case.LOWER > 0
     rules = [
         (spans.joints == Joint.SPLIT, LEAST_FOR_SPLIT),
         (~is_word & ends_in_it, LEAST_BEFORE_IT),
+        (~is_word & is_lettered & (spans.shapes[:, 1] == Case.TITLE), LEAST_FOR_UNMISTAKABLE),
+        (~is_word & ~can_be_common & is_lower, LEAST_WITHOUT_CAPITALS),
         ((last - first > 2) | (~is_word & can_be_name & has_capital), LEAST_FOR_UNMISTAKABLE),
         (~is_word, odds / (1 + odds)),
         (by_form > 0, by_form),

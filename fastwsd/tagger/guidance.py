@@ -10,7 +10,7 @@ from fastwsd.data.words.targets import cuts_a_word, locator
 from fastwsd.errors import InputError
 from fastwsd.tagger.matching import FUNCTION_WORDS, LexiconMatcher, Match
 from fastwsd.tagger.results import Span
-from fastwsd.tagger.words import Words
+from fastwsd.tagger.words import NOT, Words
 
 NAME, FUNCTION_WORD = "name", "function word"
 
@@ -31,11 +31,16 @@ def check_spans(spans: Iterable[Any], text: str) -> list[Span]:
                 f"Offsets {start} to {end} are no span of a text of {len(text)} characters. "
                 "Count from 0, so that text[start:end] is the word."
             )
-        if lemma and cuts_a_word(text, start, end):
+        if lemma and cuts_a_word(text, start, end) and not _parts_a_negation(text, start, end):
             locator(str(lemma)).check(text, start, end)
         lemma = "_".join(str(lemma or "").lower().split())
         checked.append(Span(start, end, lemma, _hinted_pos(str(pos or ""))))
     return checked
+
+
+def _parts_a_negation(text: str, start: int, end: int) -> bool:
+    """As corpora and parsers part "was" and "n't"."""
+    return any(text[at] in "nN" and text[at + 1 : at + 3] in NOT for at in (start, end % len(text)))
 
 
 def _hinted_pos(tag: str) -> str:

@@ -12,10 +12,10 @@ from fastwsd.data.instance import Instance, split_item
 from fastwsd.data.sense_keys import split_key
 from fastwsd.errors import InputError
 from fastwsd.tagger.batch import MatchedPassage
-from fastwsd.tagger.grouping import words_to_read_apart
 from fastwsd.tagger.guidance import check_spans, follow_hints, readings_of, spans_among
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.matching import LexiconMatcher, Match
+from fastwsd.tagger.new_senses import NewSenses, Rival
 from fastwsd.tagger.results import Alternative, Span, TaggedWord
 from fastwsd.tagger.words import Words
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fastwsd.tagger.decoder import DecodedMatch
 
 Spans = Iterable[Span | tuple[Any, ...]]
+LEAST_LISTED = 0.1  # If WordNet is less likely than this to have its sense, a word gets none.
 PLACE = attrgetter("start", "end")
 
 
@@ -43,7 +44,7 @@ class TextJob:
 
     def answers(self) -> list[TaggedWord | None]:
         if self.spans is None:
-            words = list(self.found.values())
+            words = sorted(self.found.values(), key=PLACE)
             return [*with_own(words, self.own_found)] if self.own_found else [*words]
         own: dict[tuple[int, int], list[TaggedWord]] = {}
         for word in self.own_found:
@@ -79,7 +80,8 @@ class JobPart(NamedTuple):
     words: Words
     passage: MatchedPassage
     spans: list[Span]  # One for each match, if they were given.
-    own: list[Span]  # One for each of the passage's `wanted`.
+    own: list[Span]  # One for each of the first of the passage's `wanted`.
+    new: list[int]  # The words that may have a new sense.
 
 
 def document_of(instance: Instance) -> str:
@@ -118,7 +120,11 @@ def make_jobs(
 
 
 def match_section(
-    job: TextJob, section: list[Words], number: int, matcher: LexiconMatcher
+    job: TextJob,
+    section: list[Words],
+    number: int,
+    matcher: LexiconMatcher,
+    new_senses: NewSenses | None,
 ) -> Iterator[JobPart]:
     for words in section:
         given, matches = [], []
@@ -131,31 +137,55 @@ def match_section(
                 given.append(span)
                 matches.append(Match(first, last, readings))
         own = list(spans_among(words, job.own))
-        if matches or own:
-            apart, wanted = words_to_read_apart(words), [place[1:] for place in own]
-            passage = MatchedPassage(
-                words.forms, words.cases, matches, bool(given), number, apart, wanted
+        new = new_senses.words_in(words) if new_senses else []
+        if matches or own or (new and job.spans is None):
+            wanted = [*(place[1:] for place in own), *zip(new, new, strict=True)]
+            passage = MatchedPassage(words.forms, words.cases, matches, bool(given), number, wanted)
+            yield JobPart(job, words, passage, given, [span for span, *_ in own], new)
+
+
+def record(
+    part: JobPart,
+    decoded: Iterable["DecodedMatch"],
+    rivals: dict[int, Rival],
+    lexicon: Lexicon,
+    *,
+    with_new: bool,
+) -> None:
+    """Add a passage's words to its job. `rivals` holds what new senses make of some of them."""
+    job, words, passage, spans, *_ = part
+    for _, place, senses, scores, listed in decoded:
+        match, left = passage.matches[place], 1.0
+        last = match.first if match.is_split else match.last
+        if match.first < match.last:  # An expression goes before a new sense of one of its words.
+            for word in range(match.first, last + 1) if not spans else ():
+                rivals.pop(word, None)
+        elif match.first in rivals:
+            rivals[match.first] = rivals[match.first].given(listed)
+            left = rivals[match.first].left
+        if spans or listed * left >= LEAST_LISTED:
+            start, end = (
+                spans[place][:2] if spans else (words.starts[match.first], words.ends[last])
             )
-            yield JobPart(job, words, passage, given, [span for span, *_ in own])
-
-
-def record(part: JobPart, decoded: "DecodedMatch", lexicon: Lexicon) -> None:
-    """Add the word to its job."""
-    (job, words, passage, spans, _), (_, place, senses, scores) = part, decoded
-    match = passage.matches[place]
-    offsets = words.starts[match.first], words.ends[match.first if match.is_split else match.last]
-    start, end = spans[place][:2] if spans else offsets
-    low, high = words.sentence_of(match.first)
-    keys, name, best, others = lexicon.keys, lexicon.synset_name, senses[0], senses[1:]
-    job.found[spans[place] if spans else start] = TaggedWord(
-        job.text[start:end],
-        start,
-        end,
-        *split_key(keys[best]),
-        keys[best],
-        name(best),
-        scores[0],
-        tuple(map(Alternative, map(keys.__getitem__, others), map(name, others), scores[1:])),
-        *lexicon.relatives(best),
-        (words.starts[low], words.ends[high - 1]),
-    )
+            best, *others = senses
+            score, *lower = [round(left * score, 4) for score in scores]
+            keys, name = lexicon.keys, lexicon.synset_name
+            job.found[spans[place] if spans else start] = TaggedWord(
+                job.text[start:end],
+                start,
+                end,
+                *split_key(keys[best]),
+                keys[best],
+                name(best),
+                score,
+                tuple(map(Alternative, map(keys.__getitem__, others), map(name, others), lower)),
+                *lexicon.relatives(best),
+                words.sentence_span(match.first),
+            )
+    for word, (sense, score, left) in rivals.items() if with_new and job.spans is None else ():
+        if score > left:
+            start, end = words.starts[word], words.ends[word]
+            answer = sense.lemma, sense.pos, sense.key, "", round(score, 4), (), (), ""
+            job.found[start] = TaggedWord(
+                job.text[start:end], start, end, *answer, words.sentence_span(word)
+            )

@@ -99,6 +99,16 @@ class Lexicon:
     def lemma(self, reading: int) -> str:
         return self.keys[self.first_senses[reading // 2]].partition("%")[0]
 
+    def senses_of(
+        self, entries: NDArray[np.int64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+        """The entries' senses end to end, each one's place in `entries`, and the bounds."""
+        counts = self.sense_counts[entries]
+        bounds = np.concatenate([[0], counts.cumsum()])
+        owners = np.repeat(np.arange(len(entries)), counts)
+        senses = np.arange(bounds[-1]) + (self.first_senses[entries] - bounds[:-1])[owners]
+        return senses, owners, bounds
+
     def capitalises(self, reading: int) -> bool:
         """Whether WordNet writes some sense of the entry as a name."""
         return bool(self.entry_cases[reading // 2] != 1 << Case.LOWER)

@@ -3,16 +3,14 @@
 import threading
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from fastwsd._utils.files import StrPath
 from fastwsd.encoders.transformer.adapters import BUNDLED
 from fastwsd.encoders.transformer.encoder import TransformerEncoder
 from fastwsd.errors import ModelError
+from fastwsd.tagger.decoder import Decoder
 from fastwsd.tagger.model_file import load_model
-
-if TYPE_CHECKING:
-    from fastwsd.tagger.decoder import Decoder
 
 _REOPENING = threading.Lock()
 
@@ -25,31 +23,33 @@ class Origin(NamedTuple):
     precision: str
     device: str
     n_jobs: int | None
+    wordnet_only: bool = False
 
 
 def open_decoder(
     source: StrPath, precision: str, device: str, n_jobs: int | None
-) -> tuple["Decoder", Origin]:
+) -> tuple[Decoder, Origin]:
     model = load_model(source)
-    encoder = TransformerEncoder(
-        **model.about["encoder"], precision=precision, device=device, n_jobs=n_jobs
-    )
-    runtime = encoder.runtime(model.adapter())
-    from fastwsd.tagger.decoder import Decoder  # Only now, so that errors need not wait for torch.
-
+    options: dict[str, Any] = {"precision": precision, "device": device, "n_jobs": n_jobs}
+    if source in BUNDLED:  # By its name, the adapter need not be read once it is prepared.
+        encoder = TransformerEncoder(**model.about["encoder"], adapter=str(source), **options)
+        runtime = encoder.runtime()
+    else:
+        encoder = TransformerEncoder(**model.about["encoder"], **options)
+        runtime = encoder.runtime(model.adapter())
     name = str(source if source in BUNDLED else Path(source).resolve())
     origin = Origin(name, model.digest(), precision, encoder.device, n_jobs and int(n_jobs))
     return Decoder(model, runtime), origin
 
 
-def reopen_decoder(origin: Origin) -> "Decoder":
+def reopen_decoder(origin: Origin) -> Decoder:
     """Load once, however many copies of a tagger arrive in however many threads."""
     with _REOPENING:
         return _reopen(origin)
 
 
 @lru_cache(maxsize=4)
-def _reopen(origin: Origin) -> "Decoder":
+def _reopen(origin: Origin) -> Decoder:
     decoder, found = open_decoder(origin.model, origin.precision, origin.device, origin.n_jobs)
     if found.digest != origin.digest:
         raise ModelError(

@@ -13,6 +13,7 @@ ENDINGS = [
     *((f"{stem}es", stem, "nv") for stem in ("s", "x", "z", "ch", "sh", "o", "i")),
     ("ies", "y", "nv"),
     ("men", "man", "n"),
+    ("sful", "ful", "n"),
     ("ed", "", "v"),
     ("ed", "e", "v"),
     ("ing", "", "v"),
@@ -28,6 +29,20 @@ BEFORE_IS = {"he", "she", "it", "that", "there", "here", "what", "who", "where",
 BEFORE_NOT = {
     **dict.fromkeys(["isn", "aren", "wasn", "weren", "ain"], "is"),
     **{f"{verb}n": verb for verb in ("do", "does", "did", "have", "has", "had", "need")},
+}
+# After these, "found" is no form of "find".
+BEFORE_INFINITIVE = {
+    "to",
+    "will",
+    "would",
+    "shall",
+    "should",
+    "can",
+    "could",
+    "may",
+    "might",
+    "must",
+    "'ll",
 }
 # As WordNet writes "make up one's mind" and "pride oneself".
 PLACEHOLDERS = {
@@ -68,6 +83,10 @@ class LexiconMatcher:
         forms, breaks = _spelt_out(words.forms), set(words.sentences)
         for first, form in enumerate(forms):
             readings, openings = self.look_up("", form, "")
+            if not readings and form.endswith("in") and forms[first + 1 : first + 2] == ["'"]:
+                readings, openings = self.look_up("", f"{form}g", "")  # runnin'
+            if first and forms[first - 1] in BEFORE_INFINITIVE:
+                readings = self._as_infinitive(readings)
             if readings and (form not in FUNCTION_WORDS or words.cases[first] == Case.UPPER):
                 yield Match(first, first, readings)
             if openings and not PARTICLES.isdisjoint(forms[first + 2 : first + 2 + LONGEST_OBJECT]):
@@ -90,6 +109,11 @@ class LexiconMatcher:
         for word in search_key(text).split("_"):
             readings, openings = self._extend(openings, word)
         return readings
+
+    def _as_infinitive(self, readings: list[int]) -> list[int]:
+        verbs = [reading for reading in readings if self.lexicon.pos(reading) == "v"]
+        inflected = [reading for reading in verbs if reading % 2]
+        return readings if inflected == verbs else [r for r in readings if r not in inflected]
 
     def _split_verbs(self, forms: list[str], verb: int, openings: Openings) -> Iterator[Match]:
         for last, form in enumerate(forms[verb + 1 : verb + 2 + LONGEST_OBJECT], verb + 1):

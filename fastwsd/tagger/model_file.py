@@ -2,9 +2,10 @@
 
 import os
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,20 +18,20 @@ from fastwsd.encoders.saved import check_settings, refuse_download
 from fastwsd.encoders.transformer.adapters import ADAPTER_SHAPES, BUNDLED, adapter_in, bundled_file
 from fastwsd.encoders.transformer.checkpoints import Adapter
 from fastwsd.errors import ModelError
+from fastwsd.tagger import coverage, head, new_senses, reranker
 from fastwsd.tagger.lexicon import Lexicon, LexiconArrays
 from fastwsd.tagger.lexicon_check import checked_lexicon
+from fastwsd.tagger.quantized import Float32s, QuantizedVectors
+from fastwsd.tagger.recipe import Recipe
 
-# The two 4-bit numbers in each byte, as levels from -7.5 to 7.5.
-NIBBLES = np.stack(np.divmod(np.arange(256), 16), axis=1).astype(np.float32) - 7.5
-STEP_PER_DEVIATION = 0.335  # The best uniform step for 16 levels of a normal variable.
 SENSES = {
     "sense_levels": "uint8 candidates bytes",
     "sense_steps": "float16 candidates",
     "sense_biases": "float16 candidates",
 }
 
-Float32s = NDArray[np.float32]
-Integers = NDArray[np.int64]
+# The parts that a tagger may lack. Files and options call the reranker the reader.
+OPTIONAL = {"reader": reranker.SHAPES, "coverage": coverage.SHAPES, "new": new_senses.SHAPES}
 
 
 @dataclass(frozen=True)
@@ -45,31 +46,29 @@ class TaggerModel:
         """A checksum of the weights, which tells one trained model from another."""
         return f"{zlib.crc32(b''.join(a.tobytes() for a in self.arrays.values())):08x}"
 
-    def head(self) -> dict[str, NDArray[np.float16]]:
-        return arrays_under(self.arrays, "head")
+    def part(self, name: str) -> dict[str, NDArray[Any]]:
+        """The head's arrays, or those of one of `OPTIONAL`, which may be none."""
+        return arrays_under(self.arrays, name)
 
-    def reranker(self) -> dict[str, NDArray[np.float16]]:
-        """Empty if no corpus was fully tagged. Files and options call it the reader."""
-        return arrays_under(self.arrays, "reader")
+    def with_part(self, name: str, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        kept = {key: array for key, array in self.arrays.items() if not key.startswith(f"{name}/")}
+        return replace(self, arrays=kept | {f"{name}/{key}": a for key, a in arrays.items()})
+
+    @property
+    def repeat_reach(self) -> int:
+        return self.about["recipe"].get("repeat_reach", Recipe.repeat_reach)
+
+    @property
+    def senses(self) -> QuantizedVectors:
+        """A row for each of `Lexicon.ambiguous_senses`."""
+        return QuantizedVectors(*(self.arrays[name] for name in SENSES))
 
     def adapter(self) -> Adapter:
         return adapter_in(self.arrays)
 
-    def match(self, candidates: Integers, contexts: Float32s) -> Float32s:
-        """The logit of each of `Lexicon.ambiguous_senses` in the context of the same row."""
-        packed, steps, biases = (self.arrays[name][candidates] for name in SENSES)
-        levels = NIBBLES.take(packed, axis=0).reshape(contexts.shape)
-        return np.einsum("ij,ij->i", levels, contexts) * steps + biases
-
 
 def quantize_senses(vectors: Float32s, biases: Float32s) -> dict[str, NDArray[Any]]:
-    steps = (STEP_PER_DEVIATION * np.sqrt(np.square(vectors).mean(1))).clip(1e-6)
-    levels = np.floor(vectors / steps[:, None] + 8).clip(0, 15).astype(np.uint8)
-    return {
-        "sense_levels": 16 * levels[:, ::2] + levels[:, 1::2],
-        "sense_steps": steps.astype(np.float16),
-        "sense_biases": biases.astype(np.float16),
-    }
+    return dict(zip(SENSES, QuantizedVectors.of(vectors, biases), strict=True))
 
 
 def quantize_adapter(name: str, up: Float32s, down: Float32s) -> dict[str, NDArray[Any]]:
@@ -83,7 +82,12 @@ def quantize_adapter(name: str, up: Float32s, down: Float32s) -> dict[str, NDArr
 
 def save_model(model: TaggerModel, path: StrPath) -> None:
     facts = {f"lexicon/{name}": array for name, array in model.lexicon.arrays.items()}
-    write_model(path, TAGGER, model.about, facts | model.arrays, compress=True)
+    write_model(path, TAGGER, model.about, facts | model.arrays, compress=_is_worth_inflating)
+
+
+def _is_worth_inflating(array: str) -> bool:
+    """Dense weights hardly shrink, and would add a tenth of a second to every start."""
+    return array.startswith(("lexicon/", "tallies", "head/reading_biases"))
 
 
 def load_model(source: StrPath) -> TaggerModel:
@@ -110,15 +114,26 @@ def checked_model(
     ensure(about["encoder"].keys() == {"model", "revision", "layers"}, "encoder")
     check_settings(about["encoder"])
     hidden, dimensions = (typed(about["recipe"][name], int) for name in ("hidden", "dimensions"))
+    typed(about["recipe"].get("repeat_reach", 0), int)
     lexicon = checked_lexicon(facts)
     sizes = check_shapes(weights, SENSES, candidates=len(lexicon.ambiguous_senses))
     ensure(dimensions == 2 * sizes["bytes"] > 0, "dimensions")
     ensure(0 < hidden <= limits.DIMENSIONS, "hidden")
     for layer in {name for part in ADAPTER_SHAPES for name in arrays_under(weights, part)}:
         check_shapes(weights, {f"{part}/{layer}": shape for part, shape in ADAPTER_SHAPES.items()})
-    if arrays_under(weights, "reader"):
-        shapes = {"tallies": "float16 readings outcomes"}
-        check_shapes(weights, shapes, readings=2 * len(lexicon.entry_pos), outcomes=3)
+    sizes = {"hidden": hidden, "outputs": head.KINDS + dimensions}
+    sizes |= {"readings": 2 * len(lexicon.entry_pos), "synsets": len(facts["hypernyms"])}
+    sizes = check_shapes(arrays_under(weights, "head"), head.SHAPES, **sizes)
+    for name, shapes in OPTIONAL.items():
+        if arrays := arrays_under(weights, name):
+            sizes = check_shapes(arrays, shapes, **sizes)
+    if "ends" in sizes:
+        ensure(sizes["ends"] == 2 * sizes["width"], "reader")
+        check_shapes(weights, {"tallies": "float16 readings 3"}, **sizes)
         check_range(weights, "tallies", low=0)
+    if "meaning" in sizes:
+        ensure(sizes["meaning"] == 2 * sizes["meaning_bytes"] + 1 > 1, "coverage")
+    if arrays := arrays_under(weights, "new"):
+        new_senses.check(arrays, sizes["width"])
     check_range(weights, *weights)
     return TaggerModel(about, lexicon, weights)

@@ -10,6 +10,7 @@ from fastwsd._utils.files import StrPath
 from fastwsd.data.glossary import Glossary
 from fastwsd.data.instance import Instance, split_item
 from fastwsd.data.parts_of_speech import wordnet_pos
+from fastwsd.data.sense_keys import WORDNET
 from fastwsd.data.words.languages import ENGLISH
 from fastwsd.disambiguator.evidence import Entries
 from fastwsd.disambiguator.model import Disambiguator
@@ -17,7 +18,7 @@ from fastwsd.encoders.contexts import unit_rows
 from fastwsd.encoders.transformer.adapters import BUNDLED
 from fastwsd.errors import InputError
 from fastwsd.tagger.jobs import JobPart, TextJob
-from fastwsd.tagger.model_file import Float32s
+from fastwsd.tagger.quantized import Float32s
 from fastwsd.tagger.results import Span, TaggedWord
 
 
@@ -53,11 +54,11 @@ class OwnSenses:
     def record(self, parts: Sequence[JobPart], vectors: Float32s) -> None:
         """Add the answers to their jobs. `vectors` has a row for each word of the parts."""
         instances, rows, places, total = [], [], [], 0
-        for job, words, passage, _, own in parts:
-            for use, (first, last) in zip(own, passage.wanted, strict=True):
-                low, high = words.sentence_of(first)
-                start = min(words.starts[low], use.start)
-                text = job.text[start : max(words.ends[high - 1], use.end)]
+        for job, words, passage, _, own, _ in parts:
+            for use, (first, last) in zip(own, passage.wanted, strict=False):
+                low, high = words.sentence_span(first)
+                start = min(low, use.start)
+                text = job.text[start : max(high, use.end)]
                 instances.append(Instance(use.lemma, text, use.start - start, use.end - start))
                 rows.append((total + first, total + last))
                 places.append((job, use, (start, start + len(text))))
@@ -66,6 +67,8 @@ class OwnSenses:
             return
         results = self._wsd._apply(instances, unit_rows(vectors[np.array(rows)].sum(axis=1)))
         for (job, use, sentence), answer in zip(places, results.predictions, strict=True):
+            if answer.sense.lower() == WORDNET:
+                continue
             (lemma, tag), text = split_item(use.lemma), job.text[use.start : use.end]
             sense = answer.sense, "", answer.score or 0.0
             job.own_found.append(

@@ -19,6 +19,7 @@ class Recipe:
     epochs: int = 3
     batch_pieces: int = 8192
     reader_passages: int = 4000  # The most that are encoded once more, to fit the reranker.
+    repeat_reach: int = 100  # Sentences are read apart if they share a word within so many words.
     seed: int = 0
 
 
@@ -27,7 +28,7 @@ def _encoder_of(name: str) -> tuple[str, str, tuple[int, ...]]:
 
 
 RECIPES = {
-    "base": Recipe(*_encoder_of("base")),
+    "base": Recipe(*_encoder_of("base"), repeat_reach=14),
     "fast": Recipe(
         *_encoder_of("fast"),
         rank=32,

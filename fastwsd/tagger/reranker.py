@@ -7,14 +7,12 @@ expression. Left to itself it sees too many verbs, and an idiom in every "one st
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
 
 from fastwsd.tagger.batch import EDGE, NO_READING, SHAPE_KINDS, Joint, SpanBatch
 from fastwsd.tagger.head import DROPOUT, KINDS, WRITTEN_CASES
 from fastwsd.tagger.lexicon import Lexicon
-from fastwsd.tagger.model_file import Integers
+from fastwsd.tagger.operations import NUMPY, Array, Operations, Weights, linear, linear_shapes
+from fastwsd.tagger.quantized import Integers
 
 HIDDEN = 64
 WORD_BUCKETS = 2048
@@ -23,26 +21,34 @@ WON, LOST, SENSELESS = OUTCOMES = range(3)  # What became of a reading where it 
 NUMBERS = len(OUTCOMES) + 3
 MOST_SENSE_GRADES = 8
 TRAIT_KINDS = (KINDS, 1 << WRITTEN_CASES, MOST_SENSE_GRADES, 4, 100)
+SHAPES = {
+    "ends.weight": f"float16 {HIDDEN} ends",
+    **linear_shapes("shape", SHAPE_KINDS + len(Joint), 2 * HIDDEN),
+    "neighbours": f"float16 {2 * WORD_BUCKETS} {HIDDEN}",
+    **linear_shapes("setting", HIDDEN, HIDDEN),
+    "traits": f"float16 {sum(TRAIT_KINDS)} {HIDDEN}",
+    **linear_shapes("numbers", NUMBERS, HIDDEN),
+    **linear_shapes("by_kind", HIDDEN, KINDS),
+    **linear_shapes("by_reading", HIDDEN + NUMBERS, 1),
+}
 
 
 class RerankerFeatures(NamedTuple):
     """What the reranker sees of each span, and of each of its readings."""
 
-    ends: Tensor  # The standardised vectors of the first and the last word.
-    shapes: Tensor
-    joints: Tensor
-    neighbors: Tensor
-    readings: Tensor
-    traits: Tensor
-    logits: Tensor  # The head's.
+    ends: Array  # The standardised vectors of the first and the last word.
+    shapes: Array
+    joints: Array
+    neighbors: Array
+    readings: Array
+    traits: Array
+    logits: Array  # The head's.
 
     @classmethod
-    def gather(cls, spans: SpanBatch, ends: Tensor, logits: Tensor, lexicon: Lexicon) -> Self:
+    def gather(cls, spans: SpanBatch, ends: Array, logits: Array, lexicon: Lexicon) -> Self:
         buckets = spans.neighbors % WORD_BUCKETS + [0, WORD_BUCKETS]
         traits = _traits(spans.readings, lexicon)
-        arrays = spans.shapes, spans.joints, buckets, spans.readings, traits
-        shapes, joints, neighbors, readings, marks = map(torch.from_numpy, arrays)
-        return cls(ends, shapes, joints, neighbors, readings, marks, logits)
+        return cls(ends, spans.shapes, spans.joints, buckets, spans.readings, traits, logits)
 
 
 def _traits(readings: Integers, lexicon: Lexicon) -> Integers:
@@ -61,46 +67,32 @@ def _traits(readings: Integers, lexicon: Lexicon) -> Integers:
     return traits[places.reshape(readings.shape)]
 
 
-def look_up(tallies: Tensor, readings: Tensor) -> Tensor:
+def look_up(tallies: Array, readings: Integers) -> Array:
     """Each reading's outcomes, and the wins of the same entry's other reading."""
-    return torch.cat([tallies[readings], tallies[readings ^ 1, WON, None]], dim=-1)
+    return np.concatenate([tallies[readings], tallies[readings ^ 1, WON, None]], -1, dtype=float)
 
 
-class Reranker(nn.Module):
-    """Adds a correction to each of the head's logits. Untrained, it adds nothing."""
+def rerank(
+    weights: Weights, clues: RerankerFeatures, log_outcomes: Array, ops: Operations = NUMPY
+) -> Array:
+    """The head's logits, corrected. `log_outcomes` is log(1 + what `look_up` gives)."""
+    ends, shapes, joints, neighbors, readings, traits, logits = clues
+    marks = ops.one_hot(shapes, EDGE + 1).reshape(-1, SHAPE_KINDS)
+    marks = linear(weights, "shape", ops.side_by_side([marks, ops.one_hot(joints, len(Joint))]))
+    around, direct = marks[:, :HIDDEN], marks[:, HIDDEN:]
+    around = around + VECTOR_WEIGHT * linear(weights, "ends", ends.reshape(len(ends), -1))
+    around = (around + ops.rows(weights["neighbours"], neighbors).sum(1)).clip(0)
+    around = ops.dropout(around, DROPOUT)
+    by_kind = linear(weights, "by_kind", around)
 
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.ends = nn.Linear(2 * width, HIDDEN, bias=False)
-        self.shape = nn.Linear(SHAPE_KINDS + len(Joint), 2 * HIDDEN)
-        # Model files store the weight under this spelling.
-        self.neighbours = nn.Parameter(torch.zeros(2 * WORD_BUCKETS, HIDDEN))
-        self.setting = nn.Linear(HIDDEN, HIDDEN)
-        self.traits = nn.Parameter(torch.randn(sum(TRAIT_KINDS), HIDDEN) / 16)
-        self.numbers = nn.Linear(NUMBERS, HIDDEN)
-        self.by_kind = nn.Linear(HIDDEN, KINDS)
-        self.by_reading = nn.Linear(HIDDEN + NUMBERS, 1)
-        for parameter in (*self.by_kind.parameters(), *self.by_reading.parameters()):
-            nn.init.zeros_(parameter)
+    rows, columns = places = ops.nonzero(readings != NO_READING)
+    total = ops.log_sum_exp(logits[:, 1:])[rows, None]
+    odds = logits[rows, 1 + columns][:, None] - total, total - logits[rows, :1]
+    numbers = ops.side_by_side([log_outcomes[places], *odds]) / 2
+    hidden = ops.rows(weights["traits"], traits[places]).sum(1)
+    setting = ops.rows(linear(weights, "setting", around) + direct, rows)
+    hidden = (hidden + linear(weights, "numbers", numbers) + setting).clip(0)
 
-    def forward(self, clues: RerankerFeatures, outcomes: Tensor) -> Tensor:
-        """`outcomes` is what `look_up` gives for the readings."""
-        ends, shapes, joints, neighbors, readings, traits, logits = clues
-        marks = functional.one_hot(shapes, EDGE + 1).flatten(1)
-        marks = torch.cat([marks, functional.one_hot(joints, len(Joint))], dim=1).to(logits)
-        around, direct = self.shape(marks).split(HIDDEN, dim=1)
-        around = around + VECTOR_WEIGHT * self.ends(ends.flatten(1).to(logits))
-        around = (around + functional.embedding_bag(neighbors, self.neighbours, mode="sum")).relu()
-        around = functional.dropout(around, DROPOUT, self.training)
-        by_kind = self.by_kind(around)
-
-        rows, columns = places = torch.nonzero(readings != NO_READING, as_tuple=True)
-        total = logits[:, 1:].logsumexp(1)[rows]
-        odds = torch.stack([logits[rows, 1 + columns] - total, total - logits[rows, 0]], dim=1)
-        numbers = torch.cat([outcomes[places].to(logits).log1p(), odds], dim=1) / 2
-        hidden = functional.embedding_bag(traits[places], self.traits, mode="sum")
-        hidden = (hidden + self.numbers(numbers) + (self.setting(around) + direct)[rows]).relu()
-        by_reading = self.by_reading(torch.cat([hidden, numbers], dim=1))[:, 0]
-
-        changes = by_kind.gather(1, traits[:, :, 0]).index_put(places, by_reading, accumulate=True)
-        return logits + torch.cat([by_kind[:, :1], changes], dim=1)
+    changes = ops.columns(by_kind, traits[:, :, 0])
+    changes[places] += linear(weights, "by_reading", ops.side_by_side([hidden, numbers]))[:, 0]
+    return logits + ops.side_by_side([by_kind[:, :1], changes])

@@ -32,9 +32,11 @@ class TaggedWord(NamedTuple):
         As in WordNet: ``take_place``, and one of n, v, a and r.
     sense, synset
         The sense key ``bank%1:17:01::``, and NLTK's name for its synset, ``bank.n.01``.
-        A glossary's sense has no synset.
+        A sense that is not WordNet's has no synset: a glossary's, or a bundled one such as
+        ``new:tablet.n.flat_computer``.
     score
-        The probability that the span, lemma, part of speech and sense are all right.
+        The probability that the span, lemma, part of speech and sense are all right. It is
+        low where WordNet may have no sense for the use.
     alternatives
         The lemma's other senses, likeliest first.
     synonyms, hypernym
@@ -62,7 +64,9 @@ class TaggedWord(NamedTuple):
         return self._replace(start=self.start + offset, end=self.end + offset, sentence=sentence)
 
     def to_nltk(self) -> Any:
-        """NLTK's ``Synset``. Needs nltk and its copy of WordNet."""
+        """NLTK's ``Synset``. Needs nltk and its copy of WordNet. None for a sense not in it."""
+        if not self.synset:
+            return None
         from nltk.corpus import wordnet
 
         return wordnet.lemma_from_key(self.sense).synset()

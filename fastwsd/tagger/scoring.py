@@ -1,68 +1,67 @@
-"""Runs the encoder, the head and the reranker on the matches of some passages."""
+"""Runs the encoder and the small networks on the matches of some passages."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor, nn
 
-from fastwsd.encoders.threads import torch_threads, worker_pool
-from fastwsd.encoders.transformer import batches, passages
+from fastwsd.encoders.threads import worker_pool
+from fastwsd.encoders.transformer import batches
+from fastwsd.encoders.transformer.passages import Passage, TargetSpan
 from fastwsd.encoders.transformer.runtime import Runtime
 from fastwsd.errors import ModelError
+from fastwsd.methods.batches import one_blas_thread
 from fastwsd.tagger.batch import MatchedPassage, SpanBatch, SubwordTokenizer
-from fastwsd.tagger.head import Head
-from fastwsd.tagger.model_file import Float32s, TaggerModel
-from fastwsd.tagger.reranker import Reranker, RerankerFeatures, look_up
+from fastwsd.tagger.coverage import meanings_of
+from fastwsd.tagger.head import run_head, standardised
+from fastwsd.tagger.model_file import TaggerModel
+from fastwsd.tagger.operations import NUMPY, Weights, sigmoid
+from fastwsd.tagger.quantized import Float32s
+from fastwsd.tagger.reranker import RerankerFeatures, look_up, rerank
 
 SPANS_AT_ONCE = 256  # Larger arrays leave the caches, and holes in the heap.
-Module = TypeVar("Module", bound=nn.Module)
+
+
+class SpanScores(NamedTuple):
+    """A row for each span."""
+
+    contexts: Float32s
+    meanings: Float32s  # No columns, if the tagger has no model of coverage.
+    worth: Float32s  # The probability of having a sense.
+    readings: Float32s  # Given that, the probability of each reading.
 
 
 class Scorer:
     """Computes in float64: float32 rounds a row by its place, and so by its neighbours' texts."""
 
     def __init__(self, model: TaggerModel, runtime: Runtime) -> None:
-        self.lexicon, self.runtime, width = model.lexicon, runtime, runtime.network.width
-        sizes = (model.about["recipe"][name] for name in ("hidden", "dimensions"))
-        with torch.random.fork_rng([]), torch_threads(1):
-            self.head = _load(Head(self.lexicon, width, *sizes), model.head())
-            self.reranker = _load(Reranker(width), model.reranker()) if model.reranker() else None
-        self.tallies = (
-            torch.from_numpy(model.arrays["tallies"]) if self.reranker else torch.empty(0)
-        )
+        self.lexicon, self.runtime = model.lexicon, runtime
+        tables = {name: getattr(self.lexicon, name) for name in ("entry_pos", "entry_cases")}
+        self.head = {**_widened(model.part("head")), **tables}
+        self.reranker, self.coverage = (_widened(model.part(n)) for n in ("reader", "coverage"))
+        self.tallies = model.arrays.get("tallies")
+        if len(self.head["centre"]) != runtime.network.width:
+            raise ModelError(
+                "The tagger is damaged, or its weights do not fit its encoder. Copy it again."
+            )
 
-    def score(self, vectors: Float32s, spans: SpanBatch) -> tuple[Float32s, Float32s, Float32s]:
-        """Each span's context, its probability of having a sense, and then of each reading."""
+    def score(self, vectors: Float32s, spans: SpanBatch) -> SpanScores:
         score_some, parts = partial(self._score_some, vectors), divide(spans)
-        with worker_pool(min(self.runtime.threads, len(parts))) as pool:
+        with one_blas_thread(), worker_pool(min(self.runtime.threads, len(parts))) as pool:
             scored = list(pool.map(score_some, parts))
-        contexts, worth, readings = map(np.concatenate, zip(*scored, strict=True))
-        return contexts, worth, readings
+        return SpanScores(*map(np.concatenate, zip(*scored, strict=True)))
 
     def encode(self, group: Sequence[MatchedPassage]) -> Float32s:
         """A row for each word, filled where a match begins or ends, or the passage wants one."""
-        texts, wanted, total = [], [], 0
-        for passage in group:
-            parts, whole = defaultdict(list), (0, len(passage.forms))
-            ends = [match[:2] for match in passage.matches]
-            for word in sorted({word for pair in (*ends, *passage.wanted) for word in pair}):
-                parts[passage.apart.get(word, whole)].append(word)
-            for (low, high), words in parts.items():
-                texts.append(passage.forms[low:high])
-                wanted.append([(total + word, word - low) for word in words])
+        spelt = SubwordTokenizer(self.runtime.splitter).spell([passage.forms for passage in group])
+        inputs, total = [], 0
+        for passage, (ids, bounds) in zip(group, spelt, strict=True):
+            ends = (*(match[:2] for match in passage.matches), *passage.wanted)
+            words = sorted({word for pair in ends for word in pair})
+            targets = [TargetSpan(total + n, bounds[n], bounds[n + 1]) for n in words]
+            inputs.append(Passage(ids, targets))
             total += len(passage.forms)
-        spelt = SubwordTokenizer(self.runtime.splitter).spell(texts)
-        inputs = [
-            passages.Passage(
-                ids, [passages.TargetSpan(row, *bounds[n : n + 2]) for row, n in places]
-            )
-            for (ids, bounds), places in zip(spelt, wanted, strict=True)
-        ]
         vectors = np.zeros((total, self.runtime.network.width), np.float32)
         for rows, found in batches.run(self.runtime.network, inputs, self.runtime.threads):
             if not np.isfinite(found).all():
@@ -72,22 +71,24 @@ class Scorer:
             vectors[rows] = found
         return vectors
 
-    def examine(self, vectors: Float32s, spans: SpanBatch) -> tuple[Tensor, RerankerFeatures]:
+    def examine(self, vectors: Float32s, spans: SpanBatch) -> tuple[Any, RerankerFeatures]:
         """The head's contexts, and the reranker's clues."""
-        arrays = vectors[spans.words], spans.shapes, spans.readings
-        ends, shapes, readings = map(torch.from_numpy, arrays)
-        contexts, logits = self.head(ends.mean(1), shapes, readings)
-        ends = (ends - self.head.centre) * self.head.scale
+        ends = vectors[spans.words]
+        contexts, logits = run_head(self.head, ends.mean(1), spans.shapes, spans.readings)
+        ends = standardised(self.head, ends)
         return contexts, RerankerFeatures.gather(spans, ends, logits, self.lexicon)
 
-    @torch.inference_mode()
     def _score_some(self, vectors: Float32s, spans: SpanBatch) -> list[Float32s]:
         contexts, clues = self.examine(vectors, spans)
         logits = clues.logits
         if self.reranker:
-            logits = self.reranker(clues, look_up(self.tallies, clues.readings))
-        worth = (logits[:, 1:].logsumexp(1) - logits[:, 0]).sigmoid()
-        return [part.float().numpy() for part in (contexts, worth, logits[:, 1:].softmax(1))]
+            logits = rerank(self.reranker, clues, np.log1p(look_up(self.tallies, spans.readings)))
+        meanings = (
+            meanings_of(self.coverage, clues.ends.mean(1)) if self.coverage else logits[:, :0]
+        )
+        total = NUMPY.log_sum_exp(logits[:, 1:])
+        worth, readings = sigmoid(total - logits[:, 0]), np.exp(logits[:, 1:] - total[:, None])
+        return [part.astype(np.float32) for part in (contexts, meanings, worth, readings)]
 
 
 def divide(spans: SpanBatch) -> list[SpanBatch]:
@@ -95,12 +96,5 @@ def divide(spans: SpanBatch) -> list[SpanBatch]:
     return [SpanBatch(*(part[low : low + SPANS_AT_ONCE] for part in spans)) for low in starts]
 
 
-def _load(module: Module, weights: dict[str, NDArray[Any]]) -> Module:
-    tensors = {name: torch.from_numpy(array.astype(np.float64)) for name, array in weights.items()}
-    try:
-        module.load_state_dict(tensors, assign=True)
-    except RuntimeError as error:
-        raise ModelError(
-            "The tagger's file is damaged, or its weights do not fit its encoder. Copy it again."
-        ) from error
-    return module.eval()
+def _widened(arrays: Weights) -> Weights:
+    return {name: a.astype(np.float64) for name, a in arrays.items() if a.dtype.kind == "f"}

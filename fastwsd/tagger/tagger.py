@@ -1,8 +1,9 @@
 """The tagger as callers see it."""
 
 import json
+import logging
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import count, groupby, islice, repeat
@@ -11,6 +12,7 @@ from weakref import WeakSet
 
 from fastwsd._utils.files import StrPath
 from fastwsd.data.instance import Instance
+from fastwsd.data.sense_keys import WORDNET
 from fastwsd.errors import InputError
 from fastwsd.tagger.batch import PASSAGE_WORDS
 from fastwsd.tagger.grouping import group_sentences
@@ -24,14 +26,18 @@ from fastwsd.tagger.jobs import (
     match_section,
     record,
 )
+from fastwsd.tagger.language import ForeignSentences
 from fastwsd.tagger.loading import Origin, open_decoder, reopen_decoder
 from fastwsd.tagger.matching import LexiconMatcher
+from fastwsd.tagger.repeats import reread
 from fastwsd.tagger.results import TaggedWord
 from fastwsd.tagger.words import split_sentences
 
 if TYPE_CHECKING:
     from fastwsd.tagger.decoder import Decoder
     from fastwsd.tagger.own_senses import OwnSenses
+
+logger = logging.getLogger(__name__)
 
 WORDS_AT_ONCE = 16_000  # Enough to fill the encoder's batches with passages of like length.
 TEXTS_AT_ONCE = 4_000
@@ -62,6 +68,8 @@ class Tagger:
     ----------
     about : dict
         The model's encoder, corpora and recipe.
+    new_senses : dict
+        The definitions of the senses that it knows beyond WordNet's.
     precision, device : str
         How and where its encoder runs.
 
@@ -85,6 +93,10 @@ class Tagger:
         self._origin, self._own = Origin(*json.loads(state[0])), state[1]
 
     @cached_property
+    def _reported(self) -> set[str]:
+        return set()
+
+    @cached_property
     def _decoder(self) -> "Decoder":
         return reopen_decoder(self._origin)
 
@@ -92,6 +104,12 @@ class Tagger:
     def about(self) -> dict[str, Any]:
         """The model's encoder, corpora and recipe."""
         return self._decoder.model.about
+
+    @property
+    def new_senses(self) -> dict[str, str]:
+        """The definitions of the senses that it knows beyond WordNet's, by their names."""
+        known = self._decoder.new_senses
+        return {sense.key: sense.definition for sense in known.senses} if known else {}
 
     @property
     def precision(self) -> str:
@@ -119,6 +137,7 @@ class Tagger:
             A bundled model, or a file made by ``fastwsd train tagger``.
         senses : path, frame or list of dict, optional
             A glossary, as for `Disambiguator`. Its words get its senses, with no `synset`.
+            "wordnet" leaves out the bundled senses that are newer than WordNet.
         precision, device, n_jobs
             As for `fastwsd.encoders.TransformerEncoder`.
 
@@ -126,14 +145,15 @@ class Tagger:
         -------
         Tagger
         """
-        own = None
-        if senses is not None:
-            from fastwsd.corpora.glossaries import WordNetGlossary, open_glossary
+        own, wordnet_only = None, isinstance(senses, str) and senses == WORDNET
+        if senses is not None and not wordnet_only:
+            from fastwsd.corpora.glossaries import open_glossary
             from fastwsd.tagger.own_senses import OwnSenses
 
-            if (glossary := open_glossary(senses)) and not isinstance(glossary, WordNetGlossary):
+            if glossary := open_glossary(senses):
                 own = OwnSenses(glossary, model, precision=precision, device=device, n_jobs=n_jobs)
-        return cls(*open_decoder(model, precision, device, n_jobs), own)
+        decoder, origin = open_decoder(model, precision, device, n_jobs)
+        return cls(decoder, origin._replace(wordnet_only=wordnet_only), own)
 
     def __call__(
         self, text: str, spans: Spans | None = None, *, hints: Spans = ()
@@ -208,22 +228,36 @@ class Tagger:
         waiting: deque[TextJob] = deque()  # Read to the end, with parts still in the batch.
         parts: list[JobPart] = []
         size, matcher, sections = 0, LexiconMatcher(self._decoder.lexicon), count()
+        reach = self._decoder.model.repeat_reach
         for job in jobs:
             if self._own:
                 job.own = self._own.uses_in(job)
-            runs = group_sentences(
-                split_sentences(job.text), repeat(PASSAGE_WORDS), part_repeats=True
-            )
+            sentences, foreign = split_sentences(job.text), ForeignSentences(job.text, matcher)
+            if job.spans is None:
+                sentences = filter(foreign.is_english, sentences)
+            runs = group_sentences(sentences, repeat(PASSAGE_WORDS), repeat_reach=reach)
             while section := list(islice(runs, SECTION_PASSAGES)):
-                parts += match_section(job, section, next(sections), matcher)
+                parts += match_section(
+                    job, section, next(sections), matcher, self._decoder.new_senses
+                )
                 size += sum(len(words.forms) for words in section)
                 if size >= WORDS_AT_ONCE:
                     yield from self._finish(parts, waiting)
                     size, matcher = 0, LexiconMatcher(self._decoder.lexicon)
+                    foreign.matcher = matcher
+            self._report(foreign.found)
             waiting.append(job)
             if len(waiting) >= TEXTS_AT_ONCE:
                 yield from self._finish(parts, waiting)
         yield from self._finish(parts, waiting)
+
+    def _report(self, languages: set[str]) -> None:
+        for language in sorted(languages - self._reported):
+            self._reported.add(language)
+            logger.warning(
+                f"Some of the text is not English (it looks like {language!r}), so those sentences "
+                "get no senses. For other languages, use `propagate` with a glossary or labels."
+            )
 
     def _finish(
         self, parts: list[JobPart], waiting: deque[TextJob]
@@ -238,9 +272,14 @@ class Tagger:
     def _answer(self, parts: list[JobPart]) -> None:
         parts.sort(key=lambda part: not part.passage.matches)  # The decoder takes the first ones.
         passages = [part.passage for part in parts]
-        vectors = self._decoder.scorer.encode(passages)
+        decoder, with_new = self._decoder, not self._origin.wordnet_only
+        vectors = decoder.scorer.encode(passages)
+        decoded = defaultdict(list)
         if matched := [passage for passage in passages if passage.matches]:
-            for decoded in self._decoder.decode(matched, vectors):
-                record(parts[decoded.passage], decoded, self._decoder.lexicon)
+            for match in reread(decoder, matched, list(decoder.decode(matched, vectors))):
+                decoded[match.passage].append(match)
+        rivals = decoder.rivals(passages, [part.new for part in parts], vectors)
+        for number, part in enumerate(parts):
+            record(part, decoded[number], rivals[number], decoder.lexicon, with_new=with_new)
         if self._own:
             self._own.record(parts, vectors)

@@ -1,5 +1,6 @@
 """Splits text into sentences and words, keeping the offsets of the original string."""
 
+import html
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
@@ -13,11 +14,22 @@ HYPHEN, DASH = "-", "--"
 # Encoders read "wasn" and "'t", but the offsets part "was" and "n't".
 NOT = {"'t", "’t", "'T", "’T"}
 
-_LETTER = r"[\w\u0300-\u036f\u00ad]"  # With combining accents and the soft hyphen.
+INVISIBLE = "\u00ad\u200b\u200c\u200d\u2060"  # Soft hyphens and the like part no word.
+TYPOGRAPHY = str.maketrans("’", "'", INVISIBLE)
+# WordNet has these before a letter, which is then no initial: "vitamin C."
+LETTERED = (
+    "vitamin hepatitis immunoglobulin penicillin hemophilia haemophilia type group generation"
+)
+
+_LETTER = rf"[\w\u0300-\u036f{INVISIBLE}]"  # With combining accents.
+_BESIDE = f"_¹²³⁰⁴-⁹{INVISIBLE}"  # At a word's edge: emphasis, and the numbers of footnotes.
 _CLITIC = r"['’](?i:s|re|ve|ll|d|m|(?<=n.)t)\b"
 _ABBREVIATION = (
     "Mrs?|Ms|Messrs|Dr|Prof|St|Mt|Jr|Sr|Gen|Gov|Sen|Rep|Rev|Capt|Col|Lt|Sgt|Inc|Corp|Co|Ltd|Fig"
-    "|Jan|Feb|Aug|Sept?|Oct|Nov|Dec|vs|etc|cf|[A-HJ-Z]"
+    "|Jan|Feb|Aug|Sept?|Oct|Nov|Dec|vs|etc|cf"
+    + "|"
+    + "".join(f"(?<!(?i:{word})[ ])" for word in LETTERED.split())
+    + r"[A-HJ-Z](?=\.\s?\S)"
 )
 WORD = re.compile(
     rf"""
@@ -27,11 +39,12 @@ WORD = re.compile(
     | (?: [A-Za-z]{{1,2}} \. ){{2,8}} (?!\w)
     | (?: {_ABBREVIATION} ) \.
     | \d+ (?: [.,:] \d+ )+
-    | {_LETTER}+ (?: (?!{_CLITIC}) ['’] {_LETTER}+ )*
+    | (?![{_BESIDE}]) {_LETTER}+ (?: (?!{_CLITIC}) ['’] {_LETTER}+ )* (?<![{_BESIDE}])
     | {_CLITIC}
     | (?P<hyphen> (?<={_LETTER}) [-‐‑] (?= \r? \n? \w) )
     | (?P<paragraph> \n [^\S\n]*+ \n | \r\r | \u2029 )
-    | (?P<mark> (?P<symbol> [^\s\x00-\x1f\u200b-\u200f\ufe0f\ufeff] ) (?P=symbol)* )
+    | (?P<entity> & (?: [a-z]{{2,8}} | \#\d{{2,6}} ) ; )
+    | (?P<mark> (?P<symbol> [^{_BESIDE}\s\x00-\x1f\u200b-\u200f\ufe0f\ufeff] ) (?P=symbol)* )
     """,
     re.VERBOSE,
 )
@@ -68,6 +81,11 @@ class Words(NamedTuple):
         number = bisect_right(self.sentences, word)
         return self.sentences[number - 1 : number + 1]
 
+    def sentence_span(self, word: int) -> tuple[int, int]:
+        """The offsets of its sentence."""
+        low, high = self.sentence_of(word)
+        return self.starts[low], self.ends[high - 1]
+
     def covering(self, start: int, end: int) -> tuple[int, int]:
         """The first and the last word that ``text[start:end]`` touches; in reverse if none."""
         return bisect_right(self.ends, start), bisect_left(self.starts, end) - 1
@@ -102,6 +120,9 @@ def _plain(word: re.Match[str]) -> str:
     """One spelling for each kind of mark; nothing for a paragraph break."""
     if word.lastgroup == "mark":
         return PLAIN_MARKS.get(word[0], word[0][:3])
+    if word.lastgroup == "entity":  # Left over from a web page.
+        mark = html.unescape(word[0]).strip() or "*"
+        return PLAIN_MARKS.get(mark, mark)
     return {"address": "<url>", "hyphen": HYPHEN, "paragraph": ""}[str(word.lastgroup)]
 
 
@@ -145,7 +166,7 @@ def fold(form: str) -> str:
     """A word without case, accents or typography."""
     if form.isascii():
         return form.lower()
-    letters = unicodedata.normalize("NFKD", form.replace("’", "'").replace("\u00ad", ""))
+    letters = unicodedata.normalize("NFKD", form.translate(TYPOGRAPHY))
     return "".join(letter for letter in letters if not unicodedata.combining(letter)).casefold()
 
 

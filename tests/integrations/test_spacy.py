@@ -15,10 +15,10 @@ RIVER = "She sat on the bank of the river."
 SHORE = "bank%1:17:01::"
 
 
-def with_senses(nlp):
+def with_senses(nlp, **config):
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     EntryPoint("fastwsd", project["entry-points"]["spacy_factories"]["fastwsd"], "").load()
-    nlp.add_pipe("fastwsd", config={"model": "fast"})
+    nlp.add_pipe("fastwsd", config={"model": "fast", **config})
     return nlp
 
 
@@ -43,7 +43,9 @@ def test_part_of_a_token_gets_no_sense(nlp):
     assert [span.text for span in doc.spans["senses"]] == ["bank"]
 
 
-def test_upstream_entities_and_parts_of_speech_count(nlp):
+def test_upstream_entities_and_parts_of_speech_count_if_asked():
+    nlp = with_senses(spacy.blank("en"), hints=True)
+
     def senses(**upstream):
         doc = nlp(spacy.tokens.Doc(nlp.vocab, ["an", "apple", "bank"], **upstream))
         return list(doc.spans["senses"])
@@ -69,6 +71,15 @@ def test_after_a_trained_pipeline():
         "france.n.01",
         "apple.n.01",
     )
+
+
+def test_a_trained_pipeline_takes_no_senses_away():
+    tagger = fastwsd.Tagger.load("fast")
+    nlp = with_senses(pytest.importorskip("en_core_web_sm").load())
+    texts = ["Storm Damages Village Church Roof", "KEEP THIS GATE CLOSED", "I read his tweets."]
+    for doc, words in zip(nlp.pipe(texts), tagger.pipe(texts), strict=True):
+        assert len(words) > 1
+        assert [span._.sense for span in doc.spans["senses"]] == [word.sense for word in words]
 
 
 def test_a_saved_model_of_your_own_is_a_component(tmp_path, example):

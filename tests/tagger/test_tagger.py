@@ -95,7 +95,7 @@ def test_the_development_set_holds_its_level(bundled, data):
 
 
 def test_the_bundled_files_are_small_and_follow_their_recipes():
-    assert sum(p.stat().st_size for p in bundled_file("base").parent.iterdir()) < 30e6
+    assert sum(p.stat().st_size for p in bundled_file("base").parent.iterdir()) < 45e6
     for name, recipe in RECIPES.items():
         about = model_file.load_model(name).about
         used = about["recipe"] | {"reader_passages": about["reader"]["passages"]}
@@ -165,6 +165,10 @@ def test_a_wrong_part_of_speech_or_lemma_is_ignored(tagger, pos):
     assert synsets(tagger(RIVER, [(15, 19, "zorblat", pos)])) == {"bank": "bank.n.01"}
 
 
+def test_a_span_may_end_before_a_negation(tagger):
+    assert tagger("It wasn't to be.", [(3, 6, "be"), (6, 9, "not")])[0].lemma == "be"
+
+
 def test_hints(tagger):
     text = "She ate an apple in turkey."
     hinted = synsets(tagger(text, hints=[(4, 7, "", "AUX"), (11, 26, "", "PROPN")]))
@@ -213,7 +217,7 @@ def test_tagging_is_offline_light_and_stores_nothing(tagger):
     before = stored()
     program = (
         f"import fastwsd, sys; print(fastwsd.Tagger.load('fast')({RIVER!r})[1].synset, "
-        "*{'transformers', 'sklearn', 'scipy', 'nltk', 'spacy'} & set(sys.modules))"
+        "*{'torch', 'transformers', 'sklearn', 'scipy', 'nltk', 'spacy'} & set(sys.modules))"
     )
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
     assert subprocess.check_output([sys.executable, "-c", program], env=offline) == b"bank.n.01\n"

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,8 +16,10 @@ from fastwsd.tagger import Tagger, model_file
 from fastwsd.tagger.batch import NO_READING, SpanBatch
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.recipe import Recipe
+from fastwsd.tagger.training import train, uses
 from fastwsd.tagger.training.examples import UNKNOWN, ExampleMaker
 from fastwsd.tagger.training.glosses import Glosses
+from fastwsd.tagger.training.material import Material
 from fastwsd.tagger.training.reranker import tally
 from fastwsd.tagger.training.train import train_tagger
 
@@ -79,13 +82,13 @@ def test_a_model_travels_with_a_spacy_pipeline(trained, tmp_path):
 
 
 def test_the_seed_decides_the_file(cli, corpus, toy_wordnet, small_model, tmp_path, one_thread):
-    def train(seed):
+    def digest(seed):
         models = ("--encoder", small_model, "--gloss-encoder", small_model)
         options = ("--wordnet", toy_wordnet, "--epochs", 2, "--seed", seed, "--device", "cpu")
         assert cli("train", "tagger", corpus, "-o", tmp_path / "m.npz", *models, *options).code == 0
         return model_file.load_model(tmp_path / "m.npz").digest()
 
-    assert train(1) == train(1) != train(2)
+    assert digest(1) == digest(1) != digest(2)
 
 
 def test_the_reader_alone_is_fitted_as_in_a_whole_run(cli, corpus, trained, tmp_path, one_thread):
@@ -93,16 +96,65 @@ def test_the_reader_alone_is_fitted_as_in_a_whole_run(cli, corpus, trained, tmp_
         options = ("--reader-for", trained, "--seed", seed, "--device", "cpu")
         return cli("train", "tagger", source, "-o", tmp_path / "m.npz", *options)
 
-    partial = tmp_path / "partial"
-    shutil.copytree(corpus, partial)
-    for path in partial.glob("*.xml"):
+    partly = tmp_path / "partial"
+    shutil.copytree(corpus, partly)
+    for path in partly.glob("*.xml"):
         path.write_text(re.sub(r'pos="[^N]\S*">', 'pos="">', path.read_text()))
-    assert "every word was judged" in refit(partial, 0).err
+    assert "every word was judged" in refit(partly, 0).err
     assert not (tmp_path / "m.npz").exists()
     for seed in (0, 1):
         assert refit(corpus, seed).code == 0
         digests = {model_file.load_model(path).digest() for path in (trained, tmp_path / "m.npz")}
         assert len(digests) == 1 + seed
+
+
+def test_a_student_answers_as_its_teacher(
+    cli, corpus, trained, toy_wordnet, small_model, tmp_path, one_thread
+):
+    texts = [sentence.text for sentence in read_sentences(corpus)]
+    (tmp_path / "more.txt").write_text("\n\n".join(texts * 3))
+    options = (
+        "--wordnet",
+        toy_wordnet,
+        "--encoder",
+        small_model,
+        "--epochs",
+        30,
+        "--device",
+        "cpu",
+    )
+    learn = partial(cli, "train", "tagger", corpus, "-o", tmp_path / "m.npz", *options)
+    assert "--teacher" in learn("--text", tmp_path / "more.txt").err
+    assert learn("--text", tmp_path / "more.txt", "--teacher", trained).code == 0
+    student = Tagger.load(tmp_path / "m.npz", precision="float32")
+    assert [words[-1].sense for words in student.pipe(texts)] == [SHORE, FIRM, PAY_IN]
+
+
+def test_the_last_stage_learns_new_senses(corpus, trained, toy_wordnet, tmp_path, monkeypatch):
+    new = ["Our sample bank stores blood.", "Donors filled the blood bank.", "A seed bank froze."]
+    old = [sentence.text for sentence in read_sentences(corpus)]
+    (glossary := tmp_path / "new.csv").write_text(
+        f"word,sense,definition,examples\nbank.n,store,a stock,{'||'.join(new)}\n"
+        f"bank,wordnet,,{'||'.join(old)}\n"
+    )
+    (expressions := tmp_path / "e.csv").write_text(
+        "word,text,sense\ntake place,It took place.,wordnet\n"
+    )
+    monkeypatch.setattr(train, "GLOSSARY", glossary)
+    monkeypatch.setattr(train, "EXPRESSIONS", expressions)
+    monkeypatch.setattr(uses, "HOLD_BACK_EVERY", 1)
+    model, material = model_file.load_model(trained), Material([corpus], toy_wordnet)
+    model_file.save_model(
+        train.with_coverage(model, material, Recipe(""), "cpu"), tmp_path / "m.npz"
+    )
+    found = Tagger.load(tmp_path / "m.npz").pipe(new + old)
+    senses = [word.sense for words in found for word in words if word.lemma == "bank"]
+    assert senses == [*3 * ["new:bank.n.store"], SHORE, FIRM, PAY_IN]
+    for name in ("coverage/levels", "new/steps", "new/form_senses"):
+        arrays = dict(np.load(tmp_path / "m.npz"))
+        np.savez(tmp_path / "cut.npz", **arrays | {name: arrays[name][1:]})
+        with pytest.raises(ModelError, match="damaged"):
+            Tagger.load(tmp_path / "cut.npz")
 
 
 def test_a_span_never_sees_the_tallies_of_its_own_fold():
@@ -158,7 +210,9 @@ def test_wordnet_tags_its_own_examples(toy_wordnet):
 def test_quantised_senses_keep_their_products():
     vectors, contexts = np.random.default_rng(0).normal(size=(2, 500, 64)).astype(np.float32)
     model = model_file.TaggerModel({}, None, model_file.quantize_senses(vectors, np.ones(500)))
-    error = model.match(np.arange(500), contexts) - (vectors * contexts).sum(1) - 1
+    error = (
+        model.senses.match(rows := np.arange(500), contexts, rows) - (vectors * contexts).sum(1) - 1
+    )
     assert error.std() < 0.12 * np.sqrt(64)
 
 

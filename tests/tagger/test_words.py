@@ -1,11 +1,8 @@
-from itertools import repeat
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fastwsd.corpora.wordnet import WordNet
-from fastwsd.tagger.grouping import group_sentences, words_to_read_apart
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.matching import LexiconMatcher
 from fastwsd.tagger.model_file import load_model
@@ -74,18 +71,14 @@ def test_not_is_a_word_of_its_own():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (
-            "He ate a bass, and she played the bass.",
-            ["He ate a bass ,", "and she played the bass ."],
-        ),
-        ("No. A bat flew when a bat fell. Yes.", ["A bat flew", "when a bat fell ."]),
-        ("He keeps big dogs and small dogs.", []),
+        ("a _very_ __big__ snake_case", "a very big snake_case"),
+        ("The mill¹² and CO₂.", "The mill and CO₂ ."),
+        ("fish &amp; chips&#33; Our R&D;", "fish & chips ! Our R & D ;"),
+        ("Take vitamin E. Ask J. Doe or plan Z.", "Take vitamin E . Ask J. Doe or plan Z ."),
     ],
 )
-def test_only_uses_in_two_clauses_are_read_apart(text, expected):
-    [words] = group_sentences(split_sentences(text), repeat(100))
-    bounds = words_to_read_apart(words).values()
-    assert [" ".join(words.forms[low:high]) for low, high in bounds] == expected
+def test_marks_beside_a_word_are_no_part_of_it(text, expected):
+    assert " ".join(form for words in split_sentences(text) for form in words.forms) == expected
 
 
 @pytest.mark.parametrize(

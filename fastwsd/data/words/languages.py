@@ -28,11 +28,12 @@ def language_code(name: str) -> str:
     return OTHER_CODES.get(code, code)
 
 
-def shares_of_languages(text: str) -> dict[str, float]:
-    """Up to three, commonest first. Too short a text has none, unless its letters tell."""
+def shares_of_languages(text: str, *, guess: bool = False) -> dict[str, float]:
+    """Up to three, commonest first. Too short a text has none, unless its letters tell,
+    or a `guess` will do."""
     text = REFUSED_BY_CLD2.sub(" ", sample_of(text))
     has_letters_that_tell = not text.isascii() and not "".join(filter(str.isalpha, text)).isascii()
-    found = pycld2.detect(text, isPlainText=True, bestEffort=has_letters_that_tell)[2]
+    found = pycld2.detect(text, isPlainText=True, bestEffort=guess or has_letters_that_tell)[2]
     shares: dict[str, float] = {}
     for _, code, percent, _ in found:
         if code != "un":

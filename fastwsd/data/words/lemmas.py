@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 SHARDS = 512
 ENDINGS = ("ed", "ing")
 DOUBLES_ITS_END = re.compile("[^aeiou]*[aeiou][^aeiouwxy]")  # strip has no striped.
+TWO_SPELLINGS = re.compile(".*[aeiou].*[^aeiou][aeiou]l")  # canceled, cancelled
 # These are words of their own, unless an adjective is asked for.
 COMPARATIVES = {"better", "best", "worse", "worst", "less", "least", "further", "furthest"}
 CAPITALISED_NOUNS = ("de", "lb")
@@ -70,6 +71,8 @@ def participles(word: str, listed: set[str], *, is_verb: bool) -> set[str]:
         stem = word.removesuffix("e")
         has_a_past = stem + "ed" in lemmas_spelt(stem + "ed", ENGLISH)
         stems = {stem} if is_verb or has_a_past or not lemmas_spelt(word, ENGLISH) else set()
+    if stems and TWO_SPELLINGS.fullmatch(word):
+        stems |= {word, word + "l"}
     found = {stem + end for stem in stems if stem[-1:] not in "eiy" for end in ENDINGS}
     found |= {word + "ing"} if stems and word.endswith("y") else set()
     return found.difference(*irregular_forms().values())

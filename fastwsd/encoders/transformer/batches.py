@@ -113,12 +113,3 @@ def _gpu_attention() -> AbstractContextManager[Any]:
     from fastwsd.encoders.transformer.network import GPU_ATTENTION
 
     return sdpa_kernel(GPU_ATTENTION)
-
-
-def __getattr__(name: str) -> Any:
-    """Until the tagger's training imports it from `network`."""
-    if name != "GPU_ATTENTION":
-        raise AttributeError(name)
-    from fastwsd.encoders.transformer.network import GPU_ATTENTION
-
-    return GPU_ATTENTION

@@ -46,6 +46,16 @@ class ExampleMaker:
                 if any(sense != UNKNOWN for sense in example.senses):
                     yield example._replace(is_partial=is_partial)
 
+    def untagged(self, texts: Iterable[str]) -> Iterator[TrainingExample]:
+        """With every match, and no answer."""
+        limits = iter(lambda: self.random.choice(PASSAGE_LIMITS), None)
+        for text in texts:
+            for words in map(self._vary, group_sentences(split_sentences(text), limits)):
+                if matches := list(self.matcher.matches(words)):
+                    passage = MatchedPassage(words.forms, words.cases, matches)
+                    unknown = [UNKNOWN] * len(matches)
+                    yield TrainingExample(passage, unknown, unknown)
+
     def _vary(self, words: Words) -> Words:
         """Some passages lose their last stop or their capitals, as users' texts do."""
         has_stop = len(words.forms) > 1 and words.forms[-1] == "."

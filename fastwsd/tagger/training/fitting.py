@@ -1,18 +1,19 @@
 """Gradient descent, and the calibration that follows it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import sdpa_kernel
 
 from fastwsd._utils.progress import progress
-from fastwsd.encoders.transformer.batches import GPU_ATTENTION
+from fastwsd.encoders.transformer.network import GPU_ATTENTION
 from fastwsd.tagger.recipe import Recipe
 from fastwsd.tagger.training.examples import UNKNOWN
-from fastwsd.tagger.training.network import Batch, TrainingNetwork
+from fastwsd.tagger.training.network import Batch, ContextNetwork, TrainingNetwork
 
 logger = logging.getLogger(__name__)
 
@@ -36,25 +37,40 @@ def count_senses(batches: list[Batch], total: int) -> Tensor:
 def fit(
     learner: TrainingNetwork, batches: list[Batch], counts: Tensor, blank: int, recipe: Recipe
 ) -> None:
-    device = learner.entries.device
-    on_gpu = device.type == "cuda"
-    order = torch.cat([torch.randperm(len(batches)) for _ in range(recipe.epochs)]).tolist()
-    _standardise(learner, [batches[n].to(device) for n in order[:SAMPLE_BATCHES]])
-    optimizer = _optimizer(learner)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rise_and_fall(len(order)))
     # Handing frequent senses their head start keeps the vectors from learning the corpus's skew.
     head_start = FREQUENCY_WEIGHT * counts.log1p()
+
+    def loss_of(batch: Batch) -> Tensor:
+        hidden = torch.rand(len(batch.ids), device=counts.device) < PIECE_DROPOUT
+        readings, senses = learner(batch._replace(ids=batch.ids.masked_fill(hidden, blank)))
+        loss = _loss(senses + head_start[batch.candidates], batch.answers)
+        return (loss + READING_WEIGHT * _loss(readings, batch.columns)) / recipe.batch_pieces
+
+    tune(learner, batches, loss_of, recipe.epochs)
+
+
+def tune(
+    learner: ContextNetwork, batches: list[Batch], loss_of: Callable[[Batch], Tensor], epochs: int
+) -> None:
+    device = next(learner.parameters()).device
+    order = torch.cat([torch.randperm(len(batches)) for _ in range(epochs)]).tolist()
+    _standardise(learner, [batches[n].to(device) for n in order[:SAMPLE_BATCHES]])
+    descend(learner, order, lambda number: loss_of(batches[number].to(device)), "Training")
+
+
+def descend(
+    learner: nn.Module, steps: Sequence[Any], loss_of: Callable[[Any], Tensor], description: str
+) -> None:
+    device = next(learner.parameters()).device.type
+    optimizer = _optimizer(learner)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rise_and_fall(len(steps)))
     learner.train()
-    with progress("Training", len(order)) as advance, sdpa_kernel(GPU_ATTENTION):
-        for number in order:
-            batch = batches[number].to(device)
-            hidden = torch.rand(len(batch.ids), device=device) < PIECE_DROPOUT
-            with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
-                readings, senses = learner(batch._replace(ids=batch.ids.masked_fill(hidden, blank)))
-            loss = _loss(senses + head_start[batch.candidates], batch.answers)
-            loss += READING_WEIGHT * _loss(readings, batch.columns)
+    with progress(description, len(steps)) as advance, sdpa_kernel(GPU_ATTENTION):
+        for step in steps:
+            with torch.autocast(device, torch.bfloat16, enabled=device == "cuda"):
+                loss = loss_of(step)
             optimizer.zero_grad()
-            (loss / recipe.batch_pieces).backward()
+            loss.backward()
             optimizer.step()
             schedule.step()
             advance(1)
@@ -63,13 +79,13 @@ def fit(
 
 @torch.no_grad()
 @sdpa_kernel(GPU_ATTENTION)
-def _standardise(learner: TrainingNetwork, batches: list[Batch]) -> None:
-    vectors = torch.cat([learner.span_vectors(batch) for batch in batches])
+def _standardise(learner: ContextNetwork, batches: list[Batch]) -> None:
+    vectors = torch.cat([batch.span_vectors(learner.encoder) for batch in batches])
     learner.head.centre = vectors.mean(0)
     learner.head.scale = 1 / vectors.std(0, correction=0).clamp(min=1e-3)
 
 
-def _optimizer(learner: TrainingNetwork) -> torch.optim.Optimizer:
+def _optimizer(learner: nn.Module) -> torch.optim.Optimizer:
     groups: dict[float, list[Tensor]] = {}
     for name, parameter in learner.named_parameters():
         if parameter.requires_grad:

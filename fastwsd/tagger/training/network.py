@@ -7,16 +7,19 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import parametrize
 
 from fastwsd.encoders.transformer.network import EncoderNetwork
 from fastwsd.tagger.batch import SubwordTokenizer, stack_spans
-from fastwsd.tagger.head import WRITTEN_CASES, Head
+from fastwsd.tagger.head import KINDS, SHAPES, WRITTEN_CASES, run_head
 from fastwsd.tagger.lexicon import Lexicon
+from fastwsd.tagger.model_file import quantize_adapter
 from fastwsd.tagger.recipe import Recipe
 from fastwsd.tagger.training.examples import UNKNOWN, TrainingExample
+from fastwsd.tagger.training.operations import Trainable
 from fastwsd.tagger.training.senses import Descriptions, SenseNetwork
 from fastwsd.tagger.words import Case
 
@@ -26,6 +29,7 @@ EXAMPLES_AT_ONCE = 200_000  # Sorted by length together. More would only take mo
 class Batch(NamedTuple):
     lengths: list[int]
     ids: Tensor
+    numbers: Tensor  # Each span's place among those of all the examples.
     pieces: Tensor  # Those of each span's first word, then of its last.
     bags: Tensor  # Where each of those words begins in `pieces`.
     shapes: Tensor
@@ -39,23 +43,33 @@ class Batch(NamedTuple):
     def to(self, device: str | torch.device) -> Self:
         return type(self)(self.lengths, *(part.to(device, non_blocking=True) for part in self[1:]))
 
+    def span_vectors(self, encoder: EncoderNetwork) -> Tensor:
+        """Pooled as the encoder pools its targets."""
+        states = encoder(self.ids, self.lengths, self.pieces).float()
+        places = torch.arange(len(self.pieces), device=states.device)
+        means = torch.stack([functional.embedding_bag(places, s, self.bags) for s in states])
+        return functional.normalize(means, dim=2).mean(0).unflatten(0, (-1, 2)).mean(1)
+
 
 def make_batches(
     examples: Iterable[TrainingExample], tokenizer: SubwordTokenizer, lexicon: Lexicon, size: int
 ) -> Iterator[Batch]:
     """Passages of one length go together, because attention runs once for each length."""
-    remaining = iter(examples)
+    remaining, done = iter(examples), 0
     while chunk := list(islice(remaining, EXAMPLES_AT_ONCE)):
         spelt = tokenizer.spell([example.passage.forms for example in chunk])
         lengths = np.array([len(ids) for ids, _ in spelt])
         order = np.argsort(lengths, kind="stable")
         cuts = np.flatnonzero(np.diff(lengths[order].cumsum() // size)) + 1
+        bounds = done + np.cumsum([0, *(len(example.senses) for example in chunk)])
+        done = bounds[-1]
         for part in np.split(order, cuts):
-            yield _batch([chunk[n] for n in part], [spelt[n] for n in part], lexicon)
+            numbers = np.concatenate([np.arange(bounds[n], bounds[n + 1]) for n in part])
+            yield _batch([chunk[n] for n in part], [spelt[n] for n in part], numbers, lexicon)
 
 
 def _batch(
-    examples: list[TrainingExample], spelt: list[tuple[Any, Any]], lexicon: Lexicon
+    examples: list[TrainingExample], spelt: list[tuple[Any, Any]], numbers: Any, lexicon: Lexicon
 ) -> Batch:
     spans = stack_spans([example.passage for example in examples])
     lengths = [len(ids) for ids, _ in spelt]
@@ -79,6 +93,7 @@ def _batch(
     presumed &= spans.words[:, 0] == spans.words[:, 1]
     arrays = (
         np.concatenate([ids for ids, _ in spelt]),
+        numbers,
         np.arange(sizes.sum()) + (starts - bags).repeat(sizes),
         bags,
         spans.shapes,
@@ -104,13 +119,35 @@ class LowRank(nn.Module):
         return torch.addmm(weight, self.up, self.down)
 
 
-class TrainingNetwork(nn.Module):
-    entries: Tensor
-    written: Tensor
+class Head(Trainable):
+    def __init__(self, lexicon: Lexicon, width: int, hidden: int, dimensions: int) -> None:
+        fixed = {
+            "centre": torch.zeros(width),
+            "scale": torch.ones(width),
+            "sharpness": torch.ones(1),
+        }
+        super().__init__(
+            {name: shape for name, shape in SHAPES.items() if name not in fixed},
+            width=width,
+            hidden=hidden,
+            outputs=KINDS + dimensions,
+            readings=2 * len(lexicon.entry_pos),
+        )
+        for name, tensor in fixed.items():
+            self.register_buffer(name, tensor)
+        for name in ("entry_pos", "entry_cases"):
+            self.register_buffer(
+                name, torch.tensor(getattr(lexicon, name)).long(), persistent=False
+            )
 
-    def __init__(
-        self, encoder: EncoderNetwork, lexicon: Lexicon, descriptions: Descriptions, recipe: Recipe
-    ) -> None:
+    def forward(self, vectors: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        return run_head(self.weights, vectors, batch.shapes, batch.readings, self.ops)
+
+
+class ContextNetwork(nn.Module):
+    """The side that reads text."""
+
+    def __init__(self, encoder: EncoderNetwork, lexicon: Lexicon, recipe: Recipe) -> None:
         super().__init__()
         self.encoder = deepcopy(encoder).cpu().requires_grad_(False)
         linears = {n: m for n, m in self.encoder.named_modules() if isinstance(m, nn.Linear)}
@@ -118,6 +155,24 @@ class TrainingNetwork(nn.Module):
         for name, adapter in self.adapters.items():
             parametrize.register_parametrization(linears[name], "weight", adapter, unsafe=True)
         self.head = Head(lexicon, encoder.width, recipe.hidden, recipe.dimensions)
+
+    def stored(self) -> dict[str, NDArray[Any]]:
+        arrays = {f"head/{name}": array for name, array in self.head.stored().items()}
+        for name, adapter in self.adapters.items():
+            arrays |= quantize_adapter(
+                name, *(w.numpy(force=True) for w in (adapter.up, adapter.down))
+            )
+        return arrays
+
+
+class TrainingNetwork(ContextNetwork):
+    entries: Tensor
+    written: Tensor
+
+    def __init__(
+        self, encoder: EncoderNetwork, lexicon: Lexicon, descriptions: Descriptions, recipe: Recipe
+    ) -> None:
+        super().__init__(encoder, lexicon, recipe)
         self.senses = SenseNetwork(descriptions, recipe.dimensions)
         self.register_buffer(
             "entries", torch.tensor(lexicon.sense_entries[lexicon.ambiguous_senses])
@@ -126,21 +181,14 @@ class TrainingNetwork(nn.Module):
             "written", torch.tensor(lexicon.sense_cases[lexicon.ambiguous_senses]).long()
         )
 
-    def span_vectors(self, batch: Batch) -> Tensor:
-        """Pooled as the encoder pools its targets."""
-        states = self.encoder(batch.ids, batch.lengths, batch.pieces).float()
-        places = torch.arange(len(batch.pieces), device=states.device)
-        means = torch.stack([functional.embedding_bag(places, s, batch.bags) for s in states])
-        return functional.normalize(means, dim=2).mean(0).unflatten(0, (-1, 2)).mean(1)
-
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The logits of each span's readings, and of each ambiguous span's senses."""
-        contexts, readings = self.head(self.span_vectors(batch), batch.shapes, batch.readings)
+        contexts, readings = self.head(batch.span_vectors(self.encoder), batch)
         no_sense = readings[:, :1].masked_fill(batch.presumed[:, None], -torch.inf)
         readings = torch.cat([no_sense, readings[:, 1:]], dim=1)
         senses = (contexts[batch.ambiguous] @ self.senses(batch.candidates).T).float()
         cases = functional.one_hot(batch.shapes[batch.ambiguous, 0], len(Case)).float()
         written = functional.one_hot(self.written[batch.candidates], WRITTEN_CASES).float()
-        senses = senses + cases @ self.head.sense_case_biases @ written.T
+        senses = senses + cases @ self.head.weights["sense_case_biases"] @ written.T
         entries = self.entries[batch.candidates]
         return readings, senses.masked_fill(entries[batch.answers, None] != entries, -torch.inf)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
+from fastwsd._utils.array_checks import Arrays
 from fastwsd._utils.progress import progress
 from fastwsd.data.sentences import NO_SENSE, Sentence
 from fastwsd.encoders.threads import torch_threads
@@ -18,14 +19,16 @@ from fastwsd.tagger.reranker import (
     LOST,
     OUTCOMES,
     SENSELESS,
+    SHAPES,
     WON,
-    Reranker,
     RerankerFeatures,
     look_up,
+    rerank,
 )
 from fastwsd.tagger.scoring import Scorer, divide
 from fastwsd.tagger.training.examples import UNKNOWN, ExampleMaker, TrainingExample
 from fastwsd.tagger.training.fitting import rise_and_fall
+from fastwsd.tagger.training.operations import Trainable
 
 LEAST_JUDGED = 0.8  # Of a text's tokens.
 MOST_TOKENS = 500_000
@@ -47,13 +50,13 @@ def fully_tagged(texts: Iterable[Sentence]) -> Iterator[Sentence]:
             return
 
 
-def fit_reranker(scorer: Scorer, texts: list[Sentence], recipe: Recipe) -> dict[str, NDArray[Any]]:
-    """The reranker's arrays for the model file; none if the texts teach nothing."""
+def fit_reranker(scorer: Scorer, texts: list[Sentence], recipe: Recipe) -> tuple[Arrays, Arrays]:
+    """The reranker's weights and its tallies; none if the texts teach nothing."""
     maker = ExampleMaker(scorer.lexicon, recipe.seed)
     by_text = [list(maker.examples([text])) for text in texts]
     examples = [example for found in by_text for example in found]
     if not examples:
-        return {}
+        return {}, {}
     spans = stack_spans([example.passage for example in examples])
     columns = np.concatenate([example.columns for example in examples])
     owners = np.repeat(np.arange(len(examples)), [len(example.columns) for example in examples])
@@ -65,14 +68,14 @@ def fit_reranker(scorer: Scorer, texts: list[Sentence], recipe: Recipe) -> dict[
     with torch_threads(1), torch.random.fork_rng([]):
         clues = _examine(scorer, examples[::stride], spans.readings.shape[1])
         torch.manual_seed(recipe.seed)
-        reranker = _fit(clues, outcomes[kept], torch.from_numpy(columns[kept]))
-    weights = {f"reader/{name}": tensor for name, tensor in reranker.state_dict().items()}
-    return {name: t.half().numpy() for name, t in (weights | {"tallies": tallies}).items()}
+        log_outcomes = torch.from_numpy(outcomes[kept]).float().log1p()
+        reranker = _fit(clues, log_outcomes, torch.from_numpy(columns[kept]))
+    return reranker.stored(), {"tallies": tallies.astype(np.float16)}
 
 
 def tally(
     spans: SpanBatch, columns: NDArray[np.int64], folds: NDArray[np.int64], size: int
-) -> tuple[Tensor, Tensor]:
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each reading's outcomes in all, and for each span those outside its own fold.
 
     A span must not see its own answer, or the reranker would trust rare counts blindly.
@@ -82,19 +85,17 @@ def tally(
     cells = len(OUTCOMES) * spans.readings + np.where(answers < 0, SENSELESS, outcome)
     is_counted = (columns != UNKNOWN) & (spans.joints != Joint.SPLIT)
 
-    def count(rows: NDArray[np.bool_]) -> Tensor:
+    def count(rows: NDArray[np.bool_]) -> NDArray[np.int64]:
         found = cells[(rows & is_counted)[:, None] & (spans.readings != NO_READING)]
-        counts = np.bincount(found, minlength=size * len(OUTCOMES))
-        return torch.from_numpy(counts).view(size, -1).float()
+        return np.bincount(found, minlength=size * len(OUTCOMES)).reshape(size, -1)
 
-    total, readings = count(is_counted), torch.from_numpy(spans.readings)
+    total, readings = count(is_counted), spans.readings
     outcomes = look_up(total, readings)
     for rows in (folds == fold for fold in np.unique(folds)):
         outcomes[rows] -= look_up(count(rows), readings[rows])
     return total, outcomes
 
 
-@torch.no_grad()
 def _examine(
     scorer: Scorer, examples: list[TrainingExample], most_readings: int
 ) -> RerankerFeatures:
@@ -105,13 +106,20 @@ def _examine(
             vectors = scorer.encode(group)
             for spans in divide(stack_spans(group, most_readings)):
                 _, clues = scorer.examine(vectors, spans)
-                parts.append(clues._replace(ends=clues.ends.half(), logits=clues.logits.float()))
+                ends, logits = clues.ends.astype(np.float16), clues.logits.astype(np.float32)
+                parts.append(clues._replace(ends=ends, logits=logits))
             advance(len(group))
-    return RerankerFeatures(*map(torch.cat, zip(*parts, strict=True)))
+    return RerankerFeatures(
+        *(torch.from_numpy(np.concatenate(p)) for p in zip(*parts, strict=True))
+    )
 
 
-def _fit(clues: RerankerFeatures, outcomes: Tensor, columns: Tensor) -> Reranker:
-    reranker = Reranker(clues.ends.shape[2])
+def _fit(clues: RerankerFeatures, log_outcomes: Tensor, columns: Tensor) -> Trainable:
+    reranker = Trainable(SHAPES, ends=2 * clues.ends.shape[2])
+    nn.init.normal_(reranker.get_parameter("traits"), std=1 / 16)
+    for name, parameter in reranker.named_parameters():
+        if name.startswith("by_"):  # Untrained, it changes nothing.
+            nn.init.zeros_(parameter)
     order = torch.cat([torch.randperm(len(columns)) for _ in range(EPOCHS)])
     batches = order[columns[order] != UNKNOWN].split(BATCH_SPANS)
     optimizer = torch.optim.AdamW(
@@ -119,7 +127,9 @@ def _fit(clues: RerankerFeatures, outcomes: Tensor, columns: Tensor) -> Reranker
     )
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rise_and_fall(len(batches)))
     for rows in batches:
-        logits = reranker(RerankerFeatures(*(part[rows] for part in clues)), outcomes[rows])
+        some = RerankerFeatures(*(part[rows] for part in clues))
+        some = some._replace(ends=some.ends.float())
+        logits = rerank(reranker.weights, some, log_outcomes[rows], reranker.ops)
         optimizer.zero_grad()
         functional.cross_entropy(logits, columns[rows]).backward()
         optimizer.step()

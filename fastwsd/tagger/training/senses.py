@@ -1,5 +1,6 @@
 """Builds a vector for every ambiguous sense, seen in training or not."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ ANCESTORS, RELATIVES = 4, 12
 LEXICOGRAPHER_FILES = 45
 HIDDEN = 1024
 FORGETTING = 0.3
+SENSES_AT_ONCE = 8192
 
 
 class Descriptions(NamedTuple):
@@ -34,29 +36,42 @@ def describe(
 ) -> Descriptions:
     lexicon = glosses.lexicon
     synsets = lexicon.synsets[lexicon.ambiguous_senses].astype(np.int64)
-    neighbors, weights = (table[synsets] for table in _neighbors(glosses))
-    texts = [
-        f"{', '.join(s.lemmas[:4])}: {s.definition[:DEFINITION_CHARACTERS]}".replace("_", " ")
-        for s in glosses.synsets
-    ]
-    meanings = _standard(gloss_encoder, [Instance("", text, 0, len(text)) for text in texts])
-    headwords = []
-    for sense, number in zip(lexicon.ambiguous_senses, synsets, strict=True):
-        lemma = lexicon.keys[sense].partition("%")[0].replace("_", " ")
-        others = "".join(f", {word}" for word in lexicon.synonyms(sense)[:3])
-        lead = {"1": "the ", "2": "to "}.get(lexicon.keys[sense][len(lemma) + 1], " ")
-        definition = glosses.synsets[number].definition[:DEFINITION_CHARACTERS]
-        text = f"{lead}{lemma}{others}: {definition}"
-        headwords.append(Instance("", text, len(lead), len(lead + lemma)))
+    neighbors, weights = (table[synsets] for table in neighbors_of(glosses))
+    meanings = gloss_vectors(glosses, gloss_encoder)
+    headwords = headword_vectors(glosses, encoder, lexicon.ambiguous_senses)
     around = [
         functional.embedding_bag(
             neighbors[:, part], meanings, per_sample_weights=weights[:, part], mode="sum"
         )
         for part in (slice(ANCESTORS), slice(ANCESTORS, None))
     ]
-    features = torch.cat([_standard(encoder, headwords), meanings[synsets], *around], dim=1)
+    features = torch.cat([headwords, meanings[synsets], *around], dim=1)
     files = torch.tensor([synset.lexicographer_file for synset in glosses.synsets])[synsets]
     return Descriptions(features.half(), torch.from_numpy(synsets), files, neighbors, weights)
+
+
+def gloss_vectors(glosses: Glosses, gloss_encoder: TransformerEncoder) -> Tensor:
+    """One for each synset."""
+    texts = [
+        f"{', '.join(s.lemmas[:4])}: {s.definition[:DEFINITION_CHARACTERS]}".replace("_", " ")
+        for s in glosses.synsets
+    ]
+    return _standard(gloss_encoder, [Instance("", text, 0, len(text)) for text in texts])
+
+
+def headword_vectors(
+    glosses: Glosses, encoder: TransformerEncoder, senses: Iterable[int]
+) -> Tensor:
+    """Of each sense's lemma, where it stands before its synonyms and its definition."""
+    lexicon, headwords = glosses.lexicon, []
+    for sense in senses:
+        lemma = lexicon.keys[sense].partition("%")[0].replace("_", " ")
+        others = "".join(f", {word}" for word in lexicon.synonyms(sense)[:3])
+        lead = {"1": "the ", "2": "to "}.get(lexicon.keys[sense][len(lemma) + 1], " ")
+        definition = glosses.synsets[lexicon.synsets[sense]].definition[:DEFINITION_CHARACTERS]
+        text = f"{lead}{lemma}{others}: {definition}"
+        headwords.append(Instance("", text, len(lead), len(lead + lemma)))
+    return _standard(encoder, headwords)
 
 
 def _standard(encoder: TransformerEncoder, instances: list[Instance]) -> Tensor:
@@ -64,7 +79,7 @@ def _standard(encoder: TransformerEncoder, instances: list[Instance]) -> Tensor:
     return (vectors - vectors.mean(0)) / vectors.std(0).clamp(min=1e-6)
 
 
-def _neighbors(glosses: Glosses) -> tuple[Tensor, Tensor]:
+def neighbors_of(glosses: Glosses) -> tuple[Tensor, Tensor]:
     """Ancestors count less with distance, and relatives less the more there are."""
     neighbors = np.zeros((len(glosses.synsets), ANCESTORS + RELATIVES), np.int64)
     weights = np.zeros(neighbors.shape, np.float32)

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fastwsd
 from fastwsd.data.words.folding import Folded
+from fastwsd.data.words.lemmas import inflections
 from fastwsd.data.words.matcher import Matcher
 
 
@@ -106,3 +108,11 @@ def test_precision_and_recall_against_semcors_lemmas(data, monkeypatch):
 
     precision, recall = agreement_with_semcor(data)
     assert (precision > 0.9754, recall > 0.9909) == (True, True)
+
+
+def test_both_spellings_of_a_doubled_l():
+    found = fastwsd.read(
+        [{"word": "cancel", "text": text} for text in ("I cancelled.", "I canceled.")]
+    )
+    assert [one.target for one in found] == ["cancelled", "canceled"]
+    assert {"cancelled", "canceling", "cancelling"} <= inflections("cancel")

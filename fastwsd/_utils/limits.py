@@ -16,7 +16,11 @@ NESTING = 100
 SHEET_ROWS, COLUMNS = 1_048_576, 16_384  # Excel's own
 CELLS_PER_FILLED, FREE_CELLS = 100, 5_000_000
 DIMENSIONS = 65_536
-SENSES = 250_000  # of a glossary; WordNet has 207,000
+SENSES, EXAMPLES = 250_000, 500_000  # of a glossary; WordNet has 207,000 senses
+HTML_NESTING = 10_000  # Old pages leave a tag open in each paragraph.
+PDF_PAGES = 100_000
+PDF_MEMORY = 1 << 30
+PDF_SECONDS = 30  # of processor time, and as many again for each MB; ordinary files take about 1
 
 
 def check_size(size: int, path: object) -> None:
@@ -61,8 +65,30 @@ def check_cells(columns: int, cells: int, filled: int, place: object) -> None:
         )
 
 
-def check_senses(count: int, path: object) -> None:
-    if count > SENSES:
+def check_glossary(senses: int, examples: int, path: object) -> None:
+    for count, most, what in (senses, SENSES, "senses"), (examples, EXAMPLES, "examples"):
+        if count > most:
+            raise InputError(
+                f"{path} has more than the limit of {most:,} {what}. Keep the words that you need."
+            )
+
+
+def check_markup(depth: int, held: int, place: object) -> None:
+    """`held` counts the characters of HTML that the parser has yet to see the end of."""
+    if depth > HTML_NESTING:
         raise InputError(
-            f"{path} has more than the limit of {SENSES:,} senses. Keep the words that you need."
+            f"{place}: the markup is nested deeper than the limit of {HTML_NESTING:,} levels. "
+            "Close its tags, or save it as text."
+        )
+    if held > LINE_LENGTH:
+        raise InputError(
+            f"{place}: one tag, comment or text is longer than the limit of {LINE_LENGTH:,} "
+            "characters. Remove it, or save the page as text."
+        )
+
+
+def check_pages(count: int, path: object) -> None:
+    if count > PDF_PAGES:
+        raise InputError(
+            f"{path} has more than the limit of {PDF_PAGES:,} pages. Split it into several files."
         )

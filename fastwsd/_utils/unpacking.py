@@ -82,16 +82,21 @@ def read_bytes(path: StrPath | Traversable) -> bytes:
 
 
 def whole_content(blocks: Iterable[bytes], path: object) -> bytes:
-    """A file's blocks joined, within the limits for what is held at once."""
+    content = io.BytesIO()
+    content.writelines(within_whole_limits(blocks, path))
+    return content.getvalue()
+
+
+def within_whole_limits(blocks: Iterable[bytes], path: object) -> Iterator[bytes]:
+    """A file's blocks, within the limits for what is held at once."""
     is_on_disk = isinstance(path, str | os.PathLike) and Path(path).is_file()
     size = Path(str(path)).stat().st_size if is_on_disk else None
     limits.check_size(size or 0, path)
-    content = io.BytesIO()
+    unpacked = 0
     for block in blocks:
-        limits.check_size(unpacked := content.tell() + len(block), path)
+        limits.check_size(unpacked := unpacked + len(block), path)
         limits.check_expansion(size or unpacked, unpacked, path)
-        content.write(block)
-    return content.getvalue()
+        yield block
 
 
 def suffix_of(path: StrPath) -> str:

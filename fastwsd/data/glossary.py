@@ -23,7 +23,7 @@ from fastwsd.data.labels import MISSING, typed_cell
 from fastwsd.data.options import DEFAULTS, ReadOptions
 from fastwsd.data.parts import read_sheets, sheet_in_memory
 from fastwsd.data.rows import read_instances
-from fastwsd.data.sheets import Request, Row, Sheet, cell
+from fastwsd.data.sheets import SHEET_CHARACTERS, Request, Row, Sheet, cell
 from fastwsd.errors import InputError, some
 
 DEFINITION_COLUMNS = ("definition", "gloss", "description", "meaning")
@@ -49,13 +49,13 @@ class Glossary:
     def __init__(self, source: Any, options: ReadOptions = DEFAULTS) -> None:
         is_file = isinstance(source, str | os.PathLike)
         self.file = str(source) if is_file else IN_MEMORY
-        request = Request(self.file, ("word", "sense"), options)
+        request = Request(self.file, ("word", "sense"), options, SHEET_CHARACTERS)
         sheets: Iterable[Sheet]
         sheets = read_sheets(source, request) if is_file else [sheet_in_memory(source, request)]
         self._entries: dict[str, dict[str, Entry]] = {}
         spellings: dict[str, str] = {}
         firsts: dict[tuple[str, str], tuple[str, Entry]] = {}
-        for sheet in sheets:
+        for sheet in within_limits(sheets, self.file):
             for where, word, sense, entry in entries_in(sheet, request):
                 first, same = firsts.setdefault((uncapitalise(word), fold(sense)), (where, entry))
                 if first == where:
@@ -66,7 +66,6 @@ class Glossary:
                         f"{where}: {word!r} has the sense {sense!r} already, at {first}. Rename "
                         f"one, or make them one row, with {SENSE_SEPARATOR} between examples."
                     )
-            limits.check_senses(len(firsts), self.file)
         self.words = list(spellings.values())
         self._folded = {fold(word): entries for word, entries in self._entries.items()}
 
@@ -104,6 +103,21 @@ class Glossary:
         return checked
 
 
+def within_limits(parts: Iterable[Sheet], file: str) -> Iterable[Sheet]:
+    """Each worksheet whole. They are counted as they come, before the slow search for words."""
+    sheets: dict[str, Sheet] = {}
+    senses = examples = 0
+    for part in parts:
+        cells = filter(None, texts_under(part, EXAMPLE_COLUMNS).values())
+        examples += sum(1 + text.count(SENSE_SEPARATOR) for text in cells)
+        limits.check_glossary(senses := senses + len(part.rows), examples, file)
+        sheet = sheets.setdefault(part.worksheet, part)
+        sheet.rows |= part.rows
+        sheet.columns = list(dict.fromkeys([*sheet.columns, *part.columns]))
+        limits.check_cells(len(sheet.columns), 0, 0, file)
+    return sheets.values()
+
+
 def entries_in(sheet: Sheet, request: Request) -> Iterator[tuple[str, str, str, Entry]]:
     """Each row's place, word, sense and entry."""
     rows = {}
@@ -113,28 +127,29 @@ def entries_in(sheet: Sheet, request: Request) -> Iterator[tuple[str, str, str, 
         if not word or sense in ("", UNSURE):
             raise InputError(f"{where}: fill in both a word and a sense.")
         rows[line] = where, word, " ".join(sense.split())
-    examples = located_examples(sheet, request)
+    examples, definitions = located_examples(sheet, request), texts_under(sheet, DEFINITION_COLUMNS)
     for line, (where, word, sense) in rows.items():
-        definition = " ".join(text_under(sheet, DEFINITION_COLUMNS, sheet.rows[line]).split())
+        definition = " ".join(definitions[line].split())
         yield where, word, sense, Entry(definition, tuple(examples[line]))
 
 
-def text_under(sheet: Sheet, names: tuple[str, ...], row: Row) -> str:
-    """The cell in the first of these columns that the sheet has."""
+def texts_under(sheet: Sheet, names: tuple[str, ...]) -> dict[int, str]:
+    """By line, the cell in the first of these columns that the sheet has."""
     columns = (
         column for name in names for column in sheet.columns if column.strip().lower() == name
     )
-    text = next((typed_cell(row, column) for column in columns), "")
-    return "" if text in MISSING else text
+    column = next(columns, names[0])
+    texts = {line: typed_cell(row, column) for line, row in sheet.rows.items()}
+    return {line: "" if text in MISSING else text for line, text in texts.items()}
 
 
 def located_examples(sheet: Sheet, request: Request) -> defaultdict[int, list[Instance]]:
     """By line. A word is found in its example as it is in any table's text."""
     layers: defaultdict[int, dict[int, Row]] = defaultdict(dict)  # first examples, second ones…
-    for line, row in sheet.rows.items():
-        texts = map(str.strip, text_under(sheet, EXAMPLE_COLUMNS, row).split(SENSE_SEPARATOR))
+    for line, typed in texts_under(sheet, EXAMPLE_COLUMNS).items():
+        texts = map(str.strip, typed.split(SENSE_SEPARATOR))
         for number, text in enumerate(filter(None, texts)):
-            layers[number][line] = {"word": cell(row, "word"), "text": text}
+            layers[number][line] = {"word": cell(sheet.rows[line], "word"), "text": text}
     examples = defaultdict(list)
     for number, rows in layers.items():
         layer = Sheet(rows, ["word", "text"], worksheet=sheet.worksheet)

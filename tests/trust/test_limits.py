@@ -17,6 +17,7 @@ import pytest
 from fastwsd import read, write
 from fastwsd._utils import limits
 from fastwsd._utils.unpacking import open_bytes
+from fastwsd.data.documents import read_documents
 from fastwsd.errors import InputError
 
 CAPPED = """
@@ -42,6 +43,7 @@ DUMP = """
 from fastwsd.encoders.training.text import token_file
 token_file([path], f'{path}.vec', None).__enter__()
 """
+GLOSSARY = "from fastwsd.data.glossary import Glossary; Glossary(path)"
 LSTM = "from fastwsd.encoders.lstm import LSTMEncoder; LSTMEncoder(path)"
 
 LAUGHS = b'<!DOCTYPE a [<!ENTITY e0 "ha">%b]>' % b"".join(
@@ -111,6 +113,35 @@ def fasttext(width=2, buckets=1, longest=3):
     return struct.pack("<14id3i2q", *settings) + b"a\0" + matrix
 
 
+def pdf(content, pages=1, times_packed=1, forms=0):
+    """Pages that share a stream. Each of the `forms` draws the next ten times, and the last it."""
+    for _ in range(times_packed):
+        content = zlib.compress(content) if isinstance(content, bytes) else packed(content)
+    font = b"/Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>"
+    objects = [
+        b"<</Type/Catalog/Pages 2 0 R>>",
+        b"<</Type/Pages/Kids[%b]/Count %d>>" % (b"3 0 R " * pages, pages),
+        b"<</Type/Page/Contents 4 0 R/Resources<<%b/XObject<</X 5 0 R>>>>>>" % font,
+    ]
+    form = b"<</Subtype/Form/BBox[0 0 9 9]/Resources<</XObject<</X %d 0 R>>>>/Length 60>>"
+    objects += [form % (5 + n) + b"stream\n%b\nendstream" % (b"/X Do " * 10) for n in range(forms)]
+    filters = b"/Filter[%b]/Length %d" % (b"/FlateDecode" * times_packed, len(content))
+    objects.append(b"<</Subtype/Form%b>>stream\n%b\nendstream" % (filters, content))
+    body = b"".join(b"%d 0 obj\n%b\nendobj\n" % one for one in enumerate(objects, 1))
+    return b"%%PDF-1.4\n%btrailer<</Root 1 0 R>>" % body
+
+
+def packed(megabytes):
+    """So many MiB of spaces, without the checksum at the end, which PDFium does not ask for."""
+    packer = zlib.compressobj()
+    first, more = (packer.compress(b" " * 2**20) + packer.flush(zlib.Z_FULL_FLUSH) for _ in "ab")
+    return first + more * (megabytes - 1)
+
+
+def words(lines):
+    return b"BT /F 1 Tf 1 TL 0 700 Td %b ET" % (b"(%b)'" % (b"a bank " * 100) * lines)
+
+
 RATIO, LINE, ENTITIES, DEEP = "200 times", "50,000,000", "never expanded", "100 levels"
 HOSTILE = [
     ("rows.csv.gz", WHOLE, RATIO, lambda _: bomb(b"word,text\n", b"a,a\n")),
@@ -138,6 +169,14 @@ HOSTILE = [
     ("word.csv", WHOLE, "1000", lambda _: b"word,text\n%b,%b" % (b"a" * 10**6, b"a" * 10**7)),
     ("size.docx", STREAMED, "damaged", lambda _: understated(zipped({"a": bytes(10**7)}))),
     ("method.zip", WHOLE, "unusual", lambda _: zipped({"a": b"a"}, zipfile.ZIP_BZIP2)),
+    ("comment.html", STREAMED, LINE, lambda _: b"<p>a<!--" + b"a" * 51 * 10**6),
+    ("deep.html", STREAMED, "10,000 levels", lambda _: b"<div>" * 10**6),
+    ("bomb.pdf.gz", STREAMED, RATIO, lambda _: gzip.compress(b"%PDF" + bytes(17 << 20))),
+    ("stream.pdf", STREAMED, "1 GiB", lambda _: pdf(10_000, times_packed=2)),
+    ("forms.pdf", STREAMED, "1 GiB", lambda _: pdf(b"0 0 m 1 1 l S", forms=12)),
+    ("pages.pdf", STREAMED, "100,000 pages", lambda _: pdf(words(1), pages=100_001)),
+    ("senses.csv", GLOSSARY, "250,000", lambda _: b"word,sense\n" + b"a,b\n" * 10**7),
+    ("uses.csv", GLOSSARY, "500,000", lambda _: b"word,sense,examples\na,b," + b"a||" * 10**6),
     ("count.bin", VECTORS, "cut short", lambda _: b"99999999999 300\na " + bytes(1200)),
     ("fewer.vec", VECTORS, "names 1", lambda _: b"1 2\na 1 2\nb 3 4\n"),
     ("width.bin", VECTORS, "65,536", lambda _: b"1 1000000\na " + bytes(4_000_000)),
@@ -171,9 +210,26 @@ def capped(tmp_path):
 def test_input_past_a_limit_is_refused(capped, name, program, cause, make):
     if program == DUMP:
         pytest.importorskip("gensim")
+    if ".pdf" in name:
+        pytest.importorskip("pypdfium2")
     message = capped(program, name, make)
     assert name in message
     assert cause in message
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no timer for processor time")
+@pytest.mark.parametrize(
+    ("limit", "value", "cause"), [("PDF_SECONDS", 0.01, "0.01 s"), ("FREE_WHOLE_BYTES", 0, RATIO)]
+)
+def test_pages_that_share_their_text_are_refused(tmp_path, monkeypatch, limit, value, cause):
+    pytest.importorskip("pypdfium2")
+    (path := tmp_path / "a.pdf").write_bytes(pdf(words(100), pages=1000))
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, limit, value)
+        with pytest.raises(InputError, match=cause):
+            list(read_documents(path))
+    path.write_bytes(pdf(words(1), pages=2))
+    assert [document.line for document in read_documents(path)] == [1, 2]
 
 
 def test_a_huge_file_is_refused_unread(capped, tmp_path):

@@ -1,15 +1,19 @@
 """What a format's reader is given, and what its writer does."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from importlib.resources.abc import Traversable
 from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, BinaryIO
 
+from fastwsd._utils import limits
 from fastwsd._utils.decoding import byte_blocks, lines_of, text_blocks
 from fastwsd._utils.files import StrPath
-from fastwsd._utils.unpacking import suffix_of, whole_content
+from fastwsd._utils.unpacking import suffix_of, whole_content, within_whole_limits
 from fastwsd.data.sheets import Request, Row, Sheet
 
 ROWS_AT_ONCE = 1000
@@ -37,6 +41,19 @@ class Source:
     @cached_property
     def content(self) -> bytes:
         return whole_content(self.byte_blocks(), self._path)
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """A plain file with the content, for a library that jumps about in it."""
+        path = Path(str(self._path))
+        if path.is_file() and path.suffix.lower() == self.suffix:
+            limits.check_size(path.stat().st_size, self.name)
+            yield path
+            return
+        with TemporaryDirectory() as folder:
+            with (copy := Path(folder, "content")).open("wb") as file:
+                file.writelines(within_whole_limits(self.byte_blocks(), self._path))
+            yield copy
 
     @cached_property
     def text_head(self) -> str:

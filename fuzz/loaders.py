@@ -114,6 +114,14 @@ def disambiguators(folder: Path) -> list[Case]:
     for method in "auto", "lgc", Network(hidden=2, n_jobs=1):
         Disambiguator("cues", method, n_cues=4).fit(ROWS).save(path := folder / str(len(cases)))
         cases += archive_cases(path, answers)
+    glossary = [
+        {"word": "bank", "sense": sense, "definition": f"{sense} thing", "examples": "a bank"}
+        for sense in "ab"
+    ] + [{"word": "bass", "sense": sense} for sense in "cde"]
+    Disambiguator("cues", senses=glossary, n_cues=4).fit(ROWS).save(path := folder / "glossary")
+    cases += archive_cases(path, answers)
+    for name in "graph-1.wsd", "graph-2.wsd":
+        cases += archive_cases(Path(shutil.copy(SAVED / name, folder)), answers)
     return cases
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-import fastwsd.data.formats.xlsx
+import fastwsd
 from fastwsd.corpora.all_words import read_sentences
 from fastwsd.corpora.scoring import score
 from fastwsd.corpora.wordnet import WordNet
@@ -50,6 +50,26 @@ CONFIG = (
 )
 MARKDOWN = b"---\na: b\n---\n> *a* [b](c) <i>d</i> <!-- e -->\n```\nf\n```\n[g]: http://h\n"
 DOCX = b"word/document.xml\n<d><p><t>A bank</t><tab/><del><t>no</t></del></p></d>"
+GLOSSARY = (
+    "word,sense,definition,examples\nbank,x,A slope,Two banks||The [[bank]]\n"
+    "bank,y,NA,\nhead of state.n,z,,heads-of-state\nзамок,a,b,Старый замок\n"
+).encode()
+HTML = (
+    b'<meta charset="koi8-r"><p hidden>a<li style="display:none">b<li>A <b>bank</b>&amp;\xc1<br>'
+    b"<script>a<b</script><!-- c --><svg/><pre> d\n</pre></html>e"
+)
+PDF = b"""%PDF-1.4
+1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj
+2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj
+3 0 obj<</Type/Page/Parent 2 0 R/Contents 4 0 R
+/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica/ToUnicode 5 0 R>>>>>>>>endobj
+4 0 obj<<>>stream
+BT /F 12 Tf 14 TL 50 700 Td (An inter-)' (est, fine)' ET
+endstream endobj
+5 0 obj<<>>stream
+1 beginbfchar <41> <D835DC00> endbfchar
+endstream endobj
+trailer<</Root 1 0 R>>"""
 PART_END = b"\n--part--\n"
 
 
@@ -107,8 +127,15 @@ def tables(folder: Path) -> list[Case]:
         case(folder / "a.csv.gz", gzip.compress(CSV, mtime=0), read_and_write),
         case(folder / "a.jsonl", JSON + b"\n" + JSON, read_and_write),
         case(folder / "a.json", b"[%b]" % JSON, read_and_write),
-        case(folder / "senses.csv", b"word,sense,gloss\nbank,x,y\n", Glossary),
     ]
+
+
+def glossaries(folder: Path) -> list[Case]:
+    def check(path: Path) -> object:
+        return read([{"word": "bank", "text": "A bank", "sense": "x"}], senses=Glossary(path))
+
+    record = b'{"word": "bank", "sense": "x", "gloss": 1.0, "examples": ["Banks", "[[b]]"]}\n'
+    return [case(folder / "a.csv", GLOSSARY, check), case(folder / "a.jsonl", record, check)]
 
 
 def workbooks(folder: Path) -> list[Case]:
@@ -150,9 +177,6 @@ def documents(folder: Path) -> list[Case]:
         files += [b"%b.exc\ngeese goose\n" % name]
     return [
         case(folder / "a.txt", "A café.\r\nA bank.\r".encode("cp1252"), stream),
-        case(
-            folder / "a.html", b'<meta charset="koi8-r"><p hidden>a<li>A <b>bank</b>&amp;', stream
-        ),
         case(folder / "a.txt", "An inter-\nest, ﬁ\xadne за́мок".encode(), search),
         case(folder / "a.md", MARKDOWN, stream),
         case(folder / "a.jsonl", b'{"id": 1, "text": "A bank."}\n', stream),
@@ -161,6 +185,15 @@ def documents(folder: Path) -> list[Case]:
         case(folder / "wordnet.zip", PART_END.join(files), open_wordnet, zipped),
         case(folder / "a.toml", CONFIG, lambda path: settings_of(read_config(path))),
     ]
+
+
+def html(folder: Path) -> list[Case]:
+    return [case(folder / "a.html", HTML, stream)]
+
+
+def pdf(folder: Path) -> list[Case]:
+    """PDFium runs apart, unseen by the fuzzer. This tries what we make of its replies."""
+    return [case(folder / "a.pdf", PDF, search)]
 
 
 def vectors(folder: Path) -> list[Case]:

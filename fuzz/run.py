@@ -1,6 +1,6 @@
 """Fuzz one parser or loader: ``python fuzz/run.py readers.tables -max_total_time=60``.
 
-The targets are readers.{tables,workbooks,corpora,documents,vectors} and
+The targets are readers.{tables,glossaries,workbooks,corpora,documents,html,pdf,vectors} and
 loaders.{disambiguators,networks,taggers,lstms,journals}. Options are libFuzzer's. A fault is saved
 as ``crash-…``; give that file in their place to repeat it.
 """
@@ -24,18 +24,18 @@ def main(target: str = "", *options: str) -> None:
     module, _, name = target.partition(".")
     if module not in ("readers", "loaders") or not name:
         sys.exit(__doc__)
-    with atheris.instrument_imports(include=["fastwsd"]):
-        make_cases = getattr(import_module(module), name)
-    from fastwsd.errors import InputError, ModelError
-
     with TemporaryDirectory() as scratch:
         corpus, folder = Path(scratch, "corpus"), Path(scratch, "files")
         corpus.mkdir()
         folder.mkdir()
-        cases = make_cases(folder)
-        for number, (seed, attempt) in enumerate(cases):
-            attempt(seed)  # A seed that is refused would teach the fuzzer nothing.
-            (corpus / str(number)).write_bytes(bytes([number]) + seed)
+        # A format's module is imported when its first file is read.
+        with atheris.instrument_imports(include=["fastwsd"]):
+            from fastwsd.errors import InputError, ModelError
+
+            cases = getattr(import_module(module), name)(folder)
+            for number, (seed, attempt) in enumerate(cases):
+                attempt(seed)  # A seed that is refused would teach the fuzzer nothing.
+                (corpus / str(number)).write_bytes(bytes([number]) + seed)
 
         def try_input(data: bytes) -> None:
             with suppress(InputError, ModelError):

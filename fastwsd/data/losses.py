@@ -25,16 +25,22 @@ class OldTable:
     ----------
     personal : set
         The `key_of` each new row that carries a person's cells. It must not pass for a copy.
+    identities : list
+        Those of the old rows in their order, if it `keeps_rows`.
     """
 
     def __init__(self, sheets: Iterable[Sheet], request: Request, *, keeps_rows: bool) -> None:
         self.personal: set[tuple[str, str]] = set()
         self._rows: defaultdict[object, list[tuple[Instance, bool]]] = defaultdict(list)
+        self.identities: list[tuple[str, ...]] = []
         self._copies: dict[tuple[str, str], Instance] = {}  # labelled, by word and id
         for sheet in sheets:
             for old in read_instances(sheet, request, quiet=True):
                 is_personal = is_a_persons(old)
-                if is_personal or keeps_rows or (old.given_sense and not old.id):
+                if keeps_rows:
+                    self.identities.append(identity := old.identity)
+                    self._rows[identity].append((old, is_personal))
+                elif is_personal or (old.given_sense and not old.id):
                     self._rows[old.identity].append((old, is_personal))
                 elif (
                     old.given_sense and self._copies.setdefault((old.word, old.id), old) is not old
@@ -82,8 +88,9 @@ def loss(old: Instance, new: Instance, columns: Collection[str], *, is_personal:
     is_dropped = (old.senses and not new.senses) or (old.unsure and not new.given_sense)
     if is_dropped or (is_personal and old.senses and label(old) != label(new)):
         return describe(old)
-    kept = notes(new.row) if is_personal else {}
-    for name, note in notes(old.row).items() if is_personal else ():
+    own = notes(old.row) if is_personal else {}
+    kept = notes(new.row) if own else {}
+    for name, note in own.items():
         if name not in columns and comparable(kept.get(name)) != comparable(note):
             return f"{name_of(old)} has {note!r:.60} in the column {name!r}"
     return ""

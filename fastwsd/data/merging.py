@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from fastwsd.data.cells import cells_of
 from fastwsd.data.instance import Instance, fold, is_output, plain_id, uncapitalise
@@ -65,6 +66,8 @@ class Merger:
             self.conflicts.append(f"{describe(old)}, but {describe(new)}")
         if new.given_sense and not old.senses:
             old = old.relabel(new.given_sense)
+        if old.id == new.id and old.pos == new.pos and same_other_cells(old.row, new.row):
+            return old
         cells, own_notes = cells_of(old), notes(old.row)
         for name, note in notes(new.row).items():
             if comparable(own_notes.get(name, note)) != comparable(note):
@@ -73,7 +76,8 @@ class Merger:
         added = {
             n: other[n] for n in other if n not in FROM_THE_FIRST and not comparable(cells.get(n))
         }
-        old = replace(old, id=old.id or new.id, pos=old.pos or new.pos)
+        if (new.id and not old.id) or (new.pos and not old.pos):
+            old = replace(old, id=old.id or new.id, pos=old.pos or new.pos)
         if not added:
             return old
         return replace(old, row=cells | added, row_target=(old.text, old.start, old.end))
@@ -97,6 +101,14 @@ class Merger:
         ]:
             if cases:
                 logger.warning(f"{cause}: {some(cases, '; ')}.")
+
+
+def same_other_cells(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """Whether `new` has nothing to add but its label, as is usual. This is quick to see."""
+    return all(
+        name in FROM_THE_FIRST or (type(value) is type(old.get(name)) is str and value == old[name])
+        for name, value in new.items()
+    )
 
 
 def merge(files: list[list[Instance]]) -> list[Instance]:

@@ -16,6 +16,8 @@ NUMBER = re.compile(r"(?<![.\d])\d{1,12}")
 def offsets(row: Row, text: str) -> Offsets | None:
     """In characters of `text`; None if the row gives none."""
     in_bytes = "byte_start" in row
+    if not (in_bytes or "start" in row or "end" in row):
+        return None
     names = ("byte_start", "byte_end") if in_bytes else ("start", "end")
     start, end = (cell(row, name) for name in names)
     if {start, end} <= {"", "NA", "NaN", "nan"}:  # as R and NumPy write a missing number

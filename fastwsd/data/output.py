@@ -207,17 +207,17 @@ class Output:
             return list(key_losses(self.path, instances, predicts=self.content == "predictions"))
         request = self._request._replace(required=()) if self.content == "tags" else self._request
         try:
-            self._old = self.writer.adopt(read_sheets(self.path, request), is_input=self.is_input)
+            sheets = self.writer.adopt(read_sheets(self.path, request), is_input=self.is_input)
             if self.content == "tags":
-                lost = list(tagged_losses(self._old, request.file))
+                lost = list(tagged_losses(sheets, request.file))
                 if self.writer.is_edited and not lost:
                     return ["The sheets, comments or formats that were added to it."]
                 return lost
             keeps_rows = self.is_input or self.writer.is_edited
-            old = OldTable(self._old, request, keeps_rows=keeps_rows)
+            old = OldTable(sheets, request, keeps_rows=keeps_rows)
         except MissingColumnError:
             return ["Its content, which is no table that fastwsd wrote."]
-        self._personal = old.personal
+        self._personal, self._old_order = old.personal, old.identities
         return old.losses(() if keeps_rows and self.content == "sample" else instances, columns)
 
     def _with_checksum(self, row: Row) -> Row:
@@ -226,13 +226,9 @@ class Output:
 
     def _in_the_old_order(self, rows: list[Row]) -> list[Row]:
         """A row stays on its line, where its comments and formats are. New ones come last."""
-
-        def identities(sheet: Sheet) -> list[tuple[str, ...]]:
-            return [one.identity for one in read_instances(sheet, self._request, quiet=True)]
-
         places: defaultdict[tuple[str, ...], deque[int]] = defaultdict(deque)
         new = Sheet(dict(enumerate(rows)), all_columns(rows))
-        for place, identity in enumerate(identities(new)):
-            places[identity].append(place)
-        old = [places[one].popleft() for sheet in self._old for one in identities(sheet)]
+        for place, one in enumerate(read_instances(new, self._request, quiet=True)):
+            places[one.identity].append(place)
+        old = [places[identity].popleft() for identity in self._old_order]
         return [rows[place] for place in dict.fromkeys([*old, *range(len(rows))])]

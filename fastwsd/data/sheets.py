@@ -175,7 +175,8 @@ def plain(cell: Any) -> Any:
 
 
 def cell(row: Mapping[str, Any], column: str) -> str:
-    return " ".join(as_text(row.get(column)).split())
+    value = row.get(column)
+    return "" if value is None else " ".join(as_text(value).split())
 
 
 def build_sheet(

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-import openpyxl
 from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.escape import unescape
-from openpyxl.worksheet._reader import WorkSheetParser
+from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+from openpyxl.worksheet._reader import INLINE_STRING, WorkSheetParser
 
 from fastwsd._utils import limits
 from fastwsd._utils.unpacking import open_office_file
@@ -26,6 +27,37 @@ CellRows = dict[int, list[Any]]
 
 # Number formats that show 1 as 01, or 1.1 as 1.10.
 FIXED_DIGITS = re.compile(r"0{1,30}(?:\.(0{1,30}))?")
+
+
+class UnmeasuredSheet(ReadOnlyWorksheet):
+    def _get_size(self) -> None:
+        """openpyxl would parse the whole of a sheet that does not state its size, as ours."""
+
+
+class WorkbookReader(ExcelReader):
+    def read_worksheets(self) -> None:
+        for sheet, part in self.parser.find_sheets():
+            if "chartsheet" not in part.Type:
+                worksheet = UnmeasuredSheet(self.wb, sheet.name, part.target, self.shared_strings)
+                worksheet.sheet_state = sheet.state
+                self.wb._sheets.append(worksheet)
+
+
+class CellParser(WorkSheetParser):
+    def parse_cell(self, element: Any) -> dict[str, Any]:
+        """Plain text skips openpyxl's classes for rich text, which take a third of the time."""
+        if len(element) == 1 == len(element[0]) and element[0].tag == INLINE_STRING:
+            is_plain = element[0][0].tag.endswith("}t")
+            if is_plain and (text := element[0][0].text):
+                del element[0]
+                return super().parse_cell(element) | {"value": text, "data_type": "s"}
+        return super().parse_cell(element)
+
+
+def open_workbook(data: bytes) -> Any:
+    reader = WorkbookReader(io.BytesIO(data), read_only=True, keep_links=False)
+    reader.read()
+    return reader.wb
 
 
 @contextmanager
@@ -50,7 +82,7 @@ def read_xlsx(source: Source) -> list[Sheet]:
     with (
         blaming(file),
         warnings.catch_warnings(action="ignore"),  # about styles and extensions
-        closing(openpyxl.load_workbook(io.BytesIO(data), True, keep_links=False)) as workbook,
+        closing(open_workbook(data)) as workbook,
     ):
         for worksheet in workbook.worksheets:
             grid, merged = read_grid(worksheet, file)
@@ -119,7 +151,7 @@ def parsing(worksheet: Any, *, results: bool) -> Iterator[Any]:
     book = worksheet.parent
     formats = book._date_formats, book._timedelta_formats
     with worksheet._get_source() as source:
-        yield WorkSheetParser(source, worksheet._shared_strings, results, book.epoch, *formats)
+        yield CellParser(source, worksheet._shared_strings, results, book.epoch, *formats)
 
 
 def shown_value(worksheet: Any, cell: dict[str, Any]) -> Any:

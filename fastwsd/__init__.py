@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from fastwsd import corpora as corpora
+    from fastwsd import errors as errors
     from fastwsd import evaluation as evaluation
     from fastwsd.corpora.scoring import score as score
     from fastwsd.data.instance import Instance as Instance
@@ -55,8 +57,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "evaluation":
-        return import_module("fastwsd.evaluation")
+    if name in ("corpora", "errors", "evaluation"):
+        return import_module(f"fastwsd.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fastwsd' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"fastwsd.{_HOMES[name]}"), name)

@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from fastwsd.data.cells import cells_of
@@ -29,7 +30,7 @@ class Merger:
         self.labels: Counter[str] = Counter()
         self.joined = self.joined_by_id = 0
         self.conflicts: list[str] = []
-        self.lost_notes: list[str] = []
+        self.moved_notes: list[str] = []
         self.twins: list[str] = []
 
     def merge(self, equal: list[tuple[int, Instance]]) -> list[Instance | None]:
@@ -69,13 +70,14 @@ class Merger:
         if old.id == new.id and old.pos == new.pos and same_other_cells(old.row, new.row):
             return old
         cells, own_notes = cells_of(old), notes(old.row)
-        for name, note in notes(new.row).items():
-            if comparable(own_notes.get(name, note)) != comparable(note):
-                self.lost_notes.append(f"{name!r} in {new.place}")
         other = without_predictions(new.row) if is_output(new.row) or is_output(cells) else new.row
         added = {
             n: other[n] for n in other if n not in FROM_THE_FIRST and not comparable(cells.get(n))
         }
+        for name, note in notes(new.row).items():
+            if comparable(own_notes.get(name, note)) != comparable(note):
+                added[column := column_for(note, name, cells | added)] = note
+                self.moved_notes.append(f"{name!r} in {new.place}, as {column!r}")
         if (new.id and not old.id) or (new.pos and not old.pos):
             old = replace(old, id=old.id or new.id, pos=old.pos or new.pos)
         if not added:
@@ -97,10 +99,16 @@ class Merger:
         for cause, cases in [
             ("Not joined, as their texts differ although their ids are the same", same_ids),
             ("Not joined, as their ids differ (to join by text, drop a column id)", self.twins),
-            ("Left out, as the first file has another note in that cell", self.lost_notes),
+            ("Kept in a further column, as the first file has another note", self.moved_notes),
         ]:
             if cases:
                 logger.warning(f"{cause}: {some(cases, '; ')}.")
+
+
+def column_for(note: Any, name: str, row: Mapping[str, Any]) -> str:
+    """The first of ``NAME 2``, ``NAME 3``… that is empty, or has the note from an earlier join."""
+    columns = (f"{name} {number}" for number in count(2))
+    return next(one for one in columns if comparable(row.get(one)) in ("", comparable(note)))
 
 
 def same_other_cells(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:

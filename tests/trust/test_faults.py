@@ -1,6 +1,8 @@
 """Odd files that once crashed a reader or were misread."""
 
 import struct
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -80,3 +82,27 @@ def test_subwords_whose_sum_overflows(tmp_path):
     pytest.importorskip("gensim")
     with pytest.raises(ModelError, match="huge number"):
         fasttext(tmp_path / "a", 1, [[1, 2], [3e38, 4]]).look_up(["new"])
+
+
+def test_both_notes_of_a_joined_row_are_kept():
+    first, second = ([{"word": "a", "text": "a", "note": note}] for note in ("x", "y"))
+    joined = read(first, second)
+    for [one] in joined, read(joined, second):
+        assert (one.row["note"], one.row["note 2"], one.row.get("note 3")) == ("x", "y", None)
+
+
+def test_the_modules_that_the_docs_name_need_no_import_of_their_own():
+    names = "f.errors.InputError, f.corpora.to_rows, f.corpora.all_words, f.corpora.wordnet"
+    subprocess.run([sys.executable, "-c", f"import fastwsd as f; {names}"], check=True)
+
+
+def test_a_workbook_that_lacks_one_of_its_sheets(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet in book.active, book.create_sheet():
+        sheet.append(["word", "text"])
+        sheet.append(["a", "a"])
+    book.save(path := tmp_path / "a.xlsx")
+    with zipfile.ZipFile(path) as file:
+        parts = {name: file.read(name) for name in file.namelist() if "sheet2" not in name}
+    with pytest.raises(InputError, match="damaged"):
+        read(archive(path, parts))

@@ -18,7 +18,7 @@ from fastwsd._utils.decoding import NotTextError
 from fastwsd._utils.extras import require
 from fastwsd.data.document import Document, without_lone_returns
 from fastwsd.data.formats.base import Source
-from fastwsd.errors import FastWSDError, InputError
+from fastwsd.errors import FastWSDError, InputError, some
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def read_pdf(source: Source) -> Iterator[Document]:
     except FastWSDError as error:
         logger.warning(str(error))  # A folder's other files are still read.
         raise NotTextError(f"{name} was not read: {error}") from None
-    characters, has_text = 0, False
+    characters, has_text, pictures = 0, False, []
     with source.on_disk() as path, lent_worker() as worker:
         size = path.stat().st_size
         seconds = limits.PDF_SECONDS * (1 + size / 1e6)
@@ -45,7 +45,9 @@ def read_pdf(source: Source) -> Iterator[Document]:
         worker.stdin.flush()
         limits.check_pages(count := reply_of(worker, name), name)
         for number in range(1, count + 1):
-            text = reply_of(worker, f"{name}, page {number}")
+            if (text := reply_of(worker, f"{name}, page {number}")) is None:
+                pictures.append(number)
+                continue
             characters += len(text)  # Pages may share one stream.
             limits.check_expansion(size, characters, name, limits.FREE_WHOLE_BYTES)
             has_text |= bool(text.strip())
@@ -54,6 +56,8 @@ def read_pdf(source: Source) -> Iterator[Document]:
             yield Document([without_lone_returns(text)], number)
     if not has_text:
         raise NotTextError(f"{name} holds pictures of pages, but no text. Run it through OCR.")
+    if pictures:
+        logger.warning(f"{name}, page {some(pictures)}: a picture without text. Scans need OCR.")
 
 
 def reply_of(worker: Popen[bytes], place: str) -> Any:

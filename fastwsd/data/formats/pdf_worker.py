@@ -1,8 +1,8 @@
 """The process in which PDFium runs. It is started as a script, and imports nothing of fastwsd.
 
 PDFium has no limits of its own, ends the process when memory runs out, and is not safe in threads.
-A line of JSON asks for a file. The replies are its number of pages and then each page's text, or
-at any point an error.
+A line of JSON asks for a file. The replies are its number of pages and then each page's text (null
+for a mere picture), or at any point an error.
 """
 
 import json
@@ -18,7 +18,7 @@ import pypdfium2
 PAGES_AT_ONCE, BYTES_AT_ONCE = 1000, 4 << 20
 
 
-def replies(path: str) -> Iterator[int | str]:
+def replies(path: str) -> Iterator[int | str | None]:
     with closing(pypdfium2.PdfDocument(path)) as document:
         yield (count := len(document))
     step = min(PAGES_AT_ONCE, 1 + count * BYTES_AT_ONCE // Path(path).stat().st_size)
@@ -26,7 +26,12 @@ def replies(path: str) -> Iterator[int | str]:
         with closing(pypdfium2.PdfDocument(path)) as document:
             for number in range(first, min(first + step, count)):
                 with closing(document[number]) as page, closing(page.get_textpage()) as layer:
-                    yield layer.get_text_range()
+                    text = layer.get_text_range()
+                    yield None if not text.strip() and has_a_picture(page) else text
+
+
+def has_a_picture(page: pypdfium2.PdfPage) -> bool:
+    return next(page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]), None) is not None
 
 
 def cap(memory: int, seconds: float) -> None:

@@ -58,3 +58,12 @@ def test_pdf_files_are_read_side_by_side_and_after_a_break(tmp_path):
     with ThreadPoolExecutor(2) as threads:
         found = list(threads.map(texts, [long, packed]))
     assert found == [list(map(str, range(1200))), ["0", "1", "2"]]
+
+
+def test_a_scanned_page_among_others_is_named(tmp_path, caplog):
+    pytest.importorskip("pypdfium2")
+    picture = b"BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"
+    content = pdf(3).replace(b"BT /F 12 Tf (1)Tj ET", picture).replace(b"(2)", b"()")
+    (path := tmp_path / "a.pdf").write_bytes(content)
+    assert texts(path) == ["0", ""]
+    assert "a.pdf, page 2: a picture" in caplog.text

@@ -26,6 +26,10 @@ logger = logging.getLogger(__name__)
 IDLE_WORKERS: defaultdict[int, list[Popen[bytes]]] = defaultdict(list)
 
 
+class RefusedError(InputError):
+    """PDFium has given up on a file, and its worker is ready for the next."""
+
+
 def read_pdf(source: Source) -> Iterator[Document]:
     name = source.name
     if b"%PDF" not in source.head[:1024]:
@@ -68,7 +72,7 @@ def reply_of(worker: Popen[bytes], place: str) -> Any:
             f"of memory, or of {limits.PDF_SECONDS} s and as many for each MB. Save it as text."
         )
     if isinstance(reply := json.loads(line), dict):
-        raise InputError(
+        raise RefusedError(
             f"{place} is damaged, or locked by a password ({reply['error']}). Save it again, or "
             "as text."
         )
@@ -86,6 +90,9 @@ def lent_worker() -> Iterator[Popen[bytes]]:
         worker = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
     try:
         yield worker
+    except RefusedError:
+        IDLE_WORKERS[os.getpid()].append(worker)
+        raise
     except BaseException:
         stop(worker)
         raise

@@ -1,6 +1,7 @@
 # Working memory.
 
 cimport cython
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t
 
 cdef enum:
@@ -15,6 +16,14 @@ cdef class Arena:
     cdef void* empty(self, Py_ssize_t count, Py_ssize_t itemsize) except NULL
     cdef void* zeros(self, Py_ssize_t count, Py_ssize_t itemsize) except NULL
     cdef int64_t* arange(self, Py_ssize_t count) except NULL
+
+
+cdef inline void* address_of(array) except? NULL:
+    """Of a contiguous array that the caller keeps alive. It is far quicker than a memoryview."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    PyBuffer_Release(&view)
+    return view.buf
 
 
 cdef inline Py_ssize_t padded_bytes(Py_ssize_t size) noexcept nogil:

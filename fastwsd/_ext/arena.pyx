@@ -4,8 +4,6 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
-from collections import deque
-
 import numpy as np
 
 # Small requests share a block, as each costs a call to NumPy; but that would blind the sanitizer.
@@ -19,8 +17,11 @@ cdef extern from *:
     """
     enum: SHARED_BYTES
 
+cdef enum:
+    MAX_SPARE_BLOCKS = 4
+
 # Shared blocks between calls. Fresh pages would take a quarter of a short call's time.
-cdef object spare_blocks = deque(maxlen=4)
+cdef list spare_blocks = []
 
 
 @cython.final
@@ -33,7 +34,9 @@ cdef class Arena:
         self.shared_blocks = []
 
     def __dealloc__(self):
-        spare_blocks.extend(self.shared_blocks)
+        for block in self.shared_blocks:
+            if len(spare_blocks) < MAX_SPARE_BLOCKS:
+                spare_blocks.append(block)
 
     cdef void* empty(self, Py_ssize_t count, Py_ssize_t itemsize) except NULL:
         cdef size_t size = padded_bytes(count * itemsize)

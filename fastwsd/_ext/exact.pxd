@@ -5,16 +5,19 @@
 
 from libc.math cimport INFINITY, sqrt
 
+from fastwsd._ext.hints cimport load_once
 from fastwsd._ext.numeric cimport real
 from fastwsd._ext.points cimport (
-    CHEBYSHEV, COSINE, MANHATTAN, Metric, Points, fold_one, fold_row, is_squared, lacks_direction,
-    load_doubles, padded_dim, row_at, scale_at,
+    BATCH, CHEBYSHEV, COSINE, MANHATTAN, Metric, Points, fold_one, fold_row, is_squared,
+    lacks_direction, load_doubles, padded_dim, row_at, scale_at,
 )
 from fastwsd._ext.simd cimport LANES, One, Two, Vec, reduce_four
-from fastwsd._ext.tiles cimport AbsDiffs, Fold, MaxAbsDiff, Products, SquaredDiffs, fold
+from fastwsd._ext.tiles cimport (
+    AbsDiffs, Fold, MaxAbsDiff, Products, SquaredDiffs, fold, merge_folds,
+)
 
 cdef enum:
-    BATCH = 4  # points at a time; their independent sums hide the adder's latency
+    LONG_ROW = 64  # coordinates, from which each half of a row has a sum of its own
 
 ctypedef fused QueryCount:  # queries at a time
     One
@@ -24,18 +27,37 @@ ctypedef fused QueryCount:  # queries at a time
 cdef inline void fold_batch(Fold* how, QueryCount* count, const double* x, const real** y,
                             Py_ssize_t dim, double* out) noexcept nogil:
     cdef Py_ssize_t lanes = LANES // 2, stride = padded_dim(dim), c = 0, r, p, rest
+    cdef Py_ssize_t half = dim // LANES * lanes if dim >= LONG_ROW else 0
     cdef Vec[double] totals[2 * BATCH]
+    cdef Vec[double] first_half[2 * BATCH]
+    cdef Vec[double] query[2]
     cdef Vec[double] column
     for p in range(sizeof(QueryCount) * BATCH):
-        totals[p] = Vec[double].splat(0)
+        totals[p] = first_half[p] = Vec[double].splat(0)
+    while c < half:
+        query[0] = load_once(x + c)
+        query[1] = load_once(x + c + (half if QueryCount is One else stride))
+        for p in range(BATCH):
+            column = load_doubles(y[p] + c)
+            first_half[p] = fold(how, first_half[p], query[0], column, out)
+            if QueryCount is One:  # With registers to spare, it takes the halves side by side.
+                totals[p] = fold(how, totals[p], query[1], load_doubles(y[p] + half + c), out)
+            else:
+                first_half[BATCH + p] = fold(how, first_half[BATCH + p], query[1], column, out)
+        c += lanes
+    if QueryCount is One:
+        c += half
     while c + lanes <= dim:
+        for r in range(sizeof(QueryCount)):
+            query[r] = load_once(x + r * stride + c)
         for p in range(BATCH):
             column = load_doubles(y[p] + c)
             for r in range(sizeof(QueryCount)):
-                totals[r * BATCH + p] = fold(
-                    how, totals[r * BATCH + p], Vec[double].load(x + r * stride + c), column, out
-                )
+                totals[r * BATCH + p] = fold(how, totals[r * BATCH + p], query[r], column, out)
         c += lanes
+    if half:
+        for p in range(sizeof(QueryCount) * BATCH):
+            totals[p] = merge_folds(how, totals[p], first_half[p], out)
     for r in range(sizeof(QueryCount)):
         reduce_four(&totals[r * BATCH], Fold is MaxAbsDiff, out + r * BATCH)
     for rest in range(c, dim):

@@ -1,14 +1,13 @@
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 PATH: str
 
 def search(
-    X: NDArray[np.floating[Any]],
-    Q: NDArray[np.floating[Any]] | None,
+    X: ArrayLike,
+    Q: ArrayLike | None,
     k: int,
     metric: int,
     screen: int,
@@ -16,7 +15,8 @@ def search(
     query_groups: tuple[NDArray[np.int64], NDArray[np.int64]] | None,
     max_threads: int | Callable[[], int],
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """X and Q are both float32 or both float64. Raises FloatingPointError for unusable values.
+    """Raises FloatingPointError for unusable values, and TypeError unless X and Q are contiguous
+    rows of one width, both float32 or both float64.
 
     Groups are an order of the rows, which the search may permute, and each group's start in it.
     """

@@ -3,25 +3,26 @@
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
-from fastwsd._ext.arena cimport Arena
+from fastwsd._ext.arena cimport Arena, address_of
 from fastwsd._ext.groups cimport GroupCost, for_each_group
-from fastwsd._ext.knn.costs cimport TABLE_SIDE, Shape, direct_cycles, least_cycles, slab_cycles
+from fastwsd._ext.knn.costs cimport Shape, direct_cycles, least_cycles, slab_cycles
 from fastwsd._ext.knn.screen cimport ADAPTIVE, DIRECT, Screen
 from fastwsd._ext.knn.search cimport Request, Search, Subproblem, find_neighbors, make_search
-from fastwsd._ext.knn.slabs cimport fits_slabs, search_slabs
+from fastwsd._ext.knn.slabs cimport fits_slabs, prefers_slabs, search_slabs
 from fastwsd._ext.knn.topk cimport NeighborRows, Output
-from fastwsd._ext.numeric cimport real
 from fastwsd._ext.points cimport Metric, as_matrix
 from fastwsd._ext.simd cimport INSTRUCTION_SET, PANEL
-from fastwsd._ext.threads cimport ThreadPool
+from fastwsd._ext.threads cimport CYCLES_PER_THREAD, HANDOVER_CYCLES, ThreadPool, useful_threads
 
 import numpy as np
 
 PATH = INSTRUCTION_SET.decode()
 
+cdef object empty = np.empty, INT64 = np.dtype(np.int64)
+
 
 cdef struct Partition:  # Group g is the rows order[starts[g]:starts[g + 1]].
-    int64_t* order
+    int64_t* order  # or NULL for one group of all rows
     const int64_t* starts
     Py_ssize_t groups
 
@@ -33,44 +34,42 @@ cdef struct WholeGroups:
     bint finite
 
 
-def search(const real[:, ::1] X, const real[:, ::1] Q, Py_ssize_t k, Metric metric, Screen screen,
-           point_groups, query_groups, max_threads):
+def search(X, Q, Py_ssize_t k, Metric metric, Screen screen, point_groups, query_groups,
+           max_threads):
     cdef Request request
-    request.points = as_matrix(X)
-    request.queries = request.points if Q is None else as_matrix(Q)
+    request.points = as_matrix(X, NULL)
+    request.queries = request.points if Q is None else as_matrix(Q, &request.points)
     request.symmetric = Q is None
     request.screen = screen
-    return answer(request, k, metric, point_groups, query_groups, max_threads)
-
-
-cdef tuple answer(Request request, Py_ssize_t k, Metric metric, point_groups, query_groups,
-                  max_threads):
     cdef Arena arena = Arena()
     cdef Partition points = as_partition(point_groups, request.points.rows, arena)
     cdef Partition queries = points
     if not request.symmetric:
         queries = as_partition(query_groups, request.queries.rows, arena)
     size = request.queries.rows, k
-    distances, neighbors = np.empty(size), np.empty(size, np.int64)
-    cdef double[:, ::1] distance_view = distances
-    cdef int64_t[:, ::1] neighbor_view = neighbors
-    cdef NeighborRows out = NeighborRows(&distance_view[0, 0], &neighbor_view[0, 0], k)
+    distances, neighbors = empty(size), empty(size, INT64)
+    cdef NeighborRows out = NeighborRows(
+        <double*>address_of(distances), <int64_t*>address_of(neighbors), k
+    )
 
     cdef vector[Subproblem] direct, sliced, whole
     cdef Subproblem part
     cdef Py_ssize_t group
+    part.first = 0
     part.shape = Shape(0, 0, request.points.dim, k, metric, request.symmetric)
     for group in range(points.groups):
-        part.points = points.order + points.starts[group]
-        part.queries = queries.order + queries.starts[group]
         part.shape.points = points.starts[group + 1] - points.starts[group]
         part.shape.queries = queries.starts[group + 1] - queries.starts[group]
-        spread_first_panel(part.queries, part.shape.queries)
-        if prefers_direct(&part.shape, request.screen):
+        part.queries = list_rows(&queries, group, arena)
+        if prefers_direct(&part.shape, request.screen, max_threads if points.groups == 1 else 1):
+            part.points = points.order + points.starts[group]  # It can do without a list.
             direct.push_back(part)
-        elif fits_slabs(&part.shape) and part.shape.points > TABLE_SIDE:
+            continue
+        part.points = part.queries if request.symmetric else list_rows(&points, group, arena)
+        if prefers_slabs(&part.shape):
             sliced.push_back(part)
         else:
+            spread_first_panel(part.queries, part.shape.queries)
             whole.push_back(part)
 
     cdef Request direct_request = request
@@ -90,21 +89,29 @@ cdef Partition as_partition(groups, Py_ssize_t rows, Arena arena) except *:
         return view_partition(groups[0], groups[1])
     cdef int64_t* starts = <int64_t*>arena.empty(2, sizeof(int64_t))
     starts[0], starts[1] = 0, rows
-    return Partition(arena.arange(rows), starts, 1)
+    return Partition(NULL, starts, 1)
 
 
 cdef Partition view_partition(int64_t[::1] order, const int64_t[::1] starts) noexcept:
     return Partition(&order[0], &starts[0], starts.shape[0] - 1)
 
 
-cdef inline bint prefers_direct(const Shape* shape, Screen screen) noexcept:
+cdef int64_t* list_rows(const Partition* rows, Py_ssize_t group, Arena arena) except? NULL:
+    return rows.order + rows.starts[group] if rows.order else arena.arange(rows.starts[1])
+
+
+cdef inline bint prefers_direct(const Shape* shape, Screen screen, max_threads) except -1:
     if shape.points == 0 or shape.queries == 0:  # A whole search checks the other side's rows.
         return False
     if screen != ADAPTIVE:
         return screen == DIRECT
     if fits_slabs(shape):
         return direct_cycles(shape) < slab_cycles(shape)
-    return direct_cycles(shape) < least_cycles(shape)
+    cdef double direct = direct_cycles(shape), whole = least_cycles(shape)
+    if shape.symmetric and whole < 2 * CYCLES_PER_THREAD and whole < direct < 1.6 * whole:
+        # The threads of a direct search share nothing, so they pay on a job too small for a table's.
+        return useful_threads(max_threads, direct, HANDOVER_CYCLES) > 1
+    return direct < whole
 
 
 cdef inline void spread_first_panel(int64_t* ids, Py_ssize_t count) noexcept:

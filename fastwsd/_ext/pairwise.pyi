@@ -2,14 +2,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 PATH: str
 
 def distances(
-    X: NDArray[np.floating[Any]],
-    Y: NDArray[np.floating[Any]] | None,
+    X: ArrayLike,
+    Y: ArrayLike | None,
     metric: int,
     max_threads: int | Callable[[], int],
 ) -> NDArray[np.floating[Any]]:
-    """X and Y are both float32 or both float64. Raises FloatingPointError for unusable values."""
+    """Raises FloatingPointError for unusable values, and TypeError unless X and Y are contiguous
+    rows of one width, both float32 or both float64.
+    """

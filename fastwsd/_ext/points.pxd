@@ -4,14 +4,16 @@
 # The cosine distance is half the squared Euclidean one. A zero vector has no direction; it counts
 # as a unit vector along an axis of its own, at cosine distance 1 from all others.
 
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport nth_element
 
 from fastwsd._ext.arena cimport Arena
+from fastwsd._ext.hints cimport load_once
 from fastwsd._ext.numeric cimport MAX_NORM, ceil_div, real
-from fastwsd._ext.simd cimport LANES, PANEL, Vec
+from fastwsd._ext.simd cimport LANES, PANEL, Vec, reduce_four
 from fastwsd._ext.threads cimport Executor, parallel_for
 from fastwsd._ext.tiles cimport Fold, MaxAbsDiff, Products, SquaredDiffs, fold, merge_folds
 
@@ -27,6 +29,7 @@ ctypedef fused source_real:  # the caller's type, where `real` is that of a copy
 
 cdef enum:
     SAMPLE_SIZE = 32  # rows that fix the centre
+    BATCH = 4  # rows at a time; their independent sums hide the adder's latency
 
 
 cdef struct Matrix:  # C-contiguous
@@ -42,7 +45,7 @@ cdef struct Points:  # some rows of a Matrix
     Py_ssize_t count
     int64_t* ids  # the row of `data` at each position
     double* squares  # ‖x‖², by position
-    double* scales  # 1/‖x‖, or 0
+    double* scales  # 1/‖x‖, or 0; NULL unless the metric is cosine
 
 
 cdef struct Frame:
@@ -59,14 +62,32 @@ cdef struct BothSides:  # of a search or of a matrix of distances
     Points* second
 
 
-cdef inline Matrix as_matrix(const real[:, ::1] X) noexcept:
-    return Matrix(<const char*>&X[0, 0], real is double, X.shape[0], X.shape[1])
+cdef inline Matrix as_matrix(array, const Matrix* like) except *:
+    """Of an array that the caller keeps alive. A fused memoryview takes as long as a small job.
+
+    Raises TypeError unless it can be read where it lies, with the type and width of any `like`.
+    """
+    cdef Py_buffer view
+    cdef Matrix matrix = Matrix(NULL, False, 0, 0)
+    try:
+        PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
+    except (BufferError, ValueError) as error:
+        raise TypeError(error) from None
+    if view.ndim == 2 and view.format[view.format[0] == b"<"] in b"fd":
+        if <size_t>view.buf % view.itemsize == 0:
+            matrix = Matrix(<char*>view.buf, view.itemsize == 8, view.shape[0], view.shape[1])
+    PyBuffer_Release(&view)
+    if not matrix.dim or like and (matrix.dim != like.dim or matrix.is_double != like.is_double):
+        raise TypeError("Expected aligned rows of one width, all float32 or all float64.")
+    return matrix
 
 
-cdef inline Points allocate_points(Matrix X, Py_ssize_t capacity, Arena arena) except *:
+cdef inline Points allocate_points(Matrix X, Py_ssize_t capacity, Metric metric,
+                                   Arena arena) except *:
     """For up to `capacity` rows of X at a time; the caller sets `ids` and `count`."""
     cdef double* terms = <double*>arena.empty(2 * capacity, sizeof(double))
-    return Points(X.data, X.is_double, X.dim, 0, NULL, terms, terms + capacity)
+    cdef double* scales = terms + capacity if metric == COSINE else NULL
+    return Points(X.data, X.is_double, X.dim, 0, NULL, terms, scales)
 
 
 cdef inline const void* row_at(const Points* points, Py_ssize_t position) noexcept nogil:
@@ -92,7 +113,14 @@ cdef inline Vec[double] load_doubles(const real* values) noexcept nogil:
     if real is float:
         return Vec[double].load_floats(values)
     else:
-        return Vec[double].load(values)
+        return load_once(values)
+
+
+cdef inline void store_doubles(Vec[double] values, real* out) noexcept nogil:
+    if real is float:
+        values.store_floats(out)
+    else:
+        values.store(out)
 
 
 cdef inline double fold_one(Fold* how, double total, double a, double b) noexcept nogil:
@@ -132,8 +160,25 @@ cdef inline double fold_row(Fold* how, const real* x, double x_scale, const real
     return total
 
 
-cdef inline double squared_length(const real* row, Py_ssize_t dim) noexcept nogil:
-    return fold_row(<Products*>NULL, row, 1, row, 1, dim)
+cdef inline void squared_lengths(const real** rows, Py_ssize_t dim, double* out) noexcept nogil:
+    """Of BATCH rows."""
+    cdef Py_ssize_t lanes = LANES // 2, c = 0, r
+    cdef Vec[double] even[BATCH]
+    cdef Vec[double] odd[BATCH]
+    cdef Vec[double] a, b
+    for r in range(BATCH):
+        even[r] = odd[r] = Vec[double].splat(0)
+    while c + 2 * lanes <= dim:
+        for r in range(BATCH):
+            a, b = load_doubles(rows[r] + c), load_doubles(rows[r] + c + lanes)
+            even[r], odd[r] = even[r].add_product(a, a), odd[r].add_product(b, b)
+        c += 2 * lanes
+    for r in range(BATCH):
+        even[r] = even[r] + odd[r]
+    reduce_four(&even[0], False, out)
+    for c in range(c, dim):
+        for r in range(BATCH):
+            out[r] += <double>rows[r][c] * rows[r][c]
 
 
 cdef inline void copy_as_doubles(const Points* points, Py_ssize_t position,
@@ -172,11 +217,13 @@ cdef inline double shift_row(const source_real* row, double factor, const double
         for part in range(4):
             values = Vec[double].load(shift + c).add_product(load_doubles(row + c), factors)
             totals[part] = totals[part].add_product(values, values)
-            if real is float:
-                values.store_floats(out + c)
-            else:
-                values.store(out + c)
+            store_doubles(values, out + c)
             c += lanes
+    while c + lanes <= dim:
+        values = Vec[double].load(shift + c).add_product(load_doubles(row + c), factors)
+        totals[0] = totals[0].add_product(values, values)
+        store_doubles(values, out + c)
+        c += lanes
     total = ((totals[0] + totals[1]) + (totals[2] + totals[3])).sum()
     for c in range(c, dim):
         value = row[c] * factor + shift[c]
@@ -201,16 +248,26 @@ cdef inline bint is_first(const Points* first, Py_ssize_t* panel) noexcept nogil
     return False
 
 
-cdef inline bint compute_norm(Points* points, Py_ssize_t position) noexcept nogil:
-    """Set a row's square and scale. False for bad values."""
-    cdef double square
-    if points.is_double:
-        square = squared_length(<const double*>row_at(points, position), points.dim)
-    else:
-        square = squared_length(<const float*>row_at(points, position), points.dim)
-    points.squares[position] = square
-    points.scales[position] = 1 / sqrt(square) if square > 0 else 0
-    return is_valid_square(square)
+cdef inline bint compute_row_norms(Points* points, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
+    """Set the squares and scales of these positions. False for bad values."""
+    cdef const void* rows[BATCH]
+    cdef double squares[BATCH]
+    cdef Py_ssize_t r
+    cdef bint valid = True
+    while start < end:
+        for r in range(BATCH):
+            rows[r] = row_at(points, min(start + r, end - 1))
+        if points.is_double:
+            squared_lengths(<const double**>rows, points.dim, squares)
+        else:
+            squared_lengths(<const float**>rows, points.dim, squares)
+        for r in range(min(BATCH, end - start)):
+            points.squares[start + r] = squares[r]
+            valid &= is_valid_square(squares[r])
+            if points.scales:
+                points.scales[start + r] = 1 / sqrt(squares[r]) if squares[r] > 0 else 0
+        start += BATCH
+    return valid
 
 
 cdef inline bint is_valid_square(double square) noexcept nogil:
@@ -218,9 +275,7 @@ cdef inline bint is_valid_square(double square) noexcept nogil:
 
 
 cdef inline void compute_panel_norms(Points* points, Py_ssize_t panel) noexcept nogil:
-    cdef Py_ssize_t position
-    for position in range(panel * PANEL, min(points.count, (panel + 1) * PANEL)):
-        compute_norm(points, position)
+    compute_row_norms(points, panel * PANEL, min(points.count, (panel + 1) * PANEL))
 
 
 cdef inline void compute_norms(const Executor* executor, Points* first, Points* second,

@@ -15,6 +15,11 @@ cdef extern from "<thread>" namespace "std" nogil:
 
 cdef enum:
     ALL_THREADS = -1
+    CYCLES_PER_THREAD = 150_000  # less work than this does not repay starting a thread
+    # What a job loses to each worker that is already running: if its tasks have nothing to do with
+    # each other, and if they read what others wrote.
+    HANDOVER_CYCLES = 5000
+    SHARING_CYCLES = 40_000
 
 
 @cython.final
@@ -31,9 +36,12 @@ cdef class ThreadPool:
     cdef object error
 
     cdef void run(self, Task task, void* job, Py_ssize_t count, int thread) noexcept nogil
-    cdef void run_next_task(self, int thread) noexcept nogil
+    cdef void run_next_task(self, int thread, int* turns) noexcept nogil
     cdef bint must_stop(self, int thread) noexcept nogil
     cdef void check_signals(self) noexcept with gil
+
+
+cdef int useful_threads(max_threads, double cycles, double overhead) except -1
 
 
 cdef struct Executor:  # Runs one job's tasks: on a whole pool, or on one of its threads.

@@ -1,12 +1,14 @@
 """Ordinary threads that share numbered tasks, for the length of one call.
 
 Starting a thread takes as long as a small job, so a worker that is done waits a moment in its idle
-slot for the next call, and then ends. None ever sleeps or is kept.
+slot for the next call, and then ends. None ever sleeps or is kept. Calls that follow each other that
+closely share the cost of starting it, so in a loop even small jobs get workers.
 """
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.time cimport monotonic
+from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 from libcpp.atomic cimport atomic
 
@@ -39,13 +41,20 @@ cdef extern from * nogil:
     void start_thread(void (*body)(void*, int) noexcept nogil, void* pool, int number) except +
 
 cdef enum:
-    CYCLES_PER_THREAD = 150_000  # less work than this does not repay starting a thread
+    BUSY_TURNS = 4096  # before a waiting thread offers its core to others: a few microseconds
     IDLE_SLOTS = 64  # one for each thread number
-    WAITING_TURNS = 500  # about a quarter of a millisecond
     EMPTY = 0
     WAITING = 1
 
 cdef double SIGNAL_SECONDS = 0.05
+cdef double WAITING_SECONDS = 0.00025
+cdef double RECOUNT_SECONDS = 0.002
+
+# The GIL guards these.
+cdef double last_call_end = 0
+cdef double burst_cycles = 0  # of the calls since a worker last had time to end
+cdef double next_recount = 0
+cdef int counted_cores = 1
 
 # EMPTY, WAITING, or the pool that has claimed the waiting thread
 cdef atomic[size_t] idle_slots[IDLE_SLOTS]
@@ -55,16 +64,15 @@ cdef atomic[size_t] idle_slots[IDLE_SLOTS]
 cdef class ThreadPool:
     """The calling thread (number 0) and as many workers as the cycles repay. Use it in `with`.
 
-    `max_threads` is a count, or a function that gives one, which small jobs never call.
+    `max_threads` is a count, or a function that counts the cores, which small jobs never call.
+    `overhead` is the cycles that a running worker costs the job.
     A signal such as Ctrl-C turns the remaining tasks into no-ops and is raised on leaving.
     """
 
-    def __cinit__(self, max_threads, double cycles):
-        cdef double useful = cycles / <double>CYCLES_PER_THREAD
-        cdef int allowed = 1
-        if useful >= 2:
-            allowed = max_threads() if callable(max_threads) else max_threads
-        self.size = <int>max(1, min(allowed, useful))
+    def __cinit__(self, max_threads, double cycles, double overhead=CYCLES_PER_THREAD):
+        global burst_cycles
+        self.size = useful_threads(max_threads, cycles, overhead)
+        burst_cycles += cycles
         self.next_signal_check = monotonic() + SIGNAL_SECONDS
 
     def __enter__(self):
@@ -79,17 +87,24 @@ cdef class ThreadPool:
         return self
 
     def __exit__(self, error_type, error, traceback):
+        global last_call_end
+        cdef int thread, turns = 0
         self.closed.store(True)
+        for thread in range(1, self.size):  # One that never came is not waited for.
+            if change_slot(thread, <size_t><void*>self, WAITING):
+                self.workers.fetch_sub(1)
         if self.workers.load():
             with nogil:
                 while self.workers.load():
-                    yield_core()
+                    pass_turn(&turns)
+        last_call_end = monotonic()
         if self.error is not None:
             raise self.error
 
     cdef void run(self, Task task, void* job, Py_ssize_t count, int thread) noexcept nogil:
         """Do tasks 0 to count − 1: on `thread` alone from inside a task, or on ALL_THREADS."""
         cdef Py_ssize_t number
+        cdef int turns = 0
         if thread != ALL_THREADS or self.size == 1 or count == 1:
             thread = max(thread, 0)
             for number in range(count):
@@ -100,17 +115,18 @@ cdef class ThreadPool:
         self.first_ticket = self.published.load()
         self.published.store(self.first_ticket + count)
         while self.finished.load() < self.first_ticket + count:
-            self.run_next_task(0)
+            self.run_next_task(0, &turns)
 
-    cdef void run_next_task(self, int thread) noexcept nogil:
+    cdef void run_next_task(self, int thread, int* turns) noexcept nogil:
         cdef int64_t ticket = self.claimed.load()
-        cdef bint stop = self.must_stop(thread)
         if ticket >= self.published.load():
-            yield_core()
+            if pass_turn(turns):
+                self.must_stop(thread)
         elif self.claimed.compare_exchange_strong(ticket, ticket + 1):
-            if not stop:
+            if not self.must_stop(thread):
                 self.task(self.job, ticket - self.first_ticket, thread)
             self.finished.fetch_add(1)
+            turns[0] = 0
 
     cdef bint must_stop(self, int thread) noexcept nogil:
         if thread == 0 and monotonic() >= self.next_signal_check:
@@ -126,11 +142,40 @@ cdef class ThreadPool:
         self.next_signal_check = monotonic() + SIGNAL_SECONDS
 
 
+cdef int useful_threads(max_threads, double cycles, double overhead) except -1:
+    """The size that a pool for this job would have."""
+    global burst_cycles, counted_cores, next_recount
+    cdef double now = monotonic()
+    if now > last_call_end + WAITING_SECONDS:
+        burst_cycles = 0
+    cdef double started = (burst_cycles + cycles) / <double>CYCLES_PER_THREAD
+    cdef double useful = cycles / <double>CYCLES_PER_THREAD
+    useful = max(useful, min(started, sqrt(cycles / overhead)))
+    if useful < 2:
+        return 1
+    if not callable(max_threads):
+        return <int>max(1, min(<double>max_threads, useful))
+    if now >= next_recount:  # Counting takes as long as a small job.
+        counted_cores, next_recount = max_threads(), now + RECOUNT_SECONDS
+    return <int>min(counted_cores, useful)
+
+
+cdef inline bint pass_turn(int* turns) noexcept nogil:
+    """One turn of a wait; True if it gave up the core. Most waits end sooner than that would."""
+    if turns[0] < BUSY_TURNS:
+        turns[0] += 1
+        return False
+    yield_core()
+    return True
+
+
 cdef void worker_loop(void* pool, int thread) noexcept nogil:
     cdef bint is_waiting
+    cdef int turns
     while pool:
+        turns = 0
         while not (<ThreadPool>pool).closed.load():
-            (<ThreadPool>pool).run_next_task(thread)
+            (<ThreadPool>pool).run_next_task(thread, &turns)
         is_waiting = change_slot(thread, EMPTY, WAITING)
         (<ThreadPool>pool).workers.fetch_sub(1)  # From here on the pool may be gone.
         pool = wait_for_pool(thread) if is_waiting else NULL
@@ -142,11 +187,11 @@ cdef inline bint change_slot(int thread, size_t old, size_t new) noexcept nogil:
 
 cdef void* wait_for_pool(int thread) noexcept nogil:
     """From a slot that this thread has set to WAITING. NULL if no pool comes."""
-    cdef int _turn
-    for _turn in range(WAITING_TURNS):
-        if idle_slots[thread].load() != WAITING:
+    cdef int turns = 0
+    cdef double deadline = monotonic() + WAITING_SECONDS
+    while idle_slots[thread].load() == WAITING:
+        if pass_turn(&turns) and monotonic() > deadline:
             break
-        yield_core()
     cdef size_t pool = idle_slots[thread].exchange(EMPTY)
     return NULL if pool == WAITING else <void*>pool
 

@@ -8,9 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
 from fastwsd._ext.numeric cimport ceil_div, real
-from fastwsd._ext.simd cimport (
-    DOT_STEPS, PANEL, TILE_ROWS, VECTOR_BYTES, Vec, prefetch, transpose_8x4,
-)
+from fastwsd._ext.simd cimport DOT_STEPS, PANEL, TILE_ROWS, VECTOR_BYTES, Vec, transpose_8x4
 
 ctypedef fused lane:
     float
@@ -41,6 +39,7 @@ ctypedef fused Fold:
 cdef enum:
     TILE = PANEL * PANEL
     L1_BYTES = 192 * VECTOR_BYTES  # of each panel at a time
+    PAIRED_STEPS = 96  # at a time; longer runs of paired products outpace the L2 cache
     L2_BYTES = 131_072  # of each block of panels
 
 
@@ -112,12 +111,8 @@ cdef inline void add_own_products(const real* panel, Py_ssize_t steps, real* out
 
 
 cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* columns,
-                                   Py_ssize_t steps, bint resume, lane* out,
-                                   Py_ssize_t ahead) noexcept nogil:
-    """TILE_ROWS rows against two registers of columns.
-
-    Paired products outrun the L2 cache, so they fetch a quarter as much again from `ahead`.
-    """
+                                   Py_ssize_t steps, bint resume, lane* out) noexcept nogil:
+    """TILE_ROWS rows against two registers of columns."""
     cdef Py_ssize_t lanes = VECTOR_BYTES // sizeof(lane), step, r
     cdef Vec[lane] left[TILE_ROWS]
     cdef Vec[lane] right[TILE_ROWS]
@@ -127,13 +122,10 @@ cdef inline void fold_in_registers(Fold* how, const lane* rows, const lane* colu
         rows, columns, steps = rows + PANEL, columns + PANEL, steps - 1
     if Fold is PairedProducts and (lane is float or lane is double):
         while steps >= 4:
-            prefetch(rows + ahead)
-            prefetch(columns + ahead)
             fold_paired_steps(rows, columns, left, right)
             for step in range(2, 4):
                 fold_step(how, rows + step * PANEL, columns + step * PANEL, left, right)
             rows, columns, steps = rows + 4 * PANEL, columns + 4 * PANEL, steps - 4
-            ahead -= 3 * PANEL
     for step in range(steps):
         fold_step(how, rows + step * PANEL, columns + step * PANEL, left, right)
     for r in range(TILE_ROWS):
@@ -153,6 +145,8 @@ cdef inline void fold_panels(Fold* how, const lane* rows, const lane* columns, P
     cdef Py_ssize_t width = 2 * VECTOR_BYTES // sizeof(lane), start = 0, across, down
     if lane is int32_t:
         segment = DOT_STEPS + 1
+    elif Fold is PairedProducts:
+        segment = PAIRED_STEPS
     while start < steps:
         for across in range(PANEL // width):
             for down in range(ceil_div(height, TILE_ROWS)):
@@ -163,7 +157,6 @@ cdef inline void fold_panels(Fold* how, const lane* rows, const lane* columns, P
                     min(segment, steps - start),
                     start > 0,
                     out + down * TILE_ROWS * PANEL + across * width,
-                    (segment + down * segment // (PANEL // TILE_ROWS)) * PANEL,
                 )
         start += segment
 

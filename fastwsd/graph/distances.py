@@ -1,6 +1,5 @@
 """The full matrix of distances."""
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fastwsd import _ext
@@ -38,10 +37,10 @@ def pairwise_distances(
     [[7.0, 1.0]]
     """
     number, threads = metric_number(metric), thread_limit(n_jobs)
-    rows, columns = as_pair(X, Y, "Y")
-    shape = len(rows), len(rows if columns is None else columns)
-    if 0 in shape:
-        return np.empty(shape, rows.dtype)
+    try:  # Most arrays need no converting, and the kernel sees that sooner than `as_pair` does.
+        return _ext.pairwise.distances(X, Y, number, threads)
+    except (TypeError, FloatingPointError):
+        rows, columns = as_pair(X, Y, "Y")
     try:
         return _ext.pairwise.distances(rows, columns, number, threads)
     except FloatingPointError:

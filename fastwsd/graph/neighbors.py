@@ -62,13 +62,20 @@ def kneighbors(
     check_k(k)
     if screen not in SCREENS:
         raise InputError(f"Unknown screen {screen!r}; choose from {', '.join(SCREENS)}.")
+    threads = thread_limit(n_jobs)
+    if groups is query_groups is None and type(X) is np.ndarray and X.shape < (MANY_ROWS,):
+        try:  # The checks below take as long as a small search, and most arrays need none of them.
+            return _ext.neighbors.search(
+                X, queries, k, number, SCREENS.index(screen), None, None, threads
+            )
+        except (TypeError, FloatingPointError):
+            pass
     points, others = as_pair(X, queries, "queries")
     n_points, n_queries = len(points), 0 if others is None else len(others)
     if n_points > MOST_ROWS:
         raise InputError(f"X has {n_points:,} rows, and the limit is {MOST_ROWS:,}; split it.")
     if (query_groups is not None) != (groups is not None and others is not None):
         raise InputError("Give query_groups if, and only if, you give both queries and groups.")
-    threads = thread_limit(n_jobs)
 
     kept = None
     if min(n_points, n_queries or n_points) >= MANY_ROWS:

@@ -7,8 +7,9 @@ from functools import cache
 
 from fastwsd.errors import InputError
 
+NO_LIMIT = 1 << 30
 # Set around a task by a host, such as a Dask worker, that shares out the cores itself.
-MOST_THREADS = ContextVar("MOST_THREADS", default=1 << 30)
+MOST_THREADS = ContextVar("MOST_THREADS", default=NO_LIMIT)
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -26,7 +27,9 @@ def thread_count(n_jobs: int | None = None) -> int:
 
 def thread_limit(n_jobs: int | None) -> int | Callable[[], int]:
     """`thread_count`, put off until a kernel has use for threads: counting cores takes time."""
-    return thread_count if n_jobs is None else thread_count(n_jobs)
+    if n_jobs is None and MOST_THREADS.get() == NO_LIMIT:  # Kernels reuse that count for a moment.
+        return thread_count
+    return thread_count(n_jobs)
 
 
 @cache  # Reading it takes longer than a small search.

@@ -13,6 +13,7 @@ from fastwsd._ext.simd cimport NARROW_DOTS, NATIVE_DOTS, PANEL, VECTOR_BYTES
 cdef enum:
     TABLE_SIDE = 512  # the most rows each way in a table; more points than that take shortlists
     DIRECT_QUERIES = 32  # the most queries at a time in a direct search
+    DIRECT_PAIRS = 1 << 16  # and the most estimates
 
 
 cdef struct Shape:
@@ -88,12 +89,12 @@ cdef inline double search_cycles(const Shape* shape, Screen screen) noexcept nog
 
 cdef inline double direct_cycles(const Shape* shape) noexcept nogil:
     cdef double dim = shape.dim, points = shape.points, k = max(min(shape.k, shape.points), 1)
-    cdef double row = dim / 6 * cache_penalty(shape)
-    if shape.metric in (COSINE, CHEBYSHEV):  # Every row's norm is taken.
-        row += dim / 3 + 55
-    cdef double pair = dim / coordinates_per_cycle(shape, DIRECT)
-    pair += 3 if is_squared(shape.metric) else 5
-    cdef double scoring = 600 + k * (1.3 + log(1 + points / TABLE_SIDE)) * (dim / 2 + 100 + k / 2)
+    cdef double row = dim / 10 * cache_penalty(shape)
+    if shape.metric in (COSINE, CHEBYSHEV):  # Every row's length is taken.
+        row += dim / 7 + 8
+    cdef double pair = dim / coordinates_per_cycle(shape, DIRECT) + 2
+    cdef double slabs = 1 + points * min(shape.queries, DIRECT_QUERIES) / <double>DIRECT_PAIRS
+    cdef double scoring = 450 + (k * (1 + log(slabs)) + 3) * (dim / 3 + 45 + k / 3)
     cdef Py_ssize_t passes = ceil_div(shape.queries, DIRECT_QUERIES)
     return points * passes * row + shape.queries * (points * pair + scoring)
 

@@ -3,7 +3,7 @@
 
 from libc.stdint cimport int32_t, uint64_t
 
-from fastwsd._ext.numeric cimport bits_of, float_of
+from fastwsd._ext.numeric cimport bits_of, ceil_div, float_of, round_up
 from fastwsd._ext.simd cimport LANES, PANEL, FixedVec, Vec
 
 cdef enum:
@@ -64,6 +64,23 @@ cdef inline void insert_keys(const int32_t* keys, int32_t* ordered,
             incoming[i] = smallest.max(incoming[i])
             smallest = lower
         smallest.store(ordered + place * PANEL)
+
+
+cdef inline void sort_keys(int32_t* keys, Py_ssize_t count, int32_t* ordered) noexcept nogil:
+    """Sort one query's distinct keys, by counting the smaller ones. Pads them to whole panels."""
+    cdef int32_t ranks[PANEL]
+    cdef int32_t own[PANEL]
+    cdef Py_ssize_t panel, i, c
+    for i in range(count, round_up(count, PANEL)):
+        keys[i] = NO_KEY
+    for panel in range(ceil_div(count, PANEL)):
+        for c in range(PANEL):
+            own[c], ranks[c] = keys[panel * PANEL + c], 0
+        for i in range(count):
+            for c in range(PANEL):
+                ranks[c] += keys[i] < own[c]
+        for c in range(min(PANEL, count - panel * PANEL)):
+            ordered[ranks[c]] = own[c]
 
 
 cdef inline void merge_keys(const int32_t* keys, Py_ssize_t count, int32_t* ordered,

@@ -14,8 +14,8 @@ from fastwsd._ext.knn.rounding cimport (
 )
 from fastwsd._ext.numeric cimport bits_of, ceil_div, float_of, largest_magnitude, round_up
 from fastwsd._ext.points cimport (
-    CHEBYSHEV, MANHATTAN, SAMPLE_SIZE, Frame, Matrix, Points, allocate_points, fold_row, is_squared,
-    lacks_direction, padded_dim, sample_positions, to_frame,
+    CHEBYSHEV, MANHATTAN, SAMPLE_SIZE, Frame, Matrix, Metric, Points, allocate_points, fold_row,
+    is_squared, lacks_direction, padded_dim, sample_positions, to_frame,
 )
 from fastwsd._ext.simd cimport DOT_STEPS, PANEL
 from fastwsd._ext.tiles cimport (
@@ -47,11 +47,11 @@ cdef struct PackedRows:
     float* step  # what one unit of its integers is worth
 
 
-cdef inline PackedRows allocate_packed(Matrix X, Py_ssize_t capacity, Py_ssize_t least_bytes,
-                                       Arena arena) except *:
+cdef inline PackedRows allocate_packed(Matrix X, Py_ssize_t capacity, Metric metric,
+                                       Py_ssize_t least_bytes, Arena arena) except *:
     cdef Py_ssize_t padded_rows = round_up(capacity, PANEL)
     cdef PackedRows packed
-    packed.points = allocate_points(X, capacity, arena)
+    packed.points = allocate_points(X, capacity, metric, arena)
     packed.panels = <char*>arena.empty(max(padded_rows * 4 * max(X.dim, 2), least_bytes), 1)
     packed.error = <float*>arena.empty(3 * padded_rows, sizeof(float))
     packed.base = packed.error + padded_rows

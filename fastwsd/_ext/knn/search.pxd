@@ -30,6 +30,7 @@ cdef struct Subproblem:  # of the rows: a group, or a slab of one
     Shape shape
     int64_t* points  # ids
     int64_t* queries
+    int64_t first  # A direct search may have no `points`, and then takes the rows from here on.
 
 
 cdef inline Py_ssize_t query_bytes(const Shape* shape, const Frame* frame,
@@ -83,17 +84,17 @@ cdef inline Search* make_search(const Request* request, const Subproblem* parts,
         if may_use_tables(shape, request.screen):
             cells = max(cells, table_bytes(shape.queries, shape.points))
     search.executor = make_executor(pool, thread, (PANEL + 1) * padded_dim(dim) * 4, arena)
-    search.queries = allocate_packed(request.queries, max_queries, size, arena)
+    search.queries = allocate_packed(request.queries, max_queries, shape.metric, size, arena)
     if request.symmetric:
         search.points = search.queries
     else:
-        search.points = allocate_packed(request.points, max_points, 0, arena)
+        search.points = allocate_packed(request.points, max_points, shape.metric, 0, arena)
     if max_points > TABLE_SIDE:
         search.scan.locks = <AtomicFlag*>arena.zeros(
             ceil_div(max_queries, PANEL), sizeof(AtomicFlag)
         )
         search.scan.needs_retry = <char*>arena.empty(max_queries, 1)
-        search.retry_rows = allocate_packed(request.queries, RETRY_BATCH, 0, arena)
+        search.retry_rows = allocate_packed(request.queries, RETRY_BATCH, shape.metric, 0, arena)
         cells = max(cells, table_bytes(RETRY_BATCH, TABLE_SIDE))
     search.top_k = allocate_top_k(
         &search.queries.points, &search.points.points, &search.frame, max_queries, arena

@@ -1,46 +1,60 @@
+# Searches that split into parts which share no working memory, one to a thread at a time.
+#
 # A few queries are searched a slab of rows at a time, so that each row is read from memory once and
 # no copy leaves the cache. A slab starts from the distances found so far, and its neighbours are
-# merged into the result.
+# merged into the result. A few rows are one slab, which the queries go through in batches.
 
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
-from fastwsd._ext.arena cimport Arena, padded_bytes
-from fastwsd._ext.knn.costs cimport DIRECT_QUERIES, TABLE_SIDE, Shape, direct_cycles, slab_cycles
-from fastwsd._ext.knn.direct cimport MAX_PAIRS, Direct, make_direct, search_directly
-from fastwsd._ext.knn.screen cimport DIRECT, Screen
+from fastwsd._ext.arena cimport Arena
+from fastwsd._ext.knn.costs cimport (
+    DIRECT_PAIRS, DIRECT_QUERIES, TABLE_SIDE, Shape, direct_cycles, slab_cycles,
+)
+from fastwsd._ext.knn.direct cimport Direct, make_direct, search_directly
+from fastwsd._ext.knn.screen cimport DIRECT
 from fastwsd._ext.knn.search cimport Request, Search, Subproblem, find_neighbors, make_search
 from fastwsd._ext.knn.topk cimport NeighborRows, Output, clear_row, precedes, row_of
-from fastwsd._ext.numeric cimport ceil_div
+from fastwsd._ext.numeric cimport ceil_div, round_up
+from fastwsd._ext.simd cimport PANEL
 from fastwsd._ext.threads cimport (
-    ALL_THREADS, AtomicFlag, Executor, ThreadPool, make_executor, scratch_of, spin_lock, unlock,
+    ALL_THREADS, HANDOVER_CYCLES, AtomicFlag, ThreadPool, spin_lock, unlock,
 )
 
 cdef enum:
-    SLAB_QUERIES = 128  # the most at a time
+    SLAB_QUERIES = 128  # the most at a time, unless all rows are one slab
+    MAX_FOUND = 16_384  # the most neighbours of all those, unless the search is direct
+    MAX_CYCLES = 20_000_000  # of a direct slab, as Ctrl-C waits for it
+
+
+cdef struct SlabScratch:  # one thread's
+    Direct* direct  # or NULL, and then slabs are packed
+    Search* search
+    double* distances
+    int64_t* neighbors
 
 
 cdef struct Slabs:
     const Subproblem* parts
-    Executor executor
+    Py_ssize_t complete  # So many come first, which hold all of their group's rows.
+    SlabScratch* scratch  # by thread
     NeighborRows out
     const int64_t* scratch_rows  # A slab's queries take the rows of its scratch in order.
     AtomicFlag* lock  # guards `out`
     bint finite
 
 
-cdef struct SlabScratch:  # one thread's
-    Direct* direct  # or NULL, and then slabs are packed
-    Search* search
-    double distances[MAX_PAIRS]
-    int64_t neighbors[MAX_PAIRS]
-    double max_distances[SLAB_QUERIES]
-
-
 cdef inline bint fits_slabs(const Shape* shape) noexcept:
     if shape.symmetric:
         return False
-    return 0 < shape.queries <= min(SLAB_QUERIES, MAX_PAIRS // shape.k)
+    return 0 < shape.queries <= min(SLAB_QUERIES, MAX_FOUND // shape.k)
+
+
+cdef inline bint prefers_slabs(const Shape* shape) noexcept:
+    """Each batch of queries packs the rows again, so they must be few beside it."""
+    if shape.points > TABLE_SIDE:
+        return fits_slabs(shape)
+    return not shape.symmetric and shape.queries > 0 and 0 < shape.points <= SLAB_QUERIES
 
 
 cdef inline bint search_slabs(Request request, vector[Subproblem]& groups, NeighborRows out,
@@ -51,26 +65,29 @@ cdef inline bint search_slabs(Request request, vector[Subproblem]& groups, Neigh
     cdef double cycles = 0
     for group in groups:
         cycles += direct_cycles(&group.shape) if direct else slab_cycles(&group.shape)
-    cdef ThreadPool pool = ThreadPool(max_threads, cycles)
-    cdef vector[Subproblem] parts
+    cdef ThreadPool pool = ThreadPool(max_threads, cycles, HANDOVER_CYCLES)
+    cdef vector[Subproblem] parts, partial
     for group in groups:
-        add_slabs(parts, group, request.screen, &out, cycles / (4 * pool.size - 3))
+        split_group(parts, partial, group, direct, &out, ceil_div(pool.size, groups.size()))
+    cdef Py_ssize_t complete = parts.size(), max_pairs = 0, max_found = 0
+    for group in partial:
+        parts.push_back(group)
+        max_found = max(max_found, group.shape.queries * min(out.k, group.shape.points))
+    for group in parts:
+        max_pairs = max(max_pairs, group.shape.queries * group.shape.points)
     cdef AtomicFlag lock
     unlock(&lock)
-    cdef Executor executor = make_executor(
-        pool, ALL_THREADS, padded_bytes(sizeof(SlabScratch)), arena
-    )
     cdef const int64_t* numbers = arena.arange(max(<Py_ssize_t>parts.size(), SLAB_QUERIES))
-    cdef Slabs slabs = Slabs(parts.data(), executor, out, numbers, &lock, True)
-    cdef SlabScratch* scratch
+    cdef SlabScratch* scratch = <SlabScratch*>arena.zeros(pool.size, sizeof(SlabScratch))
+    cdef Slabs slabs = Slabs(parts.data(), complete, scratch, out, numbers, &lock, True)
     cdef int thread
     for thread in range(pool.size):
-        scratch = <SlabScratch*>scratch_of(&executor, thread)
-        scratch.direct = NULL
+        scratch[thread].distances = <double*>arena.empty(max_found, sizeof(double))
+        scratch[thread].neighbors = <int64_t*>arena.empty(max_found, sizeof(int64_t))
         if direct:
-            scratch.direct = make_direct(&request, &groups[0].shape, arena)
+            scratch[thread].direct = make_direct(&request, &groups[0].shape, max_pairs, arena)
         else:
-            scratch.search = make_search(
+            scratch[thread].search = make_search(
                 &request, parts.data(), numbers, parts.size(), pool, thread, arena
             )
     with pool, nogil:
@@ -78,54 +95,79 @@ cdef inline bint search_slabs(Request request, vector[Subproblem]& groups, Neigh
     return slabs.finite
 
 
-cdef inline int add_slabs(vector[Subproblem]& parts, Subproblem group, Screen screen,
-                          const NeighborRows* out, double cycles) except -1:
-    """Split a group; a direct slab takes at most about so many cycles."""
+cdef inline Py_ssize_t even_share(Py_ssize_t total, Py_ssize_t most, Py_ssize_t threads,
+                                  Py_ssize_t multiple) noexcept:
+    """A size of about `most` or less, which gives every thread as many parts of the total."""
+    return round_up(ceil_div(total, round_up(ceil_div(total, most), threads)), multiple)
+
+
+cdef inline int split_group(vector[Subproblem]& complete, vector[Subproblem]& partial,
+                            Subproblem group, bint direct, const NeighborRows* out,
+                            Py_ssize_t threads) except -1:
+    cdef Py_ssize_t points = group.shape.points, queries = group.shape.queries, batch, number
+    cdef Py_ssize_t size = min(queries, DIRECT_QUERIES if direct else TABLE_SIDE), rows = TABLE_SIDE
     cdef Subproblem slab = group
-    cdef Py_ssize_t batch_size = DIRECT_QUERIES if screen == DIRECT else SLAB_QUERIES
-    cdef Py_ssize_t rows = TABLE_SIDE, batch, number
-    cycles = min(cycles, 20e6)  # Ctrl-C waits for a slab.
-    for number in range(group.shape.queries):
-        clear_row(row_of(out, group.queries[number]))
-    for batch in range(ceil_div(group.shape.queries, batch_size)):
-        slab.queries, slab.shape = group.queries + batch * batch_size, group.shape
-        slab.shape.queries = min(batch_size, group.shape.queries - batch * batch_size)
-        if screen == DIRECT:
-            rows = <Py_ssize_t>(group.shape.points * cycles / direct_cycles(&slab.shape)) + 64
-            rows = min(rows, MAX_PAIRS // slab.shape.queries)
-        for number in range(ceil_div(group.shape.points, rows)):
-            slab.points = group.points + number * rows
-            slab.shape.points = min(rows, group.shape.points - number * rows)
+    if direct:
+        slab.shape.queries = size
+        rows = <Py_ssize_t>(points * <double>MAX_CYCLES / direct_cycles(&slab.shape)) + PANEL
+        rows = min(rows, DIRECT_PAIRS // size)
+    # Slabs each find k neighbours, while batches each prepare all rows.
+    if points <= rows and (queries >= 2 * threads or not direct or threads == 1):
+        size, rows = even_share(queries, size, threads, 2), points
+    elif direct:
+        rows = even_share(points, rows, threads, PANEL)
+    if rows < points:
+        for number in range(queries):
+            clear_row(row_of(out, group.queries[number]))
+    for batch in range(ceil_div(queries, size)):
+        slab.queries = group.queries + batch * size
+        slab.shape.queries = min(size, queries - batch * size)
+        for number in range(ceil_div(points, rows)):
+            slab.first = number * rows
+            slab.points = group.points + slab.first if group.points else NULL
+            slab.shape.points = min(rows, points - slab.first)
             slab.shape.k = group.shape.k // (number + 1)  # Ever fewer beat the best so far.
-            parts.push_back(slab)
+            if rows < points:
+                partial.push_back(slab)
+            else:
+                complete.push_back(slab)
     return 0
 
 
 cdef inline void slab_task(void* job, Py_ssize_t number, int thread) noexcept nogil:
     cdef Slabs* slabs = <Slabs*>job
     cdef const Subproblem* slab = slabs.parts + number
-    cdef SlabScratch* scratch = <SlabScratch*>scratch_of(&slabs.executor, thread)
+    cdef const SlabScratch* scratch = slabs.scratch + thread
+    if number < slabs.complete:
+        search_slab(slabs, scratch, slab, Output(slabs.out, slab.queries, NULL))
+        return
     cdef Py_ssize_t k = slabs.out.k, query
-    cdef bint finite
+    cdef double max_distances[SLAB_QUERIES]
     cdef NeighborRows found = NeighborRows(
-        &scratch.distances[0], &scratch.neighbors[0], min(k, slab.shape.points)
+        scratch.distances, scratch.neighbors, min(k, slab.shape.points)
     )
-    cdef Output output = Output(found, slabs.scratch_rows, &scratch.max_distances[0])
     spin_lock(slabs.lock)
     for query in range(slab.shape.queries):
-        scratch.max_distances[query] = row_of(&slabs.out, slab.queries[query]).distances[k - 1]
+        max_distances[query] = row_of(&slabs.out, slab.queries[query]).distances[k - 1]
     unlock(slabs.lock)
+    if not search_slab(slabs, scratch, slab, Output(found, slabs.scratch_rows, &max_distances[0])):
+        return
+    spin_lock(slabs.lock)
+    for query in range(slab.shape.queries):
+        merge_rows(row_of(&found, query), row_of(&slabs.out, slab.queries[query]))
+    unlock(slabs.lock)
+
+
+cdef inline bint search_slab(Slabs* slabs, const SlabScratch* scratch, const Subproblem* slab,
+                             Output output) noexcept nogil:
+    cdef bint finite
     if scratch.direct:
         finite = search_directly(scratch.direct, slab, output)
     else:
         finite = find_neighbors(scratch.search, slab, output)
     if not finite:
         slabs.finite = False
-        return
-    spin_lock(slabs.lock)
-    for query in range(slab.shape.queries):
-        merge_rows(row_of(&found, query), row_of(&slabs.out, slab.queries[query]))
-    unlock(slabs.lock)
+    return finite
 
 
 cdef inline void merge_rows(NeighborRows new, NeighborRows row) noexcept nogil:

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp.atomic cimport atomic, memory_order_release
 
-from fastwsd._ext.exact cimport BATCH, distance_from_fold, exact_folds
+from fastwsd._ext.exact cimport distance_from_fold, exact_folds
 from fastwsd._ext.knn.costs cimport TABLE_SIDE
 from fastwsd._ext.knn.keys cimport (
     NO_KEY, Ranking, bound_at, candidate_at, clear_keys, insert_keys, lanes_within, make_key,
@@ -16,7 +16,7 @@ from fastwsd._ext.knn.screen cimport (
 from fastwsd._ext.knn.topk cimport TopK, insert_neighbor, needs_more_candidates, score_ranking
 from fastwsd._ext.numeric cimport ceil_div, round_up
 from fastwsd._ext.points cimport (
-    COSINE, Frame, Metric, Points, copy_as_doubles, is_squared, padded_dim, row_at, scale_at,
+    BATCH, COSINE, Frame, Metric, Points, copy_as_doubles, is_squared, padded_dim, row_at, scale_at,
 )
 from fastwsd._ext.simd cimport PANEL, One, Two
 from fastwsd._ext.threads cimport (

@@ -4,10 +4,10 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from fastwsd._ext.arena cimport Arena
-from fastwsd._ext.exact cimport BATCH, distance_from_fold, exact_folds
+from fastwsd._ext.exact cimport distance_from_fold, exact_folds
 from fastwsd._ext.knn.keys cimport Ranking, bound_at, candidate_at
 from fastwsd._ext.knn.screen cimport slack
-from fastwsd._ext.points cimport COSINE, Frame, Points, copy_as_doubles, is_squared, row_at
+from fastwsd._ext.points cimport BATCH, COSINE, Frame, Points, copy_as_doubles, is_squared, row_at
 from fastwsd._ext.simd cimport PANEL, One
 
 

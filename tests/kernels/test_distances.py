@@ -184,8 +184,8 @@ def test_deep_shortlists_with_ever_nearer_rows(k):
     metric=st.sampled_from(METRICS),
     screen=st.sampled_from(["adaptive", "shorts", "direct"]),
     dtype=st.sampled_from([np.float32, np.float64]),
-    n_queries=st.sampled_from([1, 2, 7, 33, 128]),
-    dim=st.sampled_from([3, 16, 37]),
+    n_queries=st.sampled_from([1, 2, 7, 13, 21, 33, 128]),
+    dim=st.sampled_from([3, 16, 37, 70]),
     k=st.sampled_from([1, 10, 128, 600]),
 )
 def test_few_queries_in_many_rows(shape, metric, screen, dtype, n_queries, dim, k):
@@ -204,8 +204,9 @@ def test_a_bad_row_is_refused_though_it_is_no_neighbour(screen, metric, dtype, b
         X = make("gaussian", 3000, 37, dtype)
         X[row] *= 100
         X[row, column] = bad
-        with pytest.raises(ValueError, match=f"X holds NaN or infinity in row {row} "):
-            kneighbors(X, 1, metric=metric, queries=X[5:8], screen=screen)
+        for Q in X[5:8], X[5:29]:
+            with pytest.raises(ValueError, match=f"X holds NaN or infinity in row {row} "):
+                kneighbors(X, 1, metric=metric, queries=Q, screen=screen)
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -225,13 +226,17 @@ def test_duplicates_come_in_index_order_at_distance_zero(metric):
     assert indices[[0, 3, 799]].tolist() == [[2, 4, 6], [1, 5, 7], [1, 3, 5]]
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("metric", METRICS)
-def test_pairwise_is_scipys(metric, dtype):
-    tolerance = {
+def pairwise_tolerance(metric, dtype):
+    return {
         "rtol": 5e-5 if dtype == np.float32 else 1e-11,
         "atol": 1e-14 if metric == "cosine" else 0,
     }
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("metric", METRICS)
+def test_pairwise_is_scipys(metric, dtype):
+    tolerance = pairwise_tolerance(metric, dtype)
     for shape, dim in zip(SHAPES, [1, 5, 64, 301, 777] * 3, strict=False):
         X, Y = np.split(make(shape, 120, dim, dtype), [83])
         across = pairwise_distances(X, Y, metric=metric)
@@ -244,12 +249,55 @@ def test_pairwise_is_scipys(metric, dtype):
         assert np.array_equal(within, pairwise_distances(X, metric=metric, n_jobs=1))
 
 
+@given(
+    shape=st.sampled_from(list(SHAPES)),
+    metric=st.sampled_from(METRICS),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    sizes=st.tuples(st.sampled_from([1, 2, 3, 8, 20, 70]), st.integers(1, 1200)).flatmap(
+        st.permutations
+    ),
+    dim=st.sampled_from([1, 7, 33, 70, 300]),
+)
+def test_pairwise_with_one_short_side(shape, metric, dtype, sizes, dim):
+    X, Y = np.split(make(shape, sum(sizes), dim, dtype), sizes[:1])
+    found = pairwise_distances(X, Y, metric=metric, n_jobs=3)
+    np.testing.assert_allclose(found, oracle(X, Y, metric), **pairwise_tolerance(metric, dtype))
+    assert np.array_equal(found, pairwise_distances(X, Y, metric=metric, n_jobs=1))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(("dtype", "most"), [(np.float32, 30), (np.float64, 140)])
+@pytest.mark.parametrize("n_queries", [1, 40])
+def test_rows_far_longer_and_shorter_than_the_queries(n_queries, dtype, most, metric):
+    X, Q = np.split(make("gaussian", 400 + n_queries, 37, dtype), [400])
+    X *= np.logspace(-most, most, len(X), dtype=dtype)[:, None]
+    true = oracle(Q, X, metric)
+    found = pairwise_distances(Q, X, metric=metric)
+    np.testing.assert_allclose(found, true, **pairwise_tolerance(metric, dtype))
+    assert_exact(kneighbors(X, 5, metric=metric, queries=Q, screen="direct"), true, metric)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("n_rows", [1, 40])
+def test_pairwise_refuses_a_bad_row_on_either_side(n_rows, metric):
+    X, Y = np.split(make("gaussian", 700 + n_rows, 37), [n_rows])
+    Y[699, 36] = np.nan
+    with pytest.raises(ValueError, match="Y holds NaN or infinity in row 699 "):
+        pairwise_distances(X, Y, metric=metric)
+    X[0, 0] = np.inf
+    with pytest.raises(ValueError, match="Y holds NaN or infinity in row 0 "):
+        pairwise_distances(Y[:699], X, metric=metric)
+
+
 def test_graphs():
     X = make("gaussian", 60, 9)
     true = without_self(oracle(X, X, "cosine"))
     farthest = np.sort(true)[:, 3:4]
     listed = true <= farthest
     np.testing.assert_array_equal(knn_graph(X, 4).toarray(), listed | listed.T)
+    assert knn_graph(X, 4).has_canonical_format
+    assert knn_graph(X, 4).indices.dtype == np.int32  # as scikit-learn needs
+    assert knn_graph(X[:0], 4, weights="local").shape == (0, 0)
     local = np.exp(-4 * true / farthest) * listed
     np.testing.assert_allclose(knn_graph(X, 4, weights="local").toarray(), (local + local.T) / 2)
 

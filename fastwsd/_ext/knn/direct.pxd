@@ -9,7 +9,7 @@ from fastwsd._ext.arena cimport Arena
 from fastwsd._ext.knn.costs cimport DIRECT_QUERIES, Shape
 from fastwsd._ext.knn.keys cimport lanes_within, make_key, sort_keys
 from fastwsd._ext.knn.search cimport Request, Subproblem
-from fastwsd._ext.knn.stream cimport STREAM_ROWS, Stream, estimate_slab, id_in_slab
+from fastwsd._ext.knn.stream cimport STREAM_ROWS, Stream, arrange_queries, estimate_slab, id_in_slab
 from fastwsd._ext.knn.topk cimport (
     Output, TopK, allocate_top_k, clear_top_k, excluded_id, score_batch,
 )
@@ -33,6 +33,10 @@ cdef struct Direct:  # one thread's
     double error  # the most that float32 copies have moved that query and a candidate
 
 
+cdef inline Py_ssize_t padded_pairs(const Shape* slab) noexcept:
+    return round_up(slab.queries, 4) * round_up(slab.points, PANEL)
+
+
 cdef inline Direct* make_direct(const Request* request, const Shape* shape, Py_ssize_t max_pairs,
                                 Arena arena) except NULL:
     cdef Py_ssize_t dim = shape.dim, size = DIRECT_QUERIES * padded_dim(dim) * sizeof(float)
@@ -41,7 +45,8 @@ cdef inline Direct* make_direct(const Request* request, const Shape* shape, Py_s
     stream.points = Points(request.points.data, request.points.is_double, dim, 0, NULL, NULL, NULL)
     stream.frame = Frame(shape.metric, dim, <double*>arena.zeros(dim, 8), 0, 1)
     stream.queries = <float*>(arena.zeros(size, 1) if dim < LANES else arena.empty(size, 1))
-    stream.estimates = <float*>arena.empty(max_pairs + DIRECT_QUERIES * PANEL, sizeof(float))
+    stream.panels = <float*>arena.empty(size, 1)
+    stream.estimates = <float*>arena.empty(max_pairs, sizeof(float))
     direct.queries = allocate_points(request.queries, DIRECT_QUERIES, shape.metric, arena)
     direct.batch = allocate_points(request.points, BATCH, shape.metric, arena)
     direct.batch.ids = arena.arange(BATCH)
@@ -66,6 +71,7 @@ cdef inline bint search_directly(Direct* direct, const Subproblem* slab,
         return False
     for query in range(count):
         to_frame(&direct.queries, query, &stream.frame, stream.queries + query * stride)
+    arrange_queries(stream)
     if not estimate_slab(stream, <float*>direct.scratch):
         return False
     for query in range(ceil_div(count, PANEL)):

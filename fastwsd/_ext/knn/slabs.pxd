@@ -11,7 +11,7 @@ from fastwsd._ext.arena cimport Arena
 from fastwsd._ext.knn.costs cimport (
     DIRECT_PAIRS, DIRECT_QUERIES, TABLE_SIDE, Shape, direct_cycles, slab_cycles,
 )
-from fastwsd._ext.knn.direct cimport Direct, make_direct, search_directly
+from fastwsd._ext.knn.direct cimport Direct, make_direct, padded_pairs, search_directly
 from fastwsd._ext.knn.screen cimport DIRECT
 from fastwsd._ext.knn.search cimport Request, Search, Subproblem, find_neighbors, make_search
 from fastwsd._ext.knn.topk cimport NeighborRows, Output, clear_row, precedes, row_of
@@ -74,7 +74,7 @@ cdef inline bint search_slabs(Request request, vector[Subproblem]& groups, Neigh
         parts.push_back(group)
         max_found = max(max_found, group.shape.queries * min(out.k, group.shape.points))
     for group in parts:
-        max_pairs = max(max_pairs, group.shape.queries * group.shape.points)
+        max_pairs = max(max_pairs, padded_pairs(&group.shape))
     cdef AtomicFlag lock
     unlock(&lock)
     cdef const int64_t* numbers = arena.arange(max(<Py_ssize_t>parts.size(), SLAB_QUERIES))

@@ -1,7 +1,8 @@
 # A direct search's estimates: float32 distances from a few queries to rows as they stream by.
 #
 # Rows of float32 are read where they lie. Others go through a copy, eight at a time: rounded to
-# float32, padded to a register, and for cosine scaled to unit length.
+# float32, padded to a register, and for cosine scaled to unit length. Enough queries to fill a
+# register take a lane each; the others have their coordinates in the lanes, which are then summed.
 
 from libc.math cimport INFINITY, NAN, sqrtf
 from libc.stdint cimport int64_t
@@ -13,8 +14,10 @@ from fastwsd._ext.numeric cimport ceil_div, real
 from fastwsd._ext.points cimport (
     CHEBYSHEV, COSINE, MANHATTAN, Frame, Points, compute_row_norms, padded_dim, row_at, to_frame,
 )
-from fastwsd._ext.simd cimport LANES, One, Two, Vec, last_lanes, prefetch, reduce_four
-from fastwsd._ext.tiles cimport AbsDiffs, Fold, MaxAbsDiff, SquaredDiffs, fold
+from fastwsd._ext.simd cimport (
+    LANES, PANEL, One, Two, Vec, last_lanes, prefetch, reduce_four, transpose_8x4,
+)
+from fastwsd._ext.tiles cimport AbsDiffs, Fold, MaxAbsDiff, SquaredDiffs, fold, transpose
 
 cdef enum:
     STREAM_ROWS = 8  # at a time
@@ -24,10 +27,27 @@ cdef struct Stream:
     Points points  # a slab, without norms
     Frame frame  # It neither shifts nor scales.
     float* queries  # copies, a padded row apart
-    Py_ssize_t query_count
+    float* panels  # the first of those again, as tiles.pxd lays them out
+    Py_ssize_t query_count, in_lanes
     int64_t first  # Without ids, the slab is the rows from here on.
     Py_ssize_t width  # its rows, in whole panels
     float* estimates  # by query, `width` apart; squared for cosine and Euclidean
+
+
+cdef inline void arrange_queries(Stream* stream) noexcept nogil:
+    """Choose the queries that take a lane each, and put their copies into panels."""
+    cdef Py_ssize_t dim = stream.frame.dim, stride = padded_dim(dim), count = stream.query_count
+    cdef Py_ssize_t rest = count % LANES, panel
+    # Summing a pair's lanes takes about as long as 48 of its coordinates.
+    stream.in_lanes = count if rest * (dim + 48) > LANES * dim else count - rest
+    cdef Py_ssize_t panels = ceil_div(stream.in_lanes, PANEL)
+    if panels * PANEL > count:
+        memset(stream.queries + count * stride, 0, (panels * PANEL - count) * stride * 4)
+    for panel in range(panels):
+        transpose(
+            stream.queries + panel * PANEL * stride, stride, dim,
+            stream.panels + panel * PANEL * dim, PANEL,
+        )
 
 
 cdef inline int64_t id_in_slab(const Stream* stream, Py_ssize_t place) noexcept nogil:
@@ -171,32 +191,72 @@ cdef inline void sum_squares(const float** rows, Py_ssize_t dim, float* out) noe
 
 cdef inline void fold_queries(Fold* how, const Stream* stream, const float** rows,
                               const char* ahead, float* out) noexcept nogil:
-    """Four rows stay in the L1 cache while all queries pass, and the next eight are fetched."""
-    cdef Py_ssize_t dim = max(stream.frame.dim, LANES), stride = padded_dim(dim), half, pair
-    cdef Py_ssize_t pairs = stream.query_count // 2, width = stream.width
+    """The rows stay in the cache while all queries pass, and the next ones are fetched."""
+    cdef Py_ssize_t dim = stream.frame.dim, stride = padded_dim(dim), width = stream.width
+    cdef Py_ssize_t first = 0, count, half, i
     cdef int bytes_ahead = STREAM_ROWS * LANES * (8 if stream.points.is_double else 4)
     cdef Py_ssize_t pace = ceil_div(bytes_ahead, stream.query_count)
+    cdef float sums[STREAM_ROWS * PANEL]
+    cdef const float* queries
+    while first < stream.in_lanes:
+        queries, count = stream.panels + first * dim, min(PANEL, stream.in_lanes - first)
+        if count <= LANES:
+            ahead = fold_lanes(how, <One*>NULL, queries, rows, dim, ahead, pace, sums)
+        else:
+            for half in range(2):
+                ahead = fold_lanes(
+                    how, <Two*>NULL, queries, rows + 4 * half, dim, ahead, pace,
+                    &sums[4 * half * PANEL],
+                )
+        for i in range(0, count, 4):
+            transpose_8x4(&sums[i], PANEL, out + (first + i) * width, width)
+        first += count
+    queries, count = stream.queries + first * stride, stream.query_count - first
+    out, dim = out + first * width, max(dim, LANES)
     for half in range(2):
-        for pair in range(pairs):
+        for i in range(0, count - 1, 2):
             ahead = fold_eight_pairs(
-                how, <Two*>NULL, stream.queries + 2 * pair * stride, rows + 4 * half, dim, ahead,
-                pace, out + 2 * pair * width + 4 * half, width,
+                how, <Two*>NULL, queries + i * stride, rows + 4 * half, dim, ahead, pace,
+                out + i * width + 4 * half, width,
             )
-    if stream.query_count % 2:
+    if count % 2:
         fold_eight_pairs(
-            how, <One*>NULL, stream.queries + 2 * pairs * stride, rows, dim, ahead, pace,
-            out + 2 * pairs * width, 4,
+            how, <One*>NULL, queries + (count - 1) * stride, rows, dim, ahead, pace,
+            out + (count - 1) * width, 4,
         )
+
+
+cdef inline const char* fold_lanes(Fold* how, QueryCount* registers, const float* panel,
+                                   const float** rows, Py_ssize_t dim, const char* ahead,
+                                   Py_ssize_t pace, float* out) noexcept nogil:
+    """One register of queries with eight rows, or two with four. A row's sums go PANEL apart.
+
+    Each step prefetches `pace` bytes further on from `ahead`. Returns where that ended.
+    """
+    cdef Vec[float] totals[STREAM_ROWS]
+    cdef Vec[float] queries[2]
+    cdef Py_ssize_t across = sizeof(QueryCount), c, i
+    for i in range(STREAM_ROWS):
+        totals[i] = Vec[float].splat(0)
+    for c in range(dim):
+        prefetch(ahead)
+        ahead += pace
+        for i in range(across):
+            queries[i] = load_once(panel + c * PANEL + i * LANES)
+        for i in range(STREAM_ROWS):
+            totals[i] = fold(
+                how, totals[i], queries[i % across], Vec[float].splat(rows[i // across][c]), out
+            )
+    for i in range(STREAM_ROWS):
+        totals[i].store(out + i // across * PANEL + i % across * LANES)
+    return ahead
 
 
 cdef inline const char* fold_eight_pairs(Fold* how, QueryCount* count, const float* queries,
                                          const float** rows, Py_ssize_t dim, const char* ahead,
                                          Py_ssize_t pace, float* out,
                                          Py_ssize_t out_stride) noexcept nogil:
-    """One query with eight rows, or two with four. Each four sums go `out_stride` apart.
-
-    Each step prefetches `pace` bytes further on from `ahead`. Returns where that ended.
-    """
+    """One query with eight rows, or two with four. Each four sums go `out_stride` apart."""
     cdef Vec[float] totals[STREAM_ROWS]
     cdef Vec[float] query[2]
     cdef Vec[float] row, kept

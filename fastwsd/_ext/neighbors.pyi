@@ -20,3 +20,11 @@ def search(
 
     Groups are an order of the rows, which the search may permute, and each group's start in it.
     """
+
+def symmetrize(
+    neighbors: NDArray[np.int64], weights: NDArray[np.float64] | None
+) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64] | None]:
+    """The CSR arrays of the graph that joins each row to its neighbours, and them to it.
+
+    An edge's weight is the mean of its two directions'. A neighbour of -1 is none.
+    """

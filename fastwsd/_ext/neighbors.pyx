@@ -1,11 +1,12 @@
 """Exact k-NN: a search for each group, whole or in slabs. The steps are in knn/."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 from libcpp.vector cimport vector
 
 from fastwsd._ext.arena cimport Arena, address_of
 from fastwsd._ext.groups cimport GroupCost, for_each_group
 from fastwsd._ext.knn.costs cimport Shape, direct_cycles, least_cycles, slab_cycles
+from fastwsd._ext.knn.graph cimport Edges, count_distinct, list_both_ways, merge_edges
 from fastwsd._ext.knn.screen cimport ADAPTIVE, DIRECT, Screen
 from fastwsd._ext.knn.search cimport Request, Search, Subproblem, find_neighbors, make_search
 from fastwsd._ext.knn.slabs cimport fits_slabs, prefers_slabs, search_slabs
@@ -81,6 +82,28 @@ def search(X, Q, Py_ssize_t k, Metric metric, Screen screen, point_groups, query
     if not whole.empty() and not search_whole(request, whole, out, max_threads):
         raise FloatingPointError
     return distances, neighbors
+
+
+def symmetrize(const int64_t[:, ::1] neighbors, const double[:, ::1] weights):
+    cdef Py_ssize_t size = neighbors.shape[0]
+    cdef Arena arena = Arena()
+    cdef const double* directed = NULL
+    if weights is not None:
+        directed = &weights[0, 0]
+    cdef Edges edges = list_both_ways(&neighbors[0, 0], directed, size, neighbors.shape[1], arena)
+    cdef int64_t* scratch = <int64_t*>arena.empty(size, sizeof(int64_t))
+    starts = empty(size + 1, INT64)
+    cdef Edges graph = Edges(<int64_t*>address_of(starts), NULL, NULL)
+    with nogil:
+        count_distinct(edges, size, scratch, graph.starts)
+    columns, averages = empty(graph.starts[size], np.int32), None
+    graph.columns = <int32_t*>address_of(columns)
+    if weights is not None:
+        averages = np.zeros(graph.starts[size])
+        graph.weights = <double*>address_of(averages)
+    with nogil:
+        merge_edges(edges, size, scratch, graph)
+    return starts, columns, averages
 
 
 cdef Partition as_partition(groups, Py_ssize_t rows, Arena arena) except *:

@@ -17,11 +17,11 @@ from fastwsd.evaluation.config import GRAPH_METHODS, GRAPH_PARAMETERS, Config, S
 from fastwsd.evaluation.datasets import Dataset
 from fastwsd.evaluation.draws import AnswerMatrix, Draws, count_right, draw_labels, validation_draws
 from fastwsd.evaluation.propagation import on_corpus_graph, on_word_graphs
-from fastwsd.graph.adjacency import as_adjacency
 from fastwsd.graph.neighbors import kneighbors
 from fastwsd.graph.threads import thread_count
 from fastwsd.graph.vectors import Vectors
-from fastwsd.graph.weights import neighbors_to_graph
+from fastwsd.graph.weights import neighbors_to_adjacency
+from fastwsd.methods.lazy_sklearn import load_sklearn
 from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.network import Network
 from fastwsd.methods.registry import METHODS, as_method, method_class
@@ -84,7 +84,7 @@ class Grid:
         )
 
         def on_graph(k: int) -> list[SettingCounts]:
-            graph = as_adjacency(neighbors_to_graph(distances[:, :k], indices[:, :k]), groups, 1)
+            graph = neighbors_to_adjacency(distances[:, :k], indices[:, :k])
             counts = []
             for setting in by_k[k]:
                 run, validation = partial(propagate, _estimator(setting), graph, self.data), []
@@ -145,6 +145,7 @@ def build_classifier(name: str, config: Config) -> Any:
     """A method that is the dotted name of a class, or has a table under [classifiers]."""
     options = dict(config["classifiers"].get(name, {"class": name}))
     module, _, attribute = str(options.pop("class", "")).rpartition(".")
+    load_sklearn()  # Our own estimators may be named too.
     try:
         kind = getattr(import_module(module), attribute)
         if not (isinstance(kind, type) and issubclass(kind, ClassifierMixin)):

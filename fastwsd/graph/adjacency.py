@@ -1,15 +1,17 @@
 """Checks a weight matrix and brings it into the form that the kernels read."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, diags_array, issparse
 
 from fastwsd import _ext
 from fastwsd.errors import InputError
 from fastwsd.graph.groups import Indices
 from fastwsd.graph.neighbors import MOST_ROWS
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 ROUNDING = 1e-5  # of the largest weight: the asymmetry that float32 arithmetic can leave
 
@@ -22,13 +24,19 @@ class Adjacency(NamedTuple):
     weights: NDArray[np.float64] | None  # None if all are 1
     degrees: NDArray[np.float64]
 
-    def tocsr(self) -> csr_array:
+    def tocsr(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
         weights = np.ones(len(self.columns)) if self.weights is None else self.weights
-        return csr_array((weights, self.columns, self.starts), shape=(len(self.degrees),) * 2)
+        # SciPy gives both index arrays the wider type, and scikit-learn takes only int32.
+        starts = self.starts.astype(np.int32) if len(weights) < 2**31 else self.starts
+        return csr_array((weights, self.columns, starts), shape=(len(self.degrees),) * 2)
 
 
 def as_sparse(matrix: Any) -> Any:
     """Any dense or sparse matrix as CSR."""
+    from scipy.sparse import csr_array, issparse
+
     try:
         sparse = matrix.tocsr() if issparse(matrix) else csr_array(np.asarray(matrix, np.float64))
     except (TypeError, ValueError) as error:
@@ -69,15 +77,17 @@ def as_adjacency(matrix: Any, groups: Indices | None, threads: int) -> Adjacency
         check_weights(matrix)
         raise InputError("A node's weights sum to over 1e150; scale the graph down.")
     if found["self_loops"] or found["asymmetric"]:
-        return as_adjacency(_tidy(csr_array(matrix, dtype=np.float64)), groups, threads)
+        return as_adjacency(_tidy(matrix), groups, threads)
     if found["cross_group"]:
         raise InputError("The graph has edges between groups; remove them, or pass no groups.")
     return Adjacency(starts, columns, weights if found["weighted"] else None, degrees)
 
 
-def _tidy(matrix: csr_array) -> csr_array:
+def _tidy(matrix: Any) -> "csr_array":
     """Drop the diagonal, and even out asymmetry that is only rounding."""
-    matrix = matrix.copy()
+    from scipy.sparse import csr_array, diags_array
+
+    matrix = csr_array(matrix, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
     matrix = matrix - diags_array(matrix.diagonal())
     gaps = abs(matrix - matrix.T).tocoo()

@@ -4,14 +4,10 @@ import warnings
 from copy import copy
 from inspect import cleandoc
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastwsd import _ext
 from fastwsd._utils.array_checks import Arrays, ensure
@@ -20,20 +16,24 @@ from fastwsd.graph.adjacency import Adjacency, as_adjacency, as_sparse, check_we
 from fastwsd.graph.groups import Indices, Partition, number_groups
 from fastwsd.graph.neighbors import check_k, kneighbors
 from fastwsd.graph.threads import thread_count
-from fastwsd.graph.vectors import Metric, Vectors
-from fastwsd.graph.weights import Weights, directed_edges, knn_graph, neighbors_to_graph
+from fastwsd.graph.vectors import Metric
+from fastwsd.graph.weights import Weights, directed_edges, knn_adjacency, neighbors_to_adjacency
 from fastwsd.methods.base import Answerer, Method, Parameters
 from fastwsd.methods.batches import fill_by_batch
 from fastwsd.methods.examples import Examples, Floats, Verdicts
 from fastwsd.methods.labels import Labels, as_labels, fitted_group_numbers
+from fastwsd.methods.lazy_sklearn import Classifier, load_sklearn
 from fastwsd.methods.solve import Float64s, System, solve
+
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
 
 Affinity = Literal["knn", "precomputed"]
 MOST_SAVED_STEPS = 1_000_000
 MethodT = TypeVar("MethodT", bound="Propagation")
 
 
-class Propagation(ClassifierMixin, BaseEstimator, Method):
+class Propagation(Classifier, Method):
     """Base of `LP`, `LGC`, `GRF` and `OMNI`, whose docstrings get these sections too.
 
     Parameters
@@ -91,6 +91,7 @@ class Propagation(ClassifierMixin, BaseEstimator, Method):
         n_steps: int | None,
         n_jobs: int | None,
     ) -> None:
+        super().__init__()
         self.n_neighbors, self.metric, self.weights = n_neighbors, metric, weights
         self.affinity, self.n_jobs = affinity, n_jobs
         self.tol, self.max_iter, self.n_steps = tol, max_iter, n_steps
@@ -126,32 +127,33 @@ class Propagation(ClassifierMixin, BaseEstimator, Method):
         threads = thread_count(self.n_jobs)
         y = without_column_axis(y)
         if self.affinity == "knn":
-            self.X_ = self._vectors(X, reset=True)
+            self.X_ = self._validate_vectors(X, reset=True)
             labels = as_labels(y, len(self.X_))
-            X = knn_graph(
-                self.X_,
-                self.n_neighbors,
-                metric=self.metric,
-                groups=groups,
-                weights=self.weights,
-                n_jobs=threads,
+            graph = knn_adjacency(
+                self.X_, self.n_neighbors, self.metric, groups, self.weights, threads
             )
+            self.groups_, self._group_of = number_groups(groups, len(self.X_))
         else:
             X = as_sparse(X)
             self.n_features_in_ = X.shape[1]
             labels = as_labels(y, X.shape[0])
-        self.groups_, self._group_of = number_groups(groups, X.shape[0])
-        graph = as_adjacency(X, self._group_of, threads)
+            self.groups_, self._group_of = number_groups(groups, X.shape[0])
+            graph = as_adjacency(X, self._group_of, threads)
+        return self._fit_graph(graph, labels, threads)
+
+    def _fit_graph(self, graph: Adjacency, labels: Labels, threads: int) -> Self:
         self.classes_ = labels.classes
         self._counts = labels.counts(self._group_of, len(self.groups_))
         self._counts[~self._counts.any(axis=1)] = self._counts.sum(axis=0)
         self._propagate(graph, labels, threads)
         if not self.converged_ and self.n_steps is None:
+            from sklearn.exceptions import ConvergenceWarning
+
             warnings.warn(
                 f"{type(self).__name__} stopped after {self.n_iter_} iterations, short of "
                 f"tol={self.tol:g}; raise max_iter or tol.",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
         return self
 
@@ -231,8 +233,11 @@ class Propagation(ClassifierMixin, BaseEstimator, Method):
         return distributions
 
     def _neighbor_scores(self, X: Any, groups: ArrayLike | None) -> tuple[Float64s, Indices | None]:
-        check_is_fitted(self, "transduction_")
-        X = self._vectors(X, reset=False) if self.affinity == "knn" else as_sparse(X)
+        if not hasattr(self, "transduction_"):
+            from sklearn.utils.validation import check_is_fitted
+
+            check_is_fitted(self, "transduction_")
+        X = self._validate_vectors(X, reset=False) if self.affinity == "knn" else as_sparse(X)
         fitted_groups = None if self._group_of is None else self.groups_
         numbers = fitted_group_numbers(groups, X.shape[0], fitted_groups)
         n_fitted = len(self._evidence)
@@ -252,11 +257,6 @@ class Propagation(ClassifierMixin, BaseEstimator, Method):
         check_weights(X)
         totals = X @ np.ones((n_fitted, 1))
         return X @ self._evidence / np.where(totals > 0, totals, 1), numbers
-
-    def _vectors(self, X: Any, *, reset: bool) -> Vectors:
-        # The kernels look for NaN themselves, in a pass that they make anyway.
-        dtypes = [np.float64, np.float32]
-        return validate_data(self, X, reset=reset, dtype=dtypes, order="C", ensure_all_finite=False)
 
     def _check_parameters(self) -> None:
         if self.affinity not in ("knn", "precomputed"):
@@ -290,11 +290,12 @@ class Propagation(ClassifierMixin, BaseEstimator, Method):
             return distances, np.where(found >= 0, rows[found], -1)
 
         distances, indices = fill_by_batch(search, groups, thread_count(self.n_jobs))
-        graph = neighbors_to_graph(distances, indices, weights=self.weights)
-        on_graph = copy(self).set_params(affinity="precomputed")
+        graph, on_graph = neighbors_to_adjacency(distances, indices, self.weights), copy(self)
+        on_graph.groups_, on_graph._group_of = number_groups(groups, len(groups))
 
         def answer(labels: Floats, rows: Indices) -> Verdicts:
-            on_graph.fit(graph, labels, groups)
+            self._check_parameters()
+            on_graph._fit_graph(graph, as_labels(labels, len(labels)), thread_count(self.n_jobs))
             parts = on_graph.label_distributions_, on_graph.transduction_, on_graph.reached_
             return Verdicts._make(part[rows] for part in parts)
 
@@ -307,7 +308,8 @@ class Propagation(ClassifierMixin, BaseEstimator, Method):
         # The probabilities can round away the evidence that decides.
         return verdicts._replace(best=self.predict(vectors, groups))
 
-    def __sklearn_tags__(self) -> Tags:
+    def __sklearn_tags__(self) -> "Tags":
+        load_sklearn()
         tags = super().__sklearn_tags__()
         precomputed = self.affinity == "precomputed"
         tags.input_tags.pairwise = tags.input_tags.sparse = precomputed
@@ -317,7 +319,11 @@ class Propagation(ClassifierMixin, BaseEstimator, Method):
 
 def without_column_axis(y: Any) -> Any:
     """scikit-learn takes one column for classes, with a warning."""
-    return column_or_1d(y, warn=True) if getattr(y, "shape", ())[1:] == (1,) else y
+    if getattr(y, "shape", ())[1:] != (1,):
+        return y
+    from sklearn.utils import column_or_1d
+
+    return column_or_1d(y, warn=True)
 
 
 def with_shared_docs(method: type[MethodT]) -> type[MethodT]:

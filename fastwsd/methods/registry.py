@@ -8,7 +8,7 @@ from fastwsd.errors import InputError
 from fastwsd.methods.base import Method
 from fastwsd.methods.per_group import PerGroup
 
-# Each is imported when it is used, since scikit-learn takes a second to load.
+# Each is imported when it is used, so that it alone pays for what it imports.
 METHODS = {
     "auto": "fastwsd.methods.auto:RidgeMethod",
     "lp": "fastwsd.methods.propagation:LP",

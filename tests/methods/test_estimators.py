@@ -1,5 +1,8 @@
 """The scikit-learn interface of the propagation methods, and what they say to bad input."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -117,3 +120,55 @@ def test_the_default_method_keeps_each_group_to_its_own_classes():
     assert not model.predict_proba(X, [3] * 90)[:, 0].any()
     with pytest.raises(ValueError, match="Group 3 has no label"):
         SmoothedRidge().fit(np.r_[X, X], np.r_[Y, [-1] * 90], groups)
+
+
+def in_a_new_process(code):
+    """After a fit that scikit-learn has had no part in."""
+    start = """
+import pickle, sys
+import numpy as np
+from fastwsd import GRF, LGC
+X, y = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 2
+model = LGC(alpha=0.5).fit(X, y)
+"""
+    done = subprocess.run([sys.executable, "-c", start + code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_fitting_imports_neither_scikit_learn_nor_scipy():
+    in_a_new_process("""
+from fastwsd.methods.examples import Examples
+from fastwsd.methods.registry import as_method
+words = np.zeros(60, int)
+labels = np.eye(2, dtype="f4")[y] * (np.arange(60) < 20)[:, None]
+as_method(GRF(weights="local")).transduce(Examples(X.astype("f4"), labels, words, words))
+assert not {"sklearn", "scipy"} & set(sys.modules)
+pickle.loads(pickle.dumps(model)).predict(X)
+assert "sklearn" not in sys.modules
+""")
+
+
+@pytest.mark.parametrize(
+    "first_use",
+    [
+        "assert repr(model) == 'LGC(alpha=0.5)'",
+        "class Mine(GRF): pass\nassert Mine.get_params",
+        """
+import sklearn
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+search = GridSearchCV(make_pipeline(model), {"lgc__alpha": [0.1, 0.9]}, cv=2).fit(X, y)
+assert search.best_estimator_[-1].alpha in (0.1, 0.9)
+with sklearn.config_context(enable_metadata_routing=True):
+    routed = make_pipeline(model.set_fit_request(groups=True)).fit(X, y, groups=y)
+assert routed[-1].groups_.tolist() == [0, 1]
+""",
+    ],
+    ids=["repr", "subclass", "search"],
+)
+def test_a_model_becomes_scikit_learns_own_when_needed(first_use):
+    in_a_new_process(f"""{first_use}
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+assert isinstance(model, BaseEstimator) and issubclass(GRF, ClassifierMixin)
+assert clone(model).get_params()["alpha"] == 0.5 and 0 <= LGC().fit(X, y).score(X, y) <= 1
+""")

@@ -15,6 +15,7 @@ cdef extern from "<thread>" namespace "std" nogil:
 
 cdef enum:
     ALL_THREADS = -1
+    MAX_RANGES = 64
     CYCLES_PER_THREAD = 150_000  # less work than this does not repay starting a thread
     # What a job loses to each worker that is already running: if its tasks have nothing to do with
     # each other, and if they read what others wrote.
@@ -51,6 +52,14 @@ cdef struct Executor:  # Runs one job's tasks: on a whole pool, or on one of its
     Py_ssize_t stride  # from one thread's scratch buffer to the next's
 
 
+cdef struct Ranges:
+    void* pool
+    Task task
+    void* job
+    Py_ssize_t count, parts
+    atomic[int64_t]* taken  # by range, a cache line apart
+
+
 cdef inline Executor make_executor(ThreadPool pool, int thread, Py_ssize_t scratch_bytes,
                                    Arena arena) except *:
     cdef Py_ssize_t stride = scratch_bytes if thread == ALL_THREADS else 0
@@ -66,6 +75,35 @@ cdef inline int thread_count(const Executor* executor) noexcept nogil:
 cdef inline void parallel_for(const Executor* executor, Task task, void* job,
                               Py_ssize_t count) noexcept nogil:
     (<ThreadPool>executor.pool).run(task, job, count, executor.thread)
+
+
+cdef inline void parallel_for_ranges(const Executor* executor, Task task, void* job,
+                                     Py_ssize_t count) noexcept nogil:
+    """As parallel_for, but each thread first takes a range of its own, the same at every call.
+
+    What a task writes is then in the right cache for the same task of the next call.
+    """
+    cdef Py_ssize_t parts = min(thread_count(executor), count, MAX_RANGES), part
+    if parts < 2:
+        parallel_for(executor, task, job, count)
+        return
+    cdef atomic[int64_t] taken[8 * MAX_RANGES]
+    for part in range(parts):
+        taken[8 * part].store(0)
+    cdef Ranges ranges = Ranges(executor.pool, task, job, count, parts, &taken[0])
+    parallel_for(executor, ranges_task, &ranges, min(thread_count(executor), count))
+
+
+cdef inline void ranges_task(void* job, Py_ssize_t _number, int thread) noexcept nogil:
+    cdef Ranges ranges = (<Ranges*>job)[0]
+    cdef Py_ssize_t turn, part, start, end, number
+    for turn in range(ranges.parts):
+        part = (thread + turn) % ranges.parts
+        start, end = ranges.count * part // ranges.parts, ranges.count * (part + 1) // ranges.parts
+        while start + ranges.taken[8 * part].load() < end:
+            number = start + ranges.taken[8 * part].fetch_add(1)
+            if number < end and not (<ThreadPool>ranges.pool).must_stop(thread):
+                ranges.task(ranges.job, number, thread)
 
 
 cdef inline bint is_stopped(const Executor* executor) noexcept nogil:

@@ -10,7 +10,7 @@ from fastwsd._ext.solver.passes cimport (
     FINISH, HOP_P, HOP_X, JACOBI, MULTIPLY, RESIDUAL, START, UPDATE_P, UPDATE_R, Pass, PassState,
     System, pass_task,
 )
-from fastwsd._ext.threads cimport Executor, is_stopped, parallel_for
+from fastwsd._ext.threads cimport Executor, is_stopped, parallel_for_ranges
 
 
 cdef struct Nodes:
@@ -65,7 +65,7 @@ cdef inline void run_pass(ConjugateGradients* cg, Pass kind, const int64_t* node
     cdef Py_ssize_t chunks = ceil_div(count, CHUNK), chunk, c
     cdef const double* sums
     cg.state.kind, cg.state.nodes, cg.state.count = kind, nodes, count
-    parallel_for(&cg.executor, pass_task, &cg.state, chunks)
+    parallel_for_ranges(&cg.executor, pass_task, &cg.state, chunks)
     if kind not in (RESIDUAL, START, MULTIPLY, UPDATE_R):
         return
     memset(cg.totals, 0, 2 * cg.classes * sizeof(double))

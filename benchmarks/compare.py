@@ -1,9 +1,10 @@
 """Time the kernels beside their peers and print the ratios, as a Markdown table.
 
-python -m benchmarks.compare [--sweep] [--threads N] [--match TEXT]
+python -m benchmarks.compare [--sweep] [--threads N] [--match REGEX]
 """
 
 import argparse
+import re
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -90,10 +91,12 @@ def grouped_search(threads: int, metric: str, source: str) -> Race:
     }
 
 
-def pairwise(threads: int, metric: str, source: str, n: int, two: bool, **shape: Any) -> Race:
+def pairwise(
+    threads: int, metric: str, source: str, n: int, two: bool, rows: int = 0, **shape: Any
+) -> Race:
     from benchmarks.peers import DISTANCES
 
-    X, Y = np.split(workloads.vectors(source, 2 * n, **shape), 2)
+    X, Y = np.split(workloads.vectors(source, (rows or n) + n, **shape), [rows or n])
     ours = timer(fastwsd.pairwise_distances, X, Y if two else None, metric=metric, n_jobs=threads)
     peers = contenders(DISTANCES, X, Y if two else X, metric)
     return ours, {name: timer(peer, X, Y if two else X, metric) for name, peer in peers.items()}
@@ -149,7 +152,10 @@ def sweep(source: str) -> Iterator[Case]:
         *({"n": n, "dim": 32} for n in (50, 200)),
         *({"n": 100_000, "queries": queries} for queries in (1, 20, 100)),
         *({"n": 500, "queries": queries} for queries in (1, 20)),
+        *({"n": 100_000, "queries": queries, "dim": 33} for queries in (1, 20)),
         {"n": 50, "queries": 1000, "k": 1},
+        {"n": 50, "queries": 1000, "k": 1, "dim": 128},
+        {"n": 50, "queries": 4, "k": 50},
         {"n": 100_000, "source": "gaussian", "dim": 64},
         {"dtype": "float64"},
         *({"source": "duplicates", "n": n} for n in (1500, 2000)),
@@ -159,7 +165,13 @@ def sweep(source: str) -> Iterator[Case]:
     for change, m in product(searches, METRICS):
         options = {"source": source, "n": 2000} | change
         yield case(f"k-NN, {m}, {describe(change)}", search, metric=m, **options)
-    matrices: list[dict[str, Any]] = [{"n": 50}, {"n": 200}, {"dim": 33}, {"dtype": "float64"}]
+    matrices: list[dict[str, Any]] = [
+        *({"n": n} for n in (50, 200)),
+        {"dim": 33},
+        {"dtype": "float64"},
+        *({"rows": rows} for rows in (1, 20)),
+        {"source": "near-duplicates"},
+    ]
     for change, m in product(matrices, METRICS):
         options = {"source": source, "n": 1000, "two": True} | change
         yield case(f"pairwise, {m}, {describe(change)}", pairwise, metric=m, **options)
@@ -191,7 +203,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sweep", action="store_true", help="other shapes than the headline ones")
     parser.add_argument("--threads", type=int, help="for fastwsd and the peers alike")
-    parser.add_argument("--match", default="", help="only the cases whose name holds this")
+    parser.add_argument("--match", default="", help="only the cases with this in their name")
     arguments = parser.parse_args()
     threads, source = thread_count(arguments.threads), workloads.default_source()
     torch.set_num_threads(threads)
@@ -199,7 +211,7 @@ def main() -> None:
     print(f"{PATH}, {threads} threads, {source} vectors. * Timed on a share of the queries.\n")
     print("| Work | fastwsd, ms | Fastest peer, ms | Ratio |\n|---|--:|--:|--:|")
     for name, set_up in (sweep if arguments.sweep else headline)(source):
-        if arguments.match in name:
+        if re.search(arguments.match, name):
             own_timer, peer_timers = set_up(threads)
             own, (best, peer) = take_turns(own_timer, peer_timers)
             row = f"| {name} | {own * 1e3:,.2f} | {peer} {best * 1e3:,.2f} | {best / own:.1f}× |"

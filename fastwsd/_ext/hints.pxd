@@ -5,8 +5,8 @@ from fastwsd._ext.simd cimport Vec
 cdef extern from "simd.h" nogil:
     """
     #if defined(__GNUC__) && !defined(__clang__)  // Out of line, it spills every sum.
-    __attribute__((always_inline)) static inline void reduce_four(const Vec<float>*, bool, float*);
-    __attribute__((always_inline)) static inline void reduce_four(const Vec<double>*, bool, double*);
+    __attribute__((always_inline)) static void reduce_four(const Vec<float>*, bool, float*);
+    __attribute__((always_inline)) static void reduce_four(const Vec<double>*, bool, double*);
     #endif
     template <class T> static inline Vec<T> load_once(const T* values) {
         Vec<T> loaded = Vec<T>::load(values);

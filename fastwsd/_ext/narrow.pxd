@@ -31,8 +31,9 @@ cdef struct Narrow:
 
 cdef inline double narrow_cycles(Matrix X, Matrix Y, Metric metric) noexcept:
     cdef double few = min(X.rows, Y.rows), many = max(X.rows, Y.rows)
-    cdef double pair = X.dim / (0.85 * LANES) + 12 if is_squared(metric) else 2.0 * X.dim / LANES + 8
-    return many * (few * pair + X.dim / 6.0 + 20)
+    cdef double registers = X.dim / <double>LANES
+    cdef double pair = 1.2 * registers + 12 if is_squared(metric) else 2 * registers + 8
+    return many * (few * pair + 1.3 * registers + 20)
 
 
 cdef inline bint fill_narrow_matrix(Matrix X, Matrix Y, Metric metric, void* out,
@@ -71,7 +72,7 @@ cdef inline void narrow_task(void* narrow, Py_ssize_t number, int thread) noexce
     cdef Narrow job = shared[0]  # A local copy stays in registers.
     cdef Py_ssize_t start = number * job.task_rows, end = min(start + job.task_rows, job.many.rows)
     cdef Py_ssize_t itemsize = 8 if job.many.is_double else 4, p
-    cdef Py_ssize_t rows = RUN_ROWS if job.many.dim < 128 else BATCH
+    cdef Py_ssize_t rows = RUN_ROWS if job.many.dim < 128 else BATCH  # They must stay in the cache.
     cdef int64_t ids[RUN_ROWS]
     cdef double squares[RUN_ROWS]
     cdef double scales[RUN_ROWS]

@@ -18,7 +18,8 @@ def search(
     """Raises FloatingPointError for unusable values, and TypeError unless X and Q are contiguous
     rows of one width, both float32 or both float64.
 
-    Groups are an order of the rows, which the search may permute, and each group's start in it.
+    Groups are an order of the rows, rising within each group, and each group's start in it.
+    The search may permute it.
     """
 
 def symmetrize(

@@ -1,4 +1,4 @@
-"""Exact k-NN: a search for each group, whole or in slabs. The steps are in knn/."""
+"""Exact k-NN: a search for each group, whole or in slabs, and its graph. The steps are in knn/."""
 
 from libc.stdint cimport int32_t, int64_t
 from libcpp.vector cimport vector
@@ -132,7 +132,7 @@ cdef inline bint prefers_direct(const Shape* shape, Screen screen, max_threads) 
         return direct_cycles(shape) < slab_cycles(shape)
     cdef double direct = direct_cycles(shape), whole = least_cycles(shape)
     if shape.symmetric and whole < 2 * CYCLES_PER_THREAD and whole < direct < 1.6 * whole:
-        # The threads of a direct search share nothing, so they pay on a job too small for a table's.
+        # A direct search's threads share nothing, so they pay on a job too small for a table's.
         return useful_threads(max_threads, direct, HANDOVER_CYCLES) > 1
     return direct < whole
 

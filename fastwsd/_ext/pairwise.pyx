@@ -1,8 +1,8 @@
 """The full matrix of distances, in the precision of the input.
 
 Cosine and Euclidean tiles use ‖u‖² + ‖v‖² − 2u·v on centred rows. Entries where that cancels
-too many digits are computed again from the caller's vectors. The shorter operand is packed whole, and
-the longer a block at a time, which then stays in the cache.
+too many digits are computed again from the caller's vectors. The shorter operand is packed whole,
+and the longer a block at a time, which then stays in the cache.
 """
 
 from libc.math cimport INFINITY
@@ -15,7 +15,7 @@ from fastwsd._ext.narrow cimport fill_narrow_matrix, narrow_cycles
 from fastwsd._ext.numeric cimport ceil_div, real, round_up
 from fastwsd._ext.points cimport (
     CHEBYSHEV, COSINE, MANHATTAN, Frame, Matrix, Metric, Points, allocate_points, as_matrix,
-    centre_frame, compute_norms, compute_row_norms, fit_frame, is_squared, lacks_direction,
+    centre_frame, compute_norms, compute_panel_norms, fit_frame, is_squared, lacks_direction,
     padded_dim, to_frame,
 )
 from fastwsd._ext.simd cimport (
@@ -93,7 +93,8 @@ cdef double tiled_cycles(Matrix X, Matrix Y, bint symmetric) noexcept:
     cdef double pairs = <double>round_up(X.rows, TILE_ROWS) * round_up(Y.rows, PANEL)
     cdef double rows = round_up(X.rows, PANEL) + round_up(Y.rows, PANEL)
     cdef double each = (2 if X.is_double else 1) * (X.dim + 8.0) / (2 * LANES)
-    return 2000 + (0.5 if symmetric else 1) * (pairs * each + rows * (each * LANES + X.dim / 2 + 40))
+    cdef double cycles = pairs * each + rows * (each * LANES + X.dim / 2.0 + 40)
+    return 2000 + (cycles / 2 if symmetric else cycles)
 
 
 cdef bint fill_matrix(Matrix X, Matrix Y, bint symmetric, Metric metric, void* out,
@@ -107,6 +108,7 @@ cdef bint fill_matrix(Matrix X, Matrix Y, bint symmetric, Metric metric, void* o
     job.longer = X if job.longer_is_rows else Y
     cdef Matrix shorter = Y if job.longer_is_rows else X
     job.shorter = allocate_operand(shorter, shorter.rows, metric, arena)
+    # Half as large again as a search's, since the shorter operand is read once for each block.
     job.block = PANEL * block_size(
         ceil_div(job.longer.rows, PANEL), PANEL * dim * itemsize * 2 // 3, pool.size
     )
@@ -220,7 +222,7 @@ cdef void piece_task(void* pairwise, Py_ssize_t number, int thread) noexcept nog
     piece.points.data = job.longer.data + first * job.frame.dim * itemsize
     piece.points.count = min(job.block, job.longer.rows - first)
     for i in range(ceil_div(piece.points.count, PANEL)):
-        if not compute_row_norms(&piece.points, i * PANEL, min((i + 1) * PANEL, piece.points.count)):
+        if not compute_panel_norms(&piece.points, i):
             job.finite = False
             return
         pack_panel(job, &piece, i, thread)

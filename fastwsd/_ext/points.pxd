@@ -274,8 +274,8 @@ cdef inline bint is_valid_square(double square) noexcept nogil:
     return square <= MAX_NORM * MAX_NORM
 
 
-cdef inline void compute_panel_norms(Points* points, Py_ssize_t panel) noexcept nogil:
-    compute_row_norms(points, panel * PANEL, min(points.count, (panel + 1) * PANEL))
+cdef inline bint compute_panel_norms(Points* points, Py_ssize_t panel) noexcept nogil:
+    return compute_row_norms(points, panel * PANEL, min(points.count, (panel + 1) * PANEL))
 
 
 cdef inline void compute_norms(const Executor* executor, Points* first, Points* second,

@@ -1,8 +1,8 @@
 """Ordinary threads that share numbered tasks, for the length of one call.
 
 Starting a thread takes as long as a small job, so a worker that is done waits a moment in its idle
-slot for the next call, and then ends. None ever sleeps or is kept. Calls that follow each other that
-closely share the cost of starting it, so in a loop even small jobs get workers.
+slot for the next call, and then ends. None ever sleeps or is kept. Calls that come so close
+together share the cost of starting it, so in a loop even small jobs get workers.
 """
 
 cimport cython

@@ -21,8 +21,8 @@ from fastwsd.graph.neighbors import kneighbors
 from fastwsd.graph.threads import thread_count
 from fastwsd.graph.vectors import Vectors
 from fastwsd.graph.weights import neighbors_to_adjacency
-from fastwsd.methods.lazy_sklearn import load_sklearn
 from fastwsd.methods.batches import one_blas_thread
+from fastwsd.methods.lazy_sklearn import load_sklearn
 from fastwsd.methods.network import Network
 from fastwsd.methods.registry import METHODS, as_method, method_class
 

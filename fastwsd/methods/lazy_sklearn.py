@@ -6,7 +6,7 @@ Importing scikit-learn takes many times as long as a small `fit`, which uses non
 
 import sys
 import threading
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -35,7 +35,13 @@ class _StandIn:
         return repr(self)
 
 
-class Classifier(_StandIn):
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator as _Base
+else:
+    _Base = _StandIn
+
+
+class Classifier(_Base):
     """``ClassifierMixin`` and ``BaseEstimator``, without their import."""
 
     def _validate_vectors(self, X: Any, *, reset: bool) -> np.ndarray:
@@ -64,7 +70,7 @@ def load_sklearn() -> None:
             _initialise(Classifier)
 
 
-def _initialise(kind: type) -> None:
+def _initialise(kind: Any) -> None:
     """Run the hook that a class statement would have run. It adds `set_fit_request` and its kin."""
     super(kind, kind).__init_subclass__()
     for subclass in kind.__subclasses__():

@@ -92,11 +92,13 @@ cdef inline double direct_cycles(const Shape* shape) noexcept nogil:
     cdef double row = dim / 10 * cache_penalty(shape)
     if shape.metric in (COSINE, CHEBYSHEV):  # Every row's length is taken.
         row += dim / 7 + 8
-    cdef double pair = dim / coordinates_per_cycle(shape, DIRECT) + (3 if shape.queries < 8 else 1.5)
+    cdef double pair = dim / coordinates_per_cycle(shape, DIRECT) + 2.5
+    if shape.metric == CHEBYSHEV:  # Its maxima keep to two of the four units.
+        pair *= 1.2
     cdef double slabs = 1 + points * min(shape.queries, DIRECT_QUERIES) / <double>DIRECT_PAIRS
     cdef double scoring = 450 + 1.5 * dim + (k * (1 + log(slabs)) + 3) * (dim / 3 + 45 + k / 3)
-    cdef Py_ssize_t passes = ceil_div(shape.queries, DIRECT_QUERIES)
-    return points * passes * row + shape.queries * (points * pair + scoring)
+    row += (ceil_div(shape.queries, DIRECT_QUERIES) - 1) * (row + 60)  # Each batch reads it again.
+    return points * row + shape.queries * (points * pair + scoring)
 
 
 cdef inline bint can_use(const Shape* shape, int screen) noexcept nogil:

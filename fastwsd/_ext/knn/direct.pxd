@@ -3,7 +3,7 @@
 
 from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from fastwsd._ext.arena cimport Arena
 from fastwsd._ext.knn.costs cimport DIRECT_QUERIES, Shape
@@ -31,6 +31,12 @@ cdef struct Direct:  # one thread's
     TopK top_k
     double* scratch  # for the stream's copies, and then for a query in float64
     double error  # the most that float32 copies have moved that query and a candidate
+
+
+cdef struct Run:  # of candidates that are the same row
+    const char* row
+    float estimate
+    Py_ssize_t length
 
 
 cdef inline Py_ssize_t padded_pairs(const Shape* slab) noexcept:
@@ -153,8 +159,11 @@ cdef inline bint score_within(Direct* direct, Py_ssize_t query, float* estimates
     cdef int32_t keys[MAX_SORTED]
     cdef float thresholds[PANEL]
     cdef float threshold
-    cdef Py_ssize_t width = direct.stream.width, start = 0, count, place, c
+    cdef Py_ssize_t width = direct.stream.width, k = direct.top_k.output.out.k
+    cdef Py_ssize_t start = 0, count, place, c
     cdef uint64_t hits
+    cdef Run run = Run(NULL, NAN, 0)
+    cdef float estimate
     while start < width:
         threshold = min(highest_estimate(direct, direct.top_k.limit[query]), max_estimate)
         for c in range(PANEL):
@@ -166,13 +175,28 @@ cdef inline bint score_within(Direct* direct, Py_ssize_t query, float* estimates
                 place = start + lowest_bit(hits)
                 hits &= hits - 1
                 neighbor = id_in_slab(&direct.stream, place)
-                keys[count] = make_key(estimates[place], MAX_SORTED, <int32_t>count)
-                candidates[count], estimates[place] = neighbor, NAN
-                count += neighbor != own
+                estimate, estimates[place] = estimates[place], NAN
+                # Ties go by index and ids only rise, so k equal rows shut out all later ones.
+                if neighbor == own or extend_run(&run, &direct.batch, neighbor, estimate) > k:
+                    continue
+                keys[count] = make_key(estimate, MAX_SORTED, <int32_t>count)
+                candidates[count] = neighbor
+                count += 1
             start += PANEL
         if not score_in_order(direct, query, keys, candidates, count):
             return False
     return True
+
+
+cdef inline Py_ssize_t extend_run(Run* run, const Points* points, int64_t candidate,
+                                  float estimate) noexcept nogil:
+    """How many candidates in a row, with this one, have been the same."""
+    cdef Py_ssize_t size = points.dim * (8 if points.is_double else 4)
+    cdef const char* row = points.data + candidate * size
+    if estimate != run.estimate or memcmp(row, run.row, size):
+        run[0] = Run(row, estimate, 0)
+    run.length += 1
+    return run.length
 
 
 cdef inline bint score_in_order(Direct* direct, Py_ssize_t query, int32_t* keys,

@@ -4,6 +4,7 @@
 # no copy leaves the cache. A slab starts from the distances found so far, and its neighbours are
 # merged into the result. A few rows are one slab, which the queries go through in batches.
 
+from libc.math cimport ceil
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
@@ -62,13 +63,14 @@ cdef inline bint search_slabs(Request request, vector[Subproblem]& groups, Neigh
     """False if a vector is not finite."""
     cdef bint direct = request.screen == DIRECT
     cdef Subproblem group
-    cdef double cycles = 0
+    cdef double cycles = 0, share
     for group in groups:
-        cycles += direct_cycles(&group.shape) if direct else slab_cycles(&group.shape)
+        cycles += group_cycles(&group.shape, direct)
     cdef ThreadPool pool = ThreadPool(max_threads, cycles, HANDOVER_CYCLES)
     cdef vector[Subproblem] parts, partial
     for group in groups:
-        split_group(parts, partial, group, direct, &out, ceil_div(pool.size, groups.size()))
+        share = group_cycles(&group.shape, direct) / cycles
+        split_group(parts, partial, group, direct, &out, <Py_ssize_t>ceil(share * pool.size))
     cdef Py_ssize_t complete = parts.size(), max_pairs = 0, max_found = 0
     for group in partial:
         parts.push_back(group)
@@ -93,6 +95,10 @@ cdef inline bint search_slabs(Request request, vector[Subproblem]& groups, Neigh
     with pool, nogil:
         pool.run(slab_task, &slabs, parts.size(), ALL_THREADS)
     return slabs.finite
+
+
+cdef inline double group_cycles(const Shape* shape, bint direct) noexcept:
+    return direct_cycles(shape) if direct else slab_cycles(shape)
 
 
 cdef inline Py_ssize_t even_share(Py_ssize_t total, Py_ssize_t most, Py_ssize_t threads,

@@ -78,10 +78,7 @@ cdef class ThreadPool:
     def __enter__(self):
         cdef int thread
         for thread in range(1, self.size):
-            try:
-                if not change_slot(thread, WAITING, <size_t><void*>self):
-                    start_thread(worker_loop, <void*>self, thread)
-            except RuntimeError:
+            if not summon_worker(<void*>self, thread):
                 break  # The system has no more threads; those we have take every task.
             self.workers.fetch_add(1)
         return self
@@ -169,9 +166,24 @@ cdef inline bint pass_turn(int* turns) noexcept nogil:
     return True
 
 
+cdef bint summon_worker(void* pool, int thread) except -1:
+    if change_slot(thread, WAITING, <size_t>pool):
+        return True
+    # A new thread finds its pool in the slot too, so that a short call need not wait for it.
+    cdef bint has_slot = change_slot(thread, EMPTY, <size_t>pool)
+    try:
+        start_thread(worker_loop, <void*>NULL if has_slot else pool, thread)
+    except RuntimeError:
+        change_slot(thread, <size_t>pool, EMPTY)
+        return False
+    return True
+
+
 cdef void worker_loop(void* pool, int thread) noexcept nogil:
     cdef bint is_waiting
     cdef int turns
+    if not pool:
+        pool = wait_for_pool(thread)
     while pool:
         turns = 0
         while not (<ThreadPool>pool).closed.load():
@@ -186,7 +198,7 @@ cdef inline bint change_slot(int thread, size_t old, size_t new) noexcept nogil:
 
 
 cdef void* wait_for_pool(int thread) noexcept nogil:
-    """From a slot that this thread has set to WAITING. NULL if no pool comes."""
+    """From the slot that this thread holds. NULL if no pool comes."""
     cdef int turns = 0
     cdef double deadline = monotonic() + WAITING_SECONDS
     while idle_slots[thread].load() == WAITING:

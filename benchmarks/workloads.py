@@ -98,4 +98,4 @@ def small_graphs() -> tuple[list[tuple[csr_array, np.ndarray]], csr_array, np.nd
 if __name__ == "__main__":
     data = Path(os.environ["FASTWSD_DATA"])
     instances = [instance for corpus in CORPORA for instance in fastwsd.read(data / corpus)]
-    np.save(sys.argv[1], fastwsd.encode(instances[:30_000], "google-bert/bert-base-uncased"))
+    np.save(sys.argv[1], fastwsd.encode(instances[:30_000], "base")[:, :768])

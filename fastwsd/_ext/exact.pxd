@@ -5,13 +5,12 @@
 
 from libc.math cimport INFINITY, sqrt
 
-from fastwsd._ext.hints cimport load_once
 from fastwsd._ext.numeric cimport real
 from fastwsd._ext.points cimport (
     BATCH, CHEBYSHEV, COSINE, MANHATTAN, Metric, Points, fold_one, fold_row, is_squared,
     lacks_direction, load_doubles, padded_dim, row_at, scale_at,
 )
-from fastwsd._ext.simd cimport LANES, One, Two, Vec, reduce_four
+from fastwsd._ext.simd cimport LANES, One, Two, Vec, load_once, reduce_four
 from fastwsd._ext.tiles cimport (
     AbsDiffs, Fold, MaxAbsDiff, Products, SquaredDiffs, fold, merge_folds,
 )

@@ -11,9 +11,8 @@ from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport nth_element
 
 from fastwsd._ext.arena cimport Arena
-from fastwsd._ext.hints cimport load_once
 from fastwsd._ext.numeric cimport MAX_NORM, ceil_div, real
-from fastwsd._ext.simd cimport LANES, PANEL, Vec, reduce_four
+from fastwsd._ext.simd cimport LANES, PANEL, Vec, load_once, reduce_four
 from fastwsd._ext.threads cimport Executor, parallel_for
 from fastwsd._ext.tiles cimport Fold, MaxAbsDiff, Products, SquaredDiffs, fold, merge_folds
 

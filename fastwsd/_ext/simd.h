@@ -4,6 +4,13 @@
 #include <cstdint>
 #include <cstring>
 
+// Out of line, gcc spills every sum.
+#if defined(__GNUC__)
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
+#else
+#define ALWAYS_INLINE static inline
+#endif
+
 #ifdef _MSC_VER
 #include <intrin.h>
 static inline int lowest_bit(uint64_t bits) { unsigned long i; _BitScanForward64(&i, bits); return i; }
@@ -137,11 +144,11 @@ static inline Vec<float> load_as_floats(const int32_t* p) { return {X(cvtepi32_p
         for (int i = 1; i < VECTOR_BYTES / 16; i++) parts[0] = JOIN(XMM, s, parts[0], parts[i]); \
         _mm_storeu_##s(out, parts[0]);                                                      \
     }
-static inline void reduce_four(const Vec<float>* four, bool largest, float* out) {
+ALWAYS_INLINE void reduce_four(const Vec<float>* four, bool largest, float* out) {
     auto a = JOIN_ADJACENT(ps, four[0], four[1]), b = JOIN_ADJACENT(ps, four[2], four[3]);
     JOIN_PARTS(__m128, float, ps, JOIN(X, ps, X(shuffle_ps)(a, b, 0x44), X(shuffle_ps)(a, b, 0xEE)), out)
 }
-static inline void reduce_four(const Vec<double>* four, bool largest, double* out) {
+ALWAYS_INLINE void reduce_four(const Vec<double>* four, bool largest, double* out) {
     JOIN_PARTS(__m128d, double, pd, JOIN_ADJACENT(pd, four[0], four[1]), out)
     JOIN_PARTS(__m128d, double, pd, JOIN_ADJACENT(pd, four[2], four[3]), out + 2)
 }
@@ -233,10 +240,10 @@ REAL_VECTOR(double, float64x2_t, 64, WIDEN, NARROW)
 static inline Vec<float> load_as_floats(const int32_t* p) { return {vcvtq_f32_s32(vld1q_s32(p))}; }
 
 #define JOIN(n, a, b) (largest ? vpmaxq_f##n(a, b) : vpaddq_f##n(a, b))
-static inline void reduce_four(const Vec<float>* four, bool largest, float* out) {
+ALWAYS_INLINE void reduce_four(const Vec<float>* four, bool largest, float* out) {
     vst1q_f32(out, JOIN(32, JOIN(32, four[0].v, four[1].v), JOIN(32, four[2].v, four[3].v)));
 }
-static inline void reduce_four(const Vec<double>* four, bool largest, double* out) {
+ALWAYS_INLINE void reduce_four(const Vec<double>* four, bool largest, double* out) {
     for (int i = 0; i < 4; i += 2) vst1q_f64(out + i, JOIN(64, four[i].v, four[i + 1].v));
 }
 
@@ -311,3 +318,12 @@ template <class T, class Width> struct FixedVec {
     FixedVec min(FixedVec b) const BY_PART(r.p[i] = p[i] < b.p[i] ? p[i] : b.p[i])
     FixedVec max(FixedVec b) const BY_PART(r.p[i] = p[i] > b.p[i] ? p[i] : b.p[i])
 };
+
+// As Vec::load, but into a register: the compiler may not load it again for each use.
+template <class T> static inline Vec<T> load_once(const T* values) {
+    Vec<T> loaded = Vec<T>::load(values);
+#if defined(__GNUC__) && defined(__x86_64__)
+    asm("" : "+v"(loaded.v));
+#endif
+    return loaded;
+}

@@ -60,6 +60,8 @@ cdef extern from "simd.h" nogil:
     Vec[float] last_lanes(int count)  # zeros, then `count` ones
 
     # Each one's sum or largest lane, for real T.
+    Vec[float] load_once(const float* values)
+    Vec[double] load_once(const double* values)
     void reduce_four(const Vec[float]* four, bint largest, float* out)
     void reduce_four(const Vec[double]* four, bint largest, double* out)
 

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from fastwsd.graph.adjacency import as_adjacency
 from fastwsd.graph.groups import Indices, Partition
@@ -92,10 +91,10 @@ def _parts(rows: Indices) -> list[Indices]:
 
 def _means(vectors: Floats, numbers: Indices) -> tuple[Indices, Floats, Floats]:
     """The distinct numbers, and the mean and the count of each one's rows."""
-    distinct, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    members = csr_array((np.ones(len(places), np.float32), (places, np.arange(len(places)))))
+    distinct, counts = np.unique(numbers, return_counts=True)
+    sums = np.array([vectors[rows].sum(axis=0) for _, rows in rows_by_group(numbers)])
     sizes = counts.astype(np.float32)[:, None]
-    return distinct, members @ vectors / sizes, sizes
+    return distinct, sums / sizes, sizes
 
 
 def _whitening(space: Space, examples: Examples, threads: int) -> Floats:

@@ -12,6 +12,7 @@ from fastwsd.tagger.batch import MatchedPassage, stack_spans
 from fastwsd.tagger.choosing import choose_spans, least_worth, obey_hints, share_evidence
 from fastwsd.tagger.coverage import Coverage
 from fastwsd.tagger.head import standardised
+from fastwsd.tagger.matching import LexiconMatcher
 from fastwsd.tagger.model_file import TaggerModel
 from fastwsd.tagger.new_senses import NewSenses, Rival
 from fastwsd.tagger.operations import sigmoid
@@ -35,7 +36,7 @@ class DecodedMatch(NamedTuple):
 class Decoder:
     def __init__(self, model: TaggerModel, runtime: Runtime) -> None:
         self.model, self.lexicon, self.runtime = model, model.lexicon, runtime
-        self.scorer = Scorer(model, runtime)
+        self.scorer, self.matcher = Scorer(model, runtime), LexiconMatcher(self.lexicon)
         self.sense_case_biases = model.part("head")["sense_case_biases"].astype(np.float32)
         coverage, new = model.part("coverage"), model.part("new")
         self.coverage = Coverage.of(coverage, self.lexicon) if coverage else None
@@ -103,7 +104,7 @@ class Decoder:
         candidates = np.searchsorted(lexicon.ambiguous_senses, senses[ambiguous])
         logits[ambiguous] += self.model.senses.match(candidates, contexts, owners[ambiguous])
         logits[is_name[owners] & (written == Case.LOWER)] = -np.inf
-        odds = np.exp(logits - np.maximum.reduceat(logits, bounds[:-1])[owners])
+        odds: Float32s = np.exp(logits - np.maximum.reduceat(logits, bounds[:-1])[owners])
         return senses, odds / np.add.reduceat(odds, bounds[:-1])[owners], bounds
 
 

@@ -29,7 +29,7 @@ class Lexicon:
     def __init__(self, arrays: LexiconArrays) -> None:
         self.arrays = arrays
         self.forms = unpack_lines(arrays["forms"])  # Sorted, with a line for each reading.
-        self.form_readings = arrays["form_readings"].cumsum().tolist()
+        self.form_readings = tuple(arrays["form_readings"].cumsum().tolist())
         self.keys = unpack_lines(arrays["keys"])
         self.entry_pos = arrays["entry_pos"]
         self.sense_counts = arrays["sense_counts"].astype(np.int64)
@@ -87,7 +87,7 @@ class Lexicon:
         first = last = bisect_left(self.forms, form)
         while last < len(self.forms) and self.forms[last] == form:
             last += 1
-        return self.form_readings[first:last]
+        return [*self.form_readings[first:last]]
 
     def has_prefix(self, prefix: str) -> bool:
         index = bisect_left(self.forms, prefix)
@@ -160,7 +160,7 @@ class Lexicon:
         return order, np.concatenate([[0], np.bincount(self.synsets).cumsum()])
 
     @cached_property
-    def _capitalised(self) -> list[str]:
+    def _capitalised(self) -> tuple[str, ...]:
         return unpack_lines(self.arrays["capitalised"])
 
     def _written(self, sense: int) -> str:
@@ -171,5 +171,6 @@ def pack_lines(lines: Iterable[str]) -> NDArray[np.uint8]:
     return np.frombuffer("\n".join(lines).encode(), np.uint8)
 
 
-def unpack_lines(array: NDArray[np.uint8]) -> list[str]:
-    return array.tobytes().decode().split("\n")
+def unpack_lines(array: NDArray[np.uint8]) -> tuple[str, ...]:
+    """The garbage collector would walk a list again and again."""
+    return tuple(array.tobytes().decode().split("\n"))

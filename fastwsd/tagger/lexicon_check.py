@@ -23,7 +23,7 @@ def checked_lexicon(arrays: LexiconArrays) -> Lexicon:
     lexicon = Lexicon(arrays)
     senses, synsets = sizes["senses"], sizes["synsets"]
     ensure(len(lexicon.forms) == sizes["readings"], "forms")
-    ensure(lexicon.forms == sorted(lexicon.forms), "forms")
+    ensure(lexicon.forms == tuple(sorted(lexicon.forms)), "forms")
     ensure(len(lexicon.keys) == senses and all(map(SENSE_KEY.fullmatch, lexicon.keys)), "keys")
     ensure(len(unpack_lines(arrays["capitalised"])) == senses, "capitalised")
     ensure(lexicon.sense_counts.all() and lexicon.sense_counts.sum() == senses, "sense_counts")

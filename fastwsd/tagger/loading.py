@@ -1,11 +1,13 @@
 """Opens a model for tagging, and names it so that another process can open the same one."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastwsd._utils.files import StrPath
+from fastwsd.encoders.presets import PRESETS
 from fastwsd.encoders.transformer.adapters import BUNDLED
 from fastwsd.encoders.transformer.encoder import TransformerEncoder
 from fastwsd.errors import ModelError
@@ -29,12 +31,19 @@ class Origin(NamedTuple):
 def open_decoder(
     source: StrPath, precision: str, device: str, n_jobs: int | None
 ) -> tuple[Decoder, Origin]:
-    model = load_model(source)
     options: dict[str, Any] = {"precision": precision, "device": device, "n_jobs": n_jobs}
-    if source in BUNDLED:  # By its name, the adapter need not be read once it is prepared.
-        encoder = TransformerEncoder(**model.about["encoder"], adapter=str(source), **options)
-        runtime = encoder.runtime()
+    if source in BUNDLED:  # Its encoder is known, and can load while the file is read.
+        known = {
+            name: PRESETS[str(source)][name] for name in ("model", "revision", "layers", "adapter")
+        }
+        with ThreadPoolExecutor(1) as pool:
+            reading, encoder = (
+                pool.submit(load_model, source),
+                TransformerEncoder(**known, **options),
+            )
+            runtime, model = encoder.runtime(), reading.result()
     else:
+        model = load_model(source)
         encoder = TransformerEncoder(**model.about["encoder"], **options)
         runtime = encoder.runtime(model.adapter())
     name = str(source if source in BUNDLED else Path(source).resolve())

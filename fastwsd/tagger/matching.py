@@ -1,7 +1,7 @@
 """Finds every word and expression of a sentence that WordNet might mean."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from fastwsd.tagger.lexicon import Lexicon
@@ -54,6 +54,7 @@ PARTICLES = {
     *("up", "down", "in", "out", "on", "off", "over", "away", "back", "through", "around"),
     *("about", "along", "across", "aside", "apart", "together", "forward", "round"),
 }
+REMEMBERED = 20_000  # Look-ups.
 LONGEST_OBJECT = 3  # Words between a verb and its particle.
 
 Openings = list[tuple[str, str]]  # Prefixes of expressions, and what `_look_up` calls `inflected`.
@@ -71,12 +72,10 @@ class Match(NamedTuple):
 
 
 class LexiconMatcher:
-    """Remembers the words that it has seen, so it should be short-lived."""
-
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon = lexicon
-        self.stems = cache(self._stems)
-        self.look_up = cache(self._look_up)
+        self.stems = lru_cache(REMEMBERED)(self._stems)
+        self.look_up = lru_cache(REMEMBERED)(self._look_up)
 
     def matches(self, words: Words) -> Iterator[Match]:
         """In order of their first words."""

@@ -44,7 +44,10 @@ class TaggerModel:
 
     def digest(self) -> str:
         """A checksum of the weights, which tells one trained model from another."""
-        return f"{zlib.crc32(b''.join(a.tobytes() for a in self.arrays.values())):08x}"
+        checksum = 0
+        for array in self.arrays.values():
+            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+        return f"{checksum:08x}"
 
     def part(self, name: str) -> dict[str, NDArray[Any]]:
         """The head's arrays, or those of one of `OPTIONAL`, which may be none."""

@@ -6,17 +6,19 @@ each use is read again without the other.
 
 from collections.abc import Iterator, Sequence
 
+from fastwsd.data.sense_keys import split_key
 from fastwsd.encoders.contexts import STOP_WORDS
 from fastwsd.tagger.batch import MatchedPassage
 from fastwsd.tagger.decoder import DecodedMatch, Decoder
 from fastwsd.tagger.lexicon import Lexicon
 
 REACH = 14  # Words between the uses. Further apart, reading again gains nothing.
+MARGIN = 8  # Words read on a use's far side.
 CLAUSE_OPENERS = {"but", "while", "whereas", "although", "because", "when", ";"}
 OPENERS_AFTER_COMMA = {"and", "so"}
 SENTENCE_ENDS = {".", "!", "?"}
 SHARE_BETWEEN = 2 / 3  # Of the words between two uses in one clause, each is read with so many.
-SURE = 0.95
+SURE, SURE_ACROSS_CLAUSES = 0.95, 0.995
 # With less context a reading is worse, so it must be this sure of another kind of sense.
 SURE_IN_A_CLAUSE = 0.6
 
@@ -24,7 +26,7 @@ SURE_IN_A_CLAUSE = 0.6
 def reread(
     decoder: Decoder, group: Sequence[MatchedPassage], decoded: list[DecodedMatch]
 ) -> list[DecodedMatch]:
-    doubts = dict(_doubts(group, decoded))
+    doubts = dict(_doubts(group, decoded, decoder.lexicon))
     if not doubts:
         return decoded
     parts = [
@@ -44,7 +46,7 @@ def reread(
 
 
 def _doubts(
-    group: Sequence[MatchedPassage], decoded: list[DecodedMatch]
+    group: Sequence[MatchedPassage], decoded: list[DecodedMatch], lexicon: Lexicon
 ) -> Iterator[tuple[int, tuple[tuple[int, int], bool]]]:
     """Rows to read again, each with the bounds to read, and whether those make a clause."""
     latest: dict[tuple[int, int], int] = {}
@@ -58,15 +60,16 @@ def _doubts(
         between = range(left.last + 1, right.first)
         if not 0 < len(between) < REACH or not SENTENCE_ENDS.isdisjoint(forms[n] for n in between):
             continue
-        if forms[left.first].lower() in STOP_WORDS:
-            continue
         cuts = [n for n in between if _opens_clause(forms, n)]
+        is_noun = split_key(lexicon.keys[senses[0]])[1] == "n"
+        if forms[left.first].lower() in STOP_WORDS or not (cuts or is_noun):
+            continue
         kept = round(SHARE_BETWEEN * len(between))
         end, start = (cuts[-1],) * 2 if cuts else (between.start + kept, between.stop - kept)
         for own, bounds in zip(
-            rows, [(left.first - REACH, end), (start, right.last + REACH)], strict=True
+            rows, [(left.first - MARGIN, end), (start, right.last + MARGIN)], strict=True
         ):
-            if cuts or _sureness(decoded[own]) < SURE:
+            if _sureness(decoded[own]) < (SURE_ACROSS_CLAUSES if cuts else SURE):
                 yield own, (bounds, bool(cuts))
 
 

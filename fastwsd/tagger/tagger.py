@@ -28,7 +28,6 @@ from fastwsd.tagger.jobs import (
 )
 from fastwsd.tagger.language import ForeignSentences
 from fastwsd.tagger.loading import Origin, open_decoder, reopen_decoder
-from fastwsd.tagger.matching import LexiconMatcher
 from fastwsd.tagger.repeats import reread
 from fastwsd.tagger.results import TaggedWord
 from fastwsd.tagger.words import split_sentences
@@ -227,7 +226,7 @@ class Tagger:
     def _run(self, jobs: Iterator[TextJob]) -> Iterator[list[TaggedWord | None]]:
         waiting: deque[TextJob] = deque()  # Read to the end, with parts still in the batch.
         parts: list[JobPart] = []
-        size, matcher, sections = 0, LexiconMatcher(self._decoder.lexicon), count()
+        size, matcher, sections = 0, self._decoder.matcher, count()
         reach = self._decoder.model.repeat_reach
         for job in jobs:
             if self._own:
@@ -243,8 +242,7 @@ class Tagger:
                 size += sum(len(words.forms) for words in section)
                 if size >= WORDS_AT_ONCE:
                     yield from self._finish(parts, waiting)
-                    size, matcher = 0, LexiconMatcher(self._decoder.lexicon)
-                    foreign.matcher = matcher
+                    size = 0
             self._report(foreign.found)
             waiting.append(job)
             if len(waiting) >= TEXTS_AT_ONCE:

@@ -9,13 +9,12 @@ from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from fastwsd._ext.exact cimport QueryCount
-from fastwsd._ext.hints cimport load_once
 from fastwsd._ext.numeric cimport ceil_div, real
 from fastwsd._ext.points cimport (
     CHEBYSHEV, COSINE, MANHATTAN, Frame, Points, compute_row_norms, padded_dim, row_at, to_frame,
 )
 from fastwsd._ext.simd cimport (
-    LANES, PANEL, One, Two, Vec, last_lanes, prefetch, reduce_four, transpose_8x4,
+    LANES, PANEL, One, Two, Vec, last_lanes, load_once, prefetch, reduce_four, transpose_8x4,
 )
 from fastwsd._ext.tiles cimport AbsDiffs, Fold, MaxAbsDiff, SquaredDiffs, fold, transpose
 

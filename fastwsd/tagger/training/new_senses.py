@@ -42,7 +42,8 @@ def fit_new_senses(
     for row in np.random.default_rng(0).permutation(len(old.entries)):
         old_rows[lexicon.lemma(2 * old.entries[row])].append(row)
     senses: list[NewSense] = []
-    weights, bounds, forms = [], {}, {}
+    forms: dict[str, tuple[int, int]] = {}
+    weights, bounds = [], {}
     for lemma, own in rows.items():
         labels = [(examples[row].word, examples[row].senses[0]) for row in own]
         new = [label for label in dict.fromkeys(labels) if label[1] != WORDNET]
@@ -61,7 +62,8 @@ def fit_new_senses(
     forms |= bounds  # "mining" is a word of its own before it is a form of "mine".
     logits = INVERSE_TEMPERATURE * np.concatenate(weights)
     vectors = QuantizedVectors.of(logits[:, :-1], logits[:, -1] - INVERSE_TEMPERATURE * THRESHOLD)
-    return vectors._asdict() | {
+    return {
+        **vectors._asdict(),
         "forms": pack_lines(forms),
         "form_senses": np.array([*forms.values()], np.int32),
         "senses": pack_lines(map("\t".join, senses)),

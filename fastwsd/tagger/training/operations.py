@@ -54,7 +54,7 @@ class Trainable(nn.Module):
             axes = [int(sizes.get(axis, axis)) for axis in shape.split()[1:]]
             layer, _, part = name.partition(".")
             if part == "weight":
-                self.add_module(layer, nn.Linear(*axes[::-1], bias=f"{layer}.bias" in shapes))
+                self.add_module(layer, nn.Linear(axes[1], axes[0], bias=f"{layer}.bias" in shapes))
             elif not part:
                 self.register_parameter(name, nn.Parameter(torch.zeros(axes)))
 

@@ -161,7 +161,9 @@ def with_reranker(
     reranker, tallies = fit_reranker(scorer_of(model, device), texts, recipe)
     about = {"corpora": [s.name for s in sources], "passages": recipe.reader_passages}
     about = model.about | {"reader": about | {"seed": recipe.seed}}
-    return TaggerModel(about, model.lexicon, model.arrays | tallies).with_part("reader", reranker)
+    return TaggerModel(about, model.lexicon, {**model.arrays, **tallies}).with_part(
+        "reader", reranker
+    )
 
 
 def with_coverage(
@@ -173,11 +175,13 @@ def with_coverage(
     gloss_encoder = TransformerEncoder(**ENGLISH_SENTENCES, device=device)
     descriptions = describe_synsets(material.glosses, gloss_encoder)
     glossary = Glossary(GLOSSARY)
-    words, expressions = examples_in(glossary), read(EXPRESSIONS)
-    written = [Written.of(scorer, instances) for instances in (words, expressions)]
+    examples = examples_in(glossary)
+    words, expressions = Written.of(scorer, examples), Written.of(scorer, read(EXPRESSIONS))
     with _seeded(recipe):
-        coverage = learn_coverage(corpus, *written, descriptions, lexicon, scorer.runtime.device)
-    new = fit_new_senses(glossary, words, written[0].targets, corpus.tagged, lexicon)
+        coverage = learn_coverage(
+            corpus, words, expressions, descriptions, lexicon, scorer.runtime.device
+        )
+    new = fit_new_senses(glossary, examples, words.targets, corpus.tagged, lexicon)
     return model.with_part("coverage", coverage).with_part("new", new)
 
 

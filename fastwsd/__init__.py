@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from fastwsd.graph.neighbors import kneighbors as kneighbors
     from fastwsd.graph.weights import knn_graph as knn_graph
     from fastwsd.labelling.asking import label as label
+    from fastwsd.labelling.comparing import compare as compare
+    from fastwsd.labelling.discovering import discover as discover
+    from fastwsd.labelling.examples import good_examples as good_examples
     from fastwsd.labelling.finding import find as find
     from fastwsd.labelling.reporting import report as report
     from fastwsd.methods.propagation import GRF as GRF
@@ -40,8 +43,11 @@ _HOMES = {
     "SmoothedRidge": "methods.smoothed_ridge",
     "Tagger": "tagger",
     "WordNetworks": "word_networks",
+    "compare": "labelling.comparing",
+    "discover": "labelling.discovering",
     "encode": "encoders",
     "find": "labelling.finding",
+    "good_examples": "labelling.examples",
     "kneighbors": "graph.neighbors",
     "knn_graph": "graph.weights",
     "label": "labelling.asking",

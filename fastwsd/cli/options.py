@@ -24,6 +24,16 @@ OutputOption = Annotated[
         "JSON Lines in a pipe.",
     ),
 ]
+TableOption = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="OUT", help="A .csv, .tsv, .xlsx or .jsonl file."),
+]
+BY = typer.Option(
+    "--by",
+    metavar="COLUMN",
+    help="The column whose values are compared, such as a year; also the file or folder that "
+    "find recorded.",
+)
 InputsOption = Annotated[
     list[Path] | None,
     typer.Option(

@@ -17,6 +17,7 @@ def report(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT.html", help="The page to write.")
     ],
+    by: Annotated[str | None, options.BY] = None,
     model: learning.ModelOption = None,
     method: learning.Method = "auto",
     senses: SensesTable = None,
@@ -40,5 +41,6 @@ def report(
     wsd = learning.make_disambiguator(
         model, method=method, pos=pos, no_drop=no_drop, language=language, **running
     )
-    report(files, output, wsd, senses=senses, force=force, **options.reading(encoding, column))
+    reading = options.reading(encoding, column)
+    report(files, output, wsd, by=by, senses=senses, force=force, **reading)
     logger.info(f"Wrote {output}. Open it in a browser.")

@@ -45,6 +45,8 @@ OUR_VALUES = {
 }
 # A program's name and its answer, which never stands in given_sense.
 LABELLER, LABELLER_SENSE = "labeller", "labeller_sense"
+CLUSTER = "cluster"  # of `discover`
+CLUSTER_NAME = re.compile(r"(.+)#([1-9]\d{0,2})")
 PLACE_COLUMNS = ("file", "line", "file_start", "file_end", "document")  # of `find`
 OTHER_NAMES_OF_SENSE = {"senses", "label", "labels", "meaning", "sense id", "sense_id", "senseid"}
 MISSING = ("NA", "NaN", "nan", "<NA>")  # as R, NumPy and pandas write an empty cell
@@ -233,9 +235,17 @@ def reserved_among(names: tuple[str, ...]) -> set[str]:
     return {name for name in names if name.strip().lower() in PREDICTION_COLUMNS}
 
 
+def cluster_number(row: Mapping[str, Any]) -> int:
+    """Of the cluster that `discover` put the row in, from 0; or -1."""
+    name = CLUSTER in row and CLUSTER_NAME.fullmatch(cell(row, CLUSTER))
+    return int(name[2]) - 1 if name and fold(name[1]) == fold(cell(row, "word") or name[1]) else -1
+
+
 def notes(row: Mapping[str, Any]) -> Row:
     """The filled cells in a user's own columns."""
     ours = {*KNOWN_COLUMNS, *(PLACE_COLUMNS if "file_start" in row else ())}
+    if cluster_number(row) >= 0:
+        ours.add(CLUSTER)
     cells = without_predictions(row).items()
     return {name: value for name, value in cells if name not in ours and comparable(value)}
 
@@ -252,7 +262,7 @@ def comparable_text(text: str) -> str:
 
 def checksum(row: Mapping[str, Any]) -> str:
     """Of the label, and then of the whole row. The letter keeps it from passing for a number."""
-    names = sorted(row.keys() - {"score", "checksum"})
+    names = sorted(row.keys() - {"score", "checksum", CLUSTER if cluster_number(row) >= 0 else ""})
     cells = "\n".join(f"{name}={text}" for name in names if (text := comparable(row[name])))
     return f"c{label_checksum(row)}{zlib.crc32(cells.encode(errors='replace')):08x}"
 

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from fastwsd.data.cells import cells_of
-from fastwsd.data.documents import COLUMNS_OF_TAG
 from fastwsd.data.formats.key import key_field, read_key_file
 from fastwsd.data.instance import Instance, place
 from fastwsd.data.labels import checksum, comparable, is_our_row, notes
@@ -84,16 +83,19 @@ def loss(old: Instance, new: Instance, columns: Collection[str], *, is_personal:
         return describe(old)
     kept = notes(new.row) if is_personal else {}
     for name, note in notes(old.row).items() if is_personal else ():
-        if name not in columns and comparable(kept.get(name)) != comparable(note):
+        places = name, f"input_{name}"
+        if name not in columns and all(comparable(kept.get(n)) != comparable(note) for n in places):
             return f"{name_of(old)} has {note!r:.60} in the column {name!r}"
     return ""
 
 
-def tagged_losses(sheets: Iterable[Sheet], file: str) -> Iterator[str]:
-    """Of a file that `tag` would replace. Its rows have no place for a person's cells."""
+def derived_losses(
+    sheets: Iterable[Sheet], file: str, columns: Collection[str], kind: str
+) -> Iterator[str]:
+    """Of a file that tags or a summary would replace, which have no place for a person's cells."""
     for sheet in sheets:
-        if not {*sheet.columns} >= COLUMNS_OF_TAG:
-            yield "Its content, which is no output of `tag`."
+        if not {*sheet.columns} >= {*columns}:
+            yield f"Its content, which is no {kind}."
             return
         for line, row in sheet.rows.items():
             if cell(row, "checksum") != checksum(row):

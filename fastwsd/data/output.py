@@ -17,11 +17,12 @@ from fastwsd._utils.files import (
     unless_it_repeats,
 )
 from fastwsd._utils.unpacking import suffix_of
+from fastwsd.data.documents import COLUMNS_OF_TAG
 from fastwsd.data.formats.jsonl import json_lines
 from fastwsd.data.formats.registry import BY_SUFFIX, WRITTEN_SUFFIXES
 from fastwsd.data.instance import Instance, Prediction
 from fastwsd.data.labels import checksum
-from fastwsd.data.losses import OldTable, key_losses, key_of, tagged_losses
+from fastwsd.data.losses import OldTable, derived_losses, key_losses, key_of
 from fastwsd.data.options import DEFAULTS, ReadOptions
 from fastwsd.data.output_rows import TERMINAL, Columns, is_ascii, rows_for
 from fastwsd.data.parts import read_sheets
@@ -38,7 +39,9 @@ from fastwsd.data.sheets import (
 from fastwsd.errors import InputError, OverwriteError
 
 # A sample is some of the instances, which are not known before the work.
-Content = Literal["instances", "sample", "predictions", "tags", "glossary"]
+Content = Literal["instances", "sample", "predictions", "tags", "summary", "glossary"]
+DERIVED = ("tags", "summary")  # Every row has a checksum, and none is a person's.
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
 
 
 def write(
@@ -104,7 +107,7 @@ class Output:
         By default, the files that the instances were read from. If the output is one of them, it
         keeps its rows and its layout.
     columns
-        Those that the rows will have beside the instances' own.
+        Those that the rows will have beside the instances' own. Of a summary, all of them.
 
     Attributes
     ----------
@@ -127,7 +130,9 @@ class Output:
         if path is None:
             self.form = TERMINAL if sys.stdout.isatty() else "jsonl"
             return
-        check_format(path)
+        check_format(
+            path, TABLE_SUFFIXES if content in ("summary", "glossary") else WRITTEN_SUFFIXES
+        )
         if inputs is None:
             instances = list(instances)
             inputs = {instance.file for instance in instances} - {""}
@@ -138,7 +143,7 @@ class Output:
         self._personal: set[tuple[str, str]] = set()
         self._seen = digest_of(Path(path))
         check_overwrite(path, lambda _: self._losses(instances, columns), force=force)
-        if force and self._seen and content != "tags" and self.form != "key":
+        if force and self._seen and content not in DERIVED and self.form != "key":
             with suppress(InputError):  # Keep what can be kept, and know whose the labels are.
                 if not self._losses(instances, columns):
                     return
@@ -150,20 +155,25 @@ class Output:
         predictions: Sequence[Prediction | str] | None = None,
         columns: Columns | None = None,
     ) -> None:
-        rows = rows_for(self.form, instances, predictions, columns)
+        self.write_table(rows_for(self.form, instances, predictions, columns))
+
+    def write_table(
+        self, rows: list[Row], show: Callable[[list[Row]], Iterable[str]] | None = None
+    ) -> None:
+        """To the file, or else as `print_rows` does."""
         if self.path:
             self.write_rows(rows, all_columns(rows), is_ascii(rows))
         else:
-            self.print_rows(rows)
+            self.print_rows(rows, show)
 
     def print_rows(
         self, rows: list[Row], show: Callable[[list[Row]], Iterable[str]] | None = None
     ) -> None:
         """`show` lays them out for a terminal, if they are no instances."""
         if self.form == TERMINAL:
-            from fastwsd.data.terminal import concordance
+            from fastwsd.data.terminal import concordance, table_lines
 
-            lines = (show or concordance)(rows)
+            lines = (show or (table_lines if self.content == "summary" else concordance))(rows)
         else:
             is_utf8 = (sys.stdout.encoding or "utf-8").lower() == "utf-8"
             lines = json_lines(rows, ascii_only=not is_utf8)
@@ -186,7 +196,7 @@ class Output:
             if self._seen and not self.force:
                 rows = list(rows)
                 check_overwrite(self.path, unless_it_repeats(row["line"] for row in rows))
-        elif self.content == "tags" or (self.content == "predictions" and has_checksums):
+        elif self.content in DERIVED or (self.content == "predictions" and has_checksums):
             rows, columns = map(self._with_checksum, rows), [*columns, "checksum"]
         if self.writer.is_edited:
             rows = self._in_the_old_order(list(rows))
@@ -205,11 +215,13 @@ class Output:
             return ["Its content, which is one of the inputs."]
         if self.form == "key":
             return list(key_losses(self.path, instances, predicts=self.content == "predictions"))
-        request = self._request._replace(required=()) if self.content == "tags" else self._request
+        request = self._request._replace(required=()) if self.content in DERIVED else self._request
         try:
             self._old = self.writer.adopt(read_sheets(self.path, request), is_input=self.is_input)
-            if self.content == "tags":
-                lost = list(tagged_losses(self._old, request.file))
+            if self.content in DERIVED:
+                kind = "output of `tag`" if self.content == "tags" else "table of this kind"
+                own = COLUMNS_OF_TAG if self.content == "tags" else columns
+                lost = list(derived_losses(self._old, request.file, own, kind))
                 if self.writer.is_edited and not lost:
                     return ["The sheets, comments or formats that were added to it."]
                 return lost

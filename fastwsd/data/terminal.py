@@ -64,11 +64,15 @@ def show(cell: object) -> str:
     return f"{cell:.2f}" if type(cell) is float else as_text(cell)
 
 
+def table_lines(rows: list[Row]) -> Iterator[str]:
+    return (line.rstrip() + "\n" for line in aligned(rows))
+
+
 def aligned(rows: list[Row]) -> list[str]:
     """The lines of a small table: text to the left of its column, and numbers to the right."""
     columns = []
     for name, first in rows[0].items():
-        cells = [name, *(printable(str(row[name])) for row in rows)]
+        cells = [name, *(printable(show(row[name])) for row in rows)]
         width = max(map(cell_len, cells))
         is_text = isinstance(first, str)
         columns.append([set_cell_size(c, width) if is_text else c.rjust(width) for c in cells])

@@ -15,6 +15,8 @@ from fastwsd.data.labels import DOUBTED_FLAG, FAR_FLAG, ONE_SENSE_FLAG
 from fastwsd.data.output import write
 from fastwsd.data.output_rows import to_rows
 from fastwsd.data.sheets import ENCODER_COLUMN
+from fastwsd.data.tabular import Tabular
+from fastwsd.disambiguator.sense_index import rows_by_word
 from fastwsd.graph.groups import Indices
 from fastwsd.methods.accuracy import Estimate, estimate
 from fastwsd.methods.examples import Flags, Floats
@@ -60,7 +62,7 @@ class WordSummary(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Results:
+class Results(Tabular):
     """A row for each instance.
 
     Attributes
@@ -178,16 +180,17 @@ class Results:
 
     @cached_property
     def words(self) -> dict[str, WordSummary]:
-        rows: dict[str, list[int]] = {}
-        for row, instance in enumerate(self.instances):
-            rows.setdefault(instance.word, []).append(row)
-        return {word: self._summarise(word, np.array(own)) for word, own in rows.items()}
+        rows = rows_by_word(self.instances)
+        return {word: self._summarise(word, own) for word, own in rows.items()}
+
+    @cached_property
+    def calibrated_probabilities(self) -> Floats:
+        """The default method's, by which estimates are made whatever the method."""
+        return self.probabilities if self.calibrated is None else self.calibrated()
 
     @cached_property
     def _chances(self) -> Floats:
-        if self.calibrated is None:
-            return self.scores
-        return self.calibrated()[np.arange(len(self.best)), self.best]
+        return self.calibrated_probabilities[np.arange(len(self.best)), self.best]
 
     def _summarise(self, word: str, rows: Indices) -> WordSummary:
         senses, given = self.senses.get(word, ()), rows[self.given[rows]]

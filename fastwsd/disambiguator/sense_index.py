@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fastwsd.data.instance import Instance
+from fastwsd.graph.groups import Indices
 from fastwsd.methods.examples import Examples, Floats, label_matrix
 
 
@@ -48,3 +49,10 @@ class SenseIndex:
         ]
         labels = np.zeros((len(instances), 0), np.float32)
         return Examples(vectors, labels, np.array(groups, np.int64), np.array(forms, np.int64))
+
+
+def rows_by_word(instances: Sequence[Instance]) -> dict[str, Indices]:
+    rows: dict[str, list[int]] = {}
+    for row, instance in enumerate(instances):
+        rows.setdefault(instance.word, []).append(row)
+    return {word: np.array(own) for word, own in rows.items()}

@@ -2,12 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastwsd.data.glossary import Glossary
 from fastwsd.data.instance import (
     PREDICTED_SOURCES,
     SENSE_SEPARATOR,
@@ -16,16 +14,17 @@ from fastwsd.data.instance import (
     is_output,
     split_senses,
 )
-from fastwsd.data.labels import FAR_FLAG, with_labellers_answer
+from fastwsd.data.labels import FAR_FLAG
 from fastwsd.data.sheets import cell
-from fastwsd.disambiguator.evidence import Entries
 from fastwsd.disambiguator.model import Disambiguator
 from fastwsd.disambiguator.results import FLAG_COLUMN, Results
 from fastwsd.disambiguator.suggesting import make_query_strategies
 from fastwsd.errors import some
 from fastwsd.graph.neighbors import kneighbors
 from fastwsd.graph.threads import thread_count
+from fastwsd.labelling.comparing import compare_results
 from fastwsd.labelling.excerpts import excerpt, origin
+from fastwsd.labelling.fitting import fit_and_encode
 from fastwsd.labelling.layout import lay_out
 from fastwsd.methods.examples import Floats
 from fastwsd.methods.selection import QueryStrategy
@@ -50,18 +49,14 @@ class RowSense(NamedTuple):
 
 
 def describe_words(
-    instances: Sequence[Instance], wsd: Disambiguator, glossary: Glossary | None
+    instances: Sequence[Instance], wsd: Disambiguator, groups: Sequence[str] | None
 ) -> list[dict[str, Any]]:
-    """An entry for each word, in alphabetical order."""
-    wsd, results = copy(wsd), None
-    is_labelled = any(with_labellers_answer(instance).senses for instance in instances)
-    if is_labelled or Entries.of(glossary, [*{instance.word for instance in instances}]).texts:
-        results = wsd.fit(instances, senses=glossary).results_
-        vectors = results.vectors
-        if rest := [row for row, i in enumerate(instances) if i.word not in results.senses]:
-            vectors[rest] = wsd.encode([instances[row] for row in rest])
-    else:
-        vectors = wsd.encode(instances)
+    """An entry for each word, in alphabetical order, or by how much the `groups` differ."""
+    (results, vectors), glossary = fit_and_encode(wsd, instances), wsd.glossary
+    shares = defaultdict(list)
+    if groups:  # Without labels, `fit` says what is missing.
+        for share in compare_results(results or wsd.fit(instances).results_, groups).to_rows():
+            shares[share.pop("word")].append(share)
     labels = Counter((i.word, sense) for i in instances for sense in i.senses)
     entries = []
     for rows, strategy in make_query_strategies(instances, vectors, thread_count(wsd.n_jobs)):
@@ -74,8 +69,9 @@ def describe_words(
             results.senses.get(word, ()) if results else (),
         )
         accuracy = results.words[word].describe_accuracy() if results else "no labels"
-        entries.append({"word": word, "accuracy": accuracy} | entry)
-    return sorted(entries, key=lambda entry: fold(entry["word"]))
+        entries.append({"word": word, "accuracy": accuracy, "shares": shares.get(word, [])} | entry)
+    ranks = {word: rank for rank, word in enumerate(shares)}
+    return sorted(entries, key=lambda one: (ranks.get(one["word"], len(ranks)), fold(one["word"])))
 
 
 def sense_of_row(

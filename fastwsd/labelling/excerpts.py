@@ -2,6 +2,7 @@
 
 from fastwsd.data.instance import Instance, place
 from fastwsd.data.sheets import cell
+from fastwsd.data.terminal import keyword_in_context
 
 
 def excerpt(instance: Instance, reach: int) -> tuple[str, str, str]:
@@ -12,6 +13,11 @@ def excerpt(instance: Instance, reach: int) -> tuple[str, str, str]:
     if len(after) > reach:
         after = after[:reach] + "…"
     return before, instance.target, after
+
+
+def quote(instance: Instance, width: int) -> str:
+    """The marked target on one line of a terminal."""
+    return keyword_in_context(*excerpt(instance, width), width)
 
 
 def origin(instance: Instance) -> str:

@@ -12,15 +12,14 @@ from string import Template
 from typing import Any
 
 from fastwsd._utils.files import StrPath, atomic_write, check_overwrite, unless_it_is
-from fastwsd.corpora.glossaries import open_glossary
-from fastwsd.data.options import ReadOptions
 from fastwsd.data.output import check_format
-from fastwsd.data.reading import read
 from fastwsd.disambiguator.model import Disambiguator
-from fastwsd.errors import InputError
+from fastwsd.labelling.comparing import groups_of
 from fastwsd.labelling.entries import describe_words
+from fastwsd.labelling.fitting import read_for
 
 PAGE = files(__package__) / "page"
+PAGE_SUFFIXES = (".html", ".htm")
 REPORT_POLICY = re.compile(rb"""'unsafe-inline'; script-src 'sha256-[\w+/=]+'">\s*<title>""")
 
 
@@ -29,6 +28,7 @@ def report(
     path: StrPath,
     wsd: Disambiguator | None = None,
     *,
+    by: str | None = None,
     senses: Any = None,
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -45,6 +45,8 @@ def report(
         An ``.html`` file. It holds the passages, so it is as confidential as they are.
     wsd : Disambiguator, optional
         Its encoder and method are used. It need not be fitted, and is left as it is.
+    by : str, optional
+        A column, as for `fastwsd.compare`. The senses' shares in its groups are drawn.
     senses : optional
         A glossary, as for `Disambiguator`. Its definitions are shown too.
     encoding, columns
@@ -56,16 +58,10 @@ def report(
     --------
     >>> report("examples/senses.csv", "report.html")
     """
-    check_format(path, (".html", ".htm"))
+    check_format(path, PAGE_SUFFIXES)
     check_overwrite(path, unless_it_is("report", is_report), force=force)
-    wsd = wsd or Disambiguator()
-    glossary = open_glossary(senses, ReadOptions(encoding, columns, wsd.language)) or wsd.glossary
-    instances = read(
-        instances, senses=glossary, encoding=encoding, columns=columns, language=wsd.language
-    )
-    if not instances:
-        raise InputError("There are no rows to report on. Name a table of occurrences.")
-    words = describe_words(instances, wsd, glossary)
+    wsd, instances = read_for(wsd, instances, senses, encoding, columns)
+    words = describe_words(instances, wsd, None if by is None else groups_of(instances, by))
     with atomic_write(path) as file:
         file.write(render(words, Path(path).stem).encode(errors="replace"))
 

@@ -38,6 +38,17 @@ def cut_passage(text: str, start: int, end: int) -> tuple[str, str, str]:
     return shorten_left(before), one_line(target), shorten_right(after)
 
 
+def cut_sentence(text: str, start: int, end: int) -> tuple[str, str, str]:
+    """The same parts of the one sentence that holds the target."""
+    before, after = (
+        one_line(text[max(0, start - WINDOW) : start]),
+        one_line(text[end : end + WINDOW]),
+    )
+    first = max((stop.end() for stop in SENTENCE_END.finditer(before)), default=0)
+    last = stop.end() if (stop := SENTENCE_END.search(after)) else None
+    return before[first:].lstrip(), one_line(text[start:end]), after[:last].rstrip()
+
+
 def runs_on(line: str, following: str) -> bool:
     """Whether two lines are wrapped prose, and not two records, headings or paragraphs."""
     line, following = line.strip(), following.strip()

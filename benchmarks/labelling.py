@@ -1,10 +1,13 @@
 """How long `label` and `report` take: to the first question, and encoding apart.
 
-python -m benchmarks.labelling
+python -m benchmarks.labelling [--browser]
+
+With --browser, only the editable page is timed, which needs Playwright and Chromium.
 """
 
 import os
 import pty
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,10 +18,22 @@ from pathlib import Path
 import numpy as np
 
 import fastwsd
+from fastwsd.labelling.live import LiveSession
+from fastwsd.labelling.serving import Page, served
 from fastwsd.labelling.session import Session
 
 SENSES = 6
 AXES = np.random.default_rng(0).standard_normal((24, 768), np.float32)
+# From a key to the end of the first frame after the confirmation, in seconds.
+KEY_TO_FRAME = """(key) => new Promise((resolve) => {
+  const [start, message] = [performance.now(), document.getElementById("message")];
+  new MutationObserver((_, observer) => {
+    if (!message.textContent.startsWith("Saved")) return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => resolve((performance.now() - start) / 1000)));
+  }).observe(message, { childList: true });
+  document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+})"""
 READING_SECONDS = 0.3  # before an answer; with many labels, the next row is chosen meanwhile
 
 
@@ -70,6 +85,28 @@ def measure_label(folder: Path) -> None:
         )
 
 
+def measure_browser(folder: Path) -> None:
+    """Until the answer is saved, and the map, the shares and the estimate are drawn anew."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        tab = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        for labels, suffix in (12, "csv"), (200, "csv"), (3000, "csv"), (12, "xlsx"):
+            fastwsd.write(one_word(10_000, labels), path := folder / f"page-{labels}.{suffix}")
+            with served(Page(LiveSession(path, fastwsd.Disambiguator(Clusters()))), "") as address:
+                tab.goto(address)
+                tab.wait_for_selector(".cluster")
+                waits = []
+                for _ in range(15):
+                    tab.wait_for_timeout(1000 * READING_SECONDS)
+                    truth = tab.evaluate("state.chosen.index") % SENSES
+                    waits.append(tab.evaluate(KEY_TO_FRAME, str(truth + 1)))
+            print(
+                f"label --browser 10,000 rows, {labels:,} labelled, {suffix}: "
+                f"median {np.median(waits):.3f} s, longest {max(waits):.3f} s"
+            )
+
+
 def measure_first_question(folder: Path) -> None:
     """From the start of the process, with the real encoder and no cached vector."""
     fastwsd.write(rows := one_word(10_000, 0), path := folder / "uncached.csv")
@@ -108,6 +145,6 @@ def measure_report(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        measure_first_question(Path(name))
-        measure_label(Path(name))
-        measure_report(Path(name))
+        others = measure_first_question, measure_label, measure_report
+        for measure in [measure_browser] if "--browser" in sys.argv else others:
+            measure(Path(name))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fastwsd.labelling.asking import label as label
     from fastwsd.labelling.comparing import compare as compare
     from fastwsd.labelling.discovering import discover as discover
+    from fastwsd.labelling.editor import rename_sense as rename_sense
     from fastwsd.labelling.examples import good_examples as good_examples
     from fastwsd.labelling.finding import find as find
     from fastwsd.labelling.reporting import report as report
@@ -53,6 +54,7 @@ _HOMES = {
     "label": "labelling.asking",
     "pairwise_distances": "graph.distances",
     "read": "data.reading",
+    "rename_sense": "labelling.editor",
     "report": "labelling.reporting",
     "score": "corpora.scoring",
     "write": "data.output",

@@ -1,7 +1,9 @@
 """An instance as a table row. Its fields decide; its own row only says how they were typed."""
 
-from fastwsd.data.instance import UNSURE, Instance, fold, is_output, split_senses
-from fastwsd.data.labels import given_label, is_our_row
+from dataclasses import replace
+
+from fastwsd.data.instance import SENSE_SEPARATOR, UNSURE, Instance, fold, is_output, split_senses
+from fastwsd.data.labels import LABELLER_SENSE, checksum, given_label, is_our_row, typed_cell
 from fastwsd.data.options import OFFSET_COLUMNS
 from fastwsd.data.sheets import Row, cell
 from fastwsd.data.words.targets import locator
@@ -48,3 +50,25 @@ def _with_label(cells: Row, instance: Instance) -> Row:
         cells |= {"predicted": cells["sense"], "score": "", "source": source}
         cells |= {"checksum": ""} if "checksum" in cells else {}
     return cells
+
+
+def with_sense_renamed(instance: Instance, old: str, new: str) -> Instance:
+    """In its label, and in what was predicted for it. The same object if neither has that sense."""
+
+    def renamed(text: str) -> str:
+        senses = split_senses(text)
+        if fold(old) not in map(fold, senses):
+            return text
+        return SENSE_SEPARATOR.join(
+            dict.fromkeys(new if fold(s) == fold(old) else s for s in senses)
+        )
+
+    row = instance.row
+    columns = [LABELLER_SENSE, *(("sense", "predicted", "best_guess") if is_output(row) else ())]
+    cells = {name: renamed(text) for name in columns if (text := typed_cell(row, name))}
+    if cells := {name: text for name, text in cells.items() if text != typed_cell(row, name)}:
+        if cell(row, "checksum") == checksum(row):  # The row is still ours.
+            cells["checksum"] = checksum({**row, **cells})
+        instance = replace(instance, row={**row, **cells})
+    label = renamed(instance.given_sense)
+    return instance if label == instance.given_sense else instance.relabel(label)

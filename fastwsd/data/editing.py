@@ -1,7 +1,7 @@
 """A table that is labelled one answer at a time."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary, finalize
 
 from fastwsd._utils.files import StrPath, atomic_write, check_writable, locked
 from fastwsd.data.cells import cells_of
+from fastwsd.data.formats.base import Writer
 from fastwsd.data.formats.registry import WRITTEN_SUFFIXES, format_of
 from fastwsd.data.glossary import Glossary
 from fastwsd.data.instance import UNSURE, Instance
@@ -17,7 +18,7 @@ from fastwsd.data.options import DEFAULTS, ReadOptions
 from fastwsd.data.output import check_format, encodable
 from fastwsd.data.parts import open_source
 from fastwsd.data.rows import instances_in_parts
-from fastwsd.data.sheets import Request, all_columns
+from fastwsd.data.sheets import Request, Sheet, all_columns
 from fastwsd.errors import InputError
 
 
@@ -54,15 +55,11 @@ class TableFile:
         new_columns: Sequence[str] = (),
     ) -> None:
         self.path, request = Path(path), Request(str(path), options=options)
-        check_format(path, [".txt", *(suffix for suffix in WRITTEN_SUFFIXES if suffix != ".key")])
         check_writable(path)
         real = os.path.realpath(path)
         self._lock = LOCKS[real] = LOCKS.get(real) or Lock(path)
-        with open_source(path, request) as source:
-            self._saved, format_ = source.content, format_of(source)
-            self._writer = format_.make_writer(request.file)
-            parts: Any = format_.read(source)
-            instances = list(instances_in_parts(self._writer.adopt(parts, is_input=True), request))
+        self._saved, self._writer, sheets = open_for_editing(path, request)
+        instances = list(instances_in_parts(sheets, request))
         self.instances: list[Instance] = unify_spellings(
             senses.check(instances) if senses else instances
         )
@@ -77,15 +74,19 @@ class TableFile:
 
     def save(self) -> None:
         """Write the file whole, unless another program has changed it since it was read."""
-        content = self._format()
-        if self.path.read_bytes() != self._saved:
-            raise InputError(
-                f"{self.path} was changed by another program, and was left as it is. "
-                "Close it there and start again."
-            )
-        with atomic_write(self.path) as file:
-            file.write(content)
+        replace_content(self.path, self._saved, content := self._format())
         self._saved = content
+
+    def update(self, changed: Mapping[int, Instance]) -> None:
+        """Replace some of the instances and save, or else leave them all as they were."""
+        before = self.instances
+        if any(before[row] is not instance for row, instance in changed.items()):
+            self.instances = [changed.get(row, instance) for row, instance in enumerate(before)]
+            try:
+                self.save()
+            except BaseException:
+                self.instances = before
+                raise
 
     def _format(self) -> bytes:
         for index, (new, old) in enumerate(zip(self.instances, self._formatted, strict=True)):
@@ -93,3 +94,27 @@ class TableFile:
                 self._formatted[index], self._rows[index] = new, cells_of(new)
         with encodable(self.path):
             return self._writer.rewrite(self._rows, self._columns)
+
+
+def open_for_editing(path: StrPath, request: Request) -> tuple[bytes, Writer, list[Sheet]]:
+    """A table's content, a writer that keeps its layout, and its sheets."""
+    check_format(path, [".txt", *(suffix for suffix in WRITTEN_SUFFIXES if suffix != ".key")])
+    with open_source(path, request) as source:
+        content, format_ = source.content, format_of(source)
+        writer = format_.make_writer(request.file)
+        parts: Any = format_.read(source)
+        return content, writer, list(writer.adopt(parts, is_input=True))
+
+
+def replace_content(path: Path, old: bytes | None, new: bytes | None) -> None:
+    """Unless the file no longer holds `old`. None stands for no file."""
+    if (path.read_bytes() if path.exists() else None) != old:
+        raise InputError(
+            f"{path} was changed by another program, and was left as it is. "
+            "Close it there and start again."
+        )
+    if new is None:
+        path.unlink()
+        return
+    with atomic_write(path) as file:
+        file.write(new)

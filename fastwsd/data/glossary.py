@@ -3,10 +3,11 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastwsd._utils import limits
@@ -44,11 +45,17 @@ class Glossary:
     ----------
     words : list of str
         As they were first spelt.
+    path : Path or None
+        Its file, if it has one, which was read with `options`.
     """
+
+    path: Path | None = None
+    options = DEFAULTS
 
     def __init__(self, source: Any, options: ReadOptions = DEFAULTS) -> None:
         is_file = isinstance(source, str | os.PathLike)
         self.file = str(source) if is_file else IN_MEMORY
+        self.path, self.options = Path(source) if is_file else None, options
         request = Request(self.file, ("word", "sense"), options)
         sheets: Iterable[Sheet]
         sheets = read_sheets(source, request) if is_file else [sheet_in_memory(source, request)]
@@ -93,8 +100,9 @@ class Glossary:
             if unknown:
                 slips.append((instance, unknown[0], listed))
             else:
+                spelt = tuple(listed[fold(sense)] for sense in instance.senses)
                 checked.append(
-                    replace(instance, senses=tuple(listed[fold(s)] for s in instance.senses))
+                    instance if spelt == instance.senses else replace(instance, senses=spelt)
                 )
         if slips:
             raise InputError(
@@ -121,11 +129,12 @@ def entries_in(sheet: Sheet, request: Request) -> Iterator[tuple[str, str, str, 
 
 def text_under(sheet: Sheet, names: tuple[str, ...], row: Row) -> str:
     """The cell in the first of these columns that the sheet has."""
-    columns = (
-        column for name in names for column in sheet.columns if column.strip().lower() == name
-    )
-    text = next((typed_cell(row, column) for column in columns), "")
+    text = typed_cell(row, column_among(sheet.columns, names))
     return "" if text in MISSING else text
+
+
+def column_among(columns: Collection[str], names: tuple[str, ...]) -> str:
+    return next((one for name in names for one in columns if one.strip().lower() == name), "")
 
 
 def located_examples(sheet: Sheet, request: Request) -> defaultdict[int, list[Instance]]:

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from logging.handlers import BufferingHandler
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
 from fastwsd._utils.files import StrPath
-from fastwsd.data.instance import UNSURE
 from fastwsd.disambiguator.model import Disambiguator
 from fastwsd.errors import InputError
-from fastwsd.labelling.keyboard import BACKSPACE, END_OF_INPUT, ENTER, ESCAPE, keyboard
+from fastwsd.labelling.dialogue import Dialogue
+from fastwsd.labelling.keyboard import END_OF_INPUT, keyboard
 from fastwsd.labelling.labellers import Labeller, ask_labeller, name_of
-from fastwsd.labelling.screen import SENSE_KEYS, draw
-from fastwsd.labelling.session import Session, UnlistedSenseError
+from fastwsd.labelling.session import Session
 
 logger = logging.getLogger(__name__)
 
@@ -26,13 +26,15 @@ def label(
     path: StrPath,
     wsd: Disambiguator | None = None,
     *,
+    browser: bool = False,
+    port: int | None = None,
     senses: Any = None,
     labeller: Labeller | None = None,
     budget: int | None = None,
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> int:
-    """Label a table's rows in the terminal, or by a program.
+    """Label a table's rows in the terminal, in a browser, or by a program.
 
     Each answer is saved in the file at once, and the next row is chosen from the answers so far.
 
@@ -42,6 +44,11 @@ def label(
         A table, such as `fastwsd.find`'s rows written to a file.
     wsd : Disambiguator, optional
         Its encoder is used. It need not be fitted.
+    browser : bool
+        Serve an editable report on 127.0.0.1, print its address and open it. The call returns when
+        the page's Finish is pressed, or at an interrupt.
+    port : int, optional
+        The page's. By default any free one.
     senses : optional
         A glossary, as for `Disambiguator`. Its senses get the keys, and no other is accepted.
     labeller : callable, optional
@@ -58,6 +65,18 @@ def label(
     int
         The number of answers given.
     """
+    if port is not None and not browser:
+        raise InputError("A port is for the page. Add --browser (browser=True).")
+    if browser:
+        from fastwsd.labelling.live import LiveSession
+        from fastwsd.labelling.serving import serve
+
+        if labeller is not None or budget is not None:
+            raise InputError("A labeller needs no browser. Give one or the other.")
+        live = LiveSession(path, wsd, senses=senses, encoding=encoding, columns=columns)
+        if not live.words:
+            raise InputError(f"{path} has no rows under its header. Add one for each occurrence.")
+        return serve(live, Path(path).name, port or 0)
     if labeller is not None or budget is not None:
         if not callable(labeller) or not isinstance(budget, Integral) or budget < 0:
             raise InputError("Give both a callable as labeller and a whole number as budget.")
@@ -68,7 +87,7 @@ def label(
         return ask_labeller(session, labeller, budget)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError(
-            "Labelling needs a terminal. Without one, write rows to label with "
+            "Labelling needs a terminal. Without one, add --browser, or write rows to label with "
             f"`fastwsd suggest {path} -n 20 -o sheet.xlsx`."
         )
     session = Session(path, wsd, senses=senses, encoding=encoding, columns=columns)
@@ -86,7 +105,7 @@ def label(
         console.screen() as screen,
     ):
         while not dialogue.is_over:
-            screen.update(draw(session, dialogue.message, dialogue.typed, console))
+            screen.update(dialogue.draw(console))
             dialogue.press(next(keys, END_OF_INPUT))
     return session.answers
 
@@ -103,56 +122,3 @@ def messages_held() -> Iterator[None]:
         ours.handlers, ours.propagate = before
         for record in held.buffer:
             ours.handle(record)
-
-
-class Dialogue:
-    """What each key does."""
-
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.message = ""
-        self.typed: str | None = None  # the name of a sense, while it is being typed
-        self.is_over = False
-
-    def press(self, key: str) -> None:
-        self.message = ""
-        if key == END_OF_INPUT:
-            self.is_over = True
-        elif self.typed is not None:
-            self._type(key, self.typed)
-        elif key == "q":
-            self.is_over = True
-        elif key == "u" or key in BACKSPACE:
-            self.message = "Undone." if self.session.undo() else "There is nothing to undo."
-        elif self.session.current:
-            self._command(key)
-
-    def _command(self, key: str) -> None:
-        senses = dict(zip(SENSE_KEYS, self.session.word.senses, strict=False))
-        if key in senses or key == UNSURE:
-            self._answer(senses.get(key, UNSURE))
-        elif key == "n":
-            self.typed = ""
-        elif key in ("s", " "):
-            self.session.skip()
-            self.message = "Skipped."
-        elif key in ("w", "\t"):
-            self.session.next_word()
-
-    def _type(self, key: str, typed: str) -> None:
-        if key in ENTER or key == ESCAPE:
-            self.typed = None
-            if key in ENTER and typed.strip():
-                self._answer(typed.strip())
-        elif key in BACKSPACE:
-            self.typed = typed[:-1]
-        elif key.isprintable():
-            self.typed = typed + key
-
-    def _answer(self, sense: str) -> None:
-        try:
-            self.session.answer(sense)
-        except UnlistedSenseError as error:
-            self.message = f"Not saved. {error}"
-        else:
-            self.message = f"Saved: {sense}"

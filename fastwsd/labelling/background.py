@@ -52,11 +52,18 @@ class BackgroundEncoding:
         self._orders = {word: _labelled_then_random(own) for word, own in words.items()}
         self._vectors: dict[str, list[Floats]] = {word: [] for word in words}  # in that order
         self._passages: dict[str, list[Floats]] = {word: [] for word in words}  # with a glossary
-        self._entries = entries
         self._evidence: Evidence | None = None
-        self._ready: dict[str, Ready] = {}
         self._error: BaseException | None = None
-        self._is_stopped = False
+        self._start(entries)
+
+    def restart(self, entries: Entries) -> None:
+        """Go on with another glossary. No row is encoded again."""
+        self.stop()
+        self._start(entries)
+
+    def _start(self, entries: Entries) -> None:
+        self._entries, self._is_stopped = entries, False
+        self._ready: dict[str, Ready] = {}
         self._thread = threading.Thread(target=self._run, name="fastwsd encoder")
         self._thread.start()
         try:
@@ -81,6 +88,17 @@ class BackgroundEncoding:
         unasked = (one for one in self._orders[word] if one not in labels and one not in passed)
         return Suggestion(list(islice(unasked, 1)), None)
 
+    def strategy_of(self, word: str) -> QueryStrategy | None:
+        """None until all the word's rows are ready."""
+        if self._error:
+            raise self._error
+        ready = self._ready.get(word)
+        return ready.strategy if ready and len(ready.positions) == len(self._words[word]) else None
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
     def finish(self) -> None:
         """Wait until every row is ready."""
         self._thread.join()
@@ -95,6 +113,11 @@ class BackgroundEncoding:
         started, built = time.monotonic(), 0
         try:
             self._evidence = Evidence.encode(self._entries, self._encoder)
+            if self.done:
+                for word, own in self._vectors.items():
+                    done_ones = [self._words[word][row] for row in self._orders[word][: len(own)]]
+                    self._passages[word] = list(self._passages_of(done_ones))
+                self._ready, built = self._build(), self.done
             while self.done < self.total:
                 if self._is_stopped or not threading.main_thread().is_alive():
                     return
@@ -116,14 +139,16 @@ class BackgroundEncoding:
         )
         batch = list(islice(waiting, min(max(FIRST_ROWS, self.done), ROWS_AT_ONCE)))
         instances = [instance for _, instance in batch]
-        vectors = self._encoder.encode(instances)
-        passages = (
-            self._evidence.definitions.passages(instances) if self._evidence else vectors[:, :0]
-        )
+        vectors, passages = self._encoder.encode(instances), self._passages_of(instances)
         for (word, _), vector, passage in zip(batch, vectors, passages, strict=True):
             self._vectors[word].append(vector)
             self._passages[word].append(passage)
         return len(batch)
+
+    def _passages_of(self, instances: list[Instance]) -> Floats:
+        if self._evidence:
+            return self._evidence.definitions.passages(instances)
+        return np.zeros((len(instances), 0), np.float32)
 
     def _has_focus_grown(self) -> bool:
         """Building anew at each doubling costs at most twice as much as building once."""
@@ -140,6 +165,8 @@ class BackgroundEncoding:
             instances += [self._words[word][position] for position in positions[word]]
             vectors += [own[turn] for turn in turns]
             passages += [self._passages[word][turn] for turn in turns]
+        # Labels come with each question, and those at the start may have been renamed since.
+        instances = [one.relabel("") if one.senses else one for one in instances]
         strategies = make_query_strategies(
             instances, np.array(vectors), self._threads, self._evidence, np.array(passages)
         )

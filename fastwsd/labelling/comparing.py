@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
+from os.path import commonprefix
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -85,9 +86,8 @@ def groups_of(instances: Sequence[Instance], by: str) -> list[str]:
     names = [*dict.fromkeys(name for instance in instances for name in instance.row)]
     if column := by if by in names else next((n for n in names if fold(n) == fold(by)), ""):
         groups = [cell(instance.row, column) for instance in instances]
-    elif by == FOLDER and "file" in names:  # Windows' paths know both separators.
-        files = (cell(instance.row, "file") for instance in instances)
-        groups = [file and PureWindowsPath(file).parent.as_posix() for file in files]
+    elif by == FOLDER and "file" in names:
+        groups = folders_of([cell(instance.row, "file") for instance in instances])
     else:
         listed = ", ".join(names or cells_of(instances[0]))
         raise InputError(f"There is no column {by!r} to compare by. The rows have {listed!r:.500}.")
@@ -100,6 +100,13 @@ def groups_of(instances: Sequence[Instance], by: str) -> list[str]:
         places = some(lacking, "; ", lambda one: one.place)
         logger.warning(f"These rows have no {by!r}, and are not counted: {places}.")
     return groups
+
+
+def folders_of(files: list[str]) -> list[str]:
+    """Without the start that all share, so that ``texts/1990`` is a year."""
+    folders = {file: PureWindowsPath(file).parts[:-1] for file in {*files} - {""}}  # / and \\ alike
+    shared = len(commonprefix([parts[:-1] for parts in folders.values()]))
+    return [file and ("/".join(folders[file][shared:]) or ".") for file in files]
 
 
 def compare_results(results: Results, groups: Sequence[str]) -> Comparison:

@@ -79,12 +79,8 @@ def sense_of_row(
 ) -> RowSense:
     """The row's label, else the prediction in its table, else a new one."""
     if instance.senses and results:
-        guess, chance = results.guesses[row], float(results.scores[row])
-        # A sense's only label cannot be found without itself.
-        has_peers = all(labels[instance.word, sense] > 1 for sense in instance.senses)
-        if has_peers and chance > LEAST_ALTERNATIVE and guess not in instance.senses:
-            return RowSense(instance.senses, "given", alternative=guess, alternative_score=chance)
-        return RowSense(instance.senses, "given")
+        fewest = min(labels[instance.word, sense] for sense in instance.senses)
+        return given(instance.senses, results.guesses[row], float(results.scores[row]), fewest)
     new = RowSense()
     if results:
         sense, guess, score, source = results.predictions[row]
@@ -101,6 +97,13 @@ def sense_of_row(
         cell(cells, FLAG_COLUMN) == FAR_FLAG if FLAG_COLUMN in cells else new.far,
         is_stale=bool(new.guess) and fold(new.guess) != fold(guess),
     )
+
+
+def given(senses: tuple[str, ...], guess: str, chance: float, fewest_labels: int) -> RowSense:
+    """A label, and the held-out guess. A sense's only label cannot be found without itself."""
+    if fewest_labels > 1 and chance > LEAST_ALTERNATIVE and guess not in senses:
+        return RowSense(senses, "given", alternative=guess, alternative_score=chance)
+    return RowSense(senses, "given")
 
 
 def as_score(text: str) -> float | None:
@@ -122,56 +125,53 @@ def describe_word(
     first_senses = [verdict.senses[0] if verdict.senses else "" for verdict in verdicts]
     counts = Counter(first_senses)
     names = sorted({*counts, *definitions}, key=lambda name: (not name, -counts[name], name))
-    numbers = np.array(list(map({name: n for n, name in enumerate(names)}.get, first_senses)))
-    points = lay_out(strategy.features)
+    entry = describe_senses(verdicts, names, definitions, strategy.features)
+    passages = describe_passages(instances, strategy.features)
     neighbors = labelled_neighbors(instances, verdicts, strategy.vectors)
-    senses = [
-        {
-            "name": name,
-            "definition": definitions.get(name, ""),
-            "typical": most_typical(np.flatnonzero(numbers == number), strategy.features),
-        }
-        for number, name in enumerate(names)
-    ]
-    rows = [
-        describe_row(instance, verdict) | {"sense": sense, "x": x, "y": y, "neighbours": nearest}
-        for instance, verdict, sense, (x, y), nearest in zip(
-            instances,
-            verdicts,
-            numbers.tolist(),
-            points.astype(float).round(4).tolist(),
-            neighbors,
-            strict=True,
+    parts = zip(passages, entry["rows"], neighbors, strict=True)
+    rows = [passage | sense | {"neighbours": nearest} for passage, sense, nearest in parts]
+    return entry | {"notes": notes(verdicts, definitions, learnt), "rows": rows}
+
+
+def describe_passages(instances: list[Instance], features: Floats) -> list[dict[str, Any]]:
+    """What no label changes of each row."""
+    points, rows = lay_out(features).astype(float).round(4).tolist(), []
+    for instance, (x, y) in zip(instances, points, strict=True):
+        row = dict(zip(("before", "target", "after"), excerpt(instance, REACH), strict=True))
+        optional = {"id": instance.id, "place": origin(instance)}
+        rows.append(
+            row | {"x": x, "y": y} | {name: text for name, text in optional.items() if text}
         )
+    return rows
+
+
+def describe_senses(
+    verdicts: list[RowSense], names: list[str], definitions: Mapping[str, str], features: Floats
+) -> dict[str, Any]:
+    """The senses in the order of `names`, and what each row has to do with them."""
+    places = {name: number for number, name in enumerate(names)}
+    numbers = [places[verdict.senses[0] if verdict.senses else ""] for verdict in verdicts]
+    members = np.eye(len(names), dtype=np.float32)[numbers]
+    typicality = np.where(members > 0, features @ (members.T @ features).T, -np.inf)
+    typical = np.where(members.any(axis=0), typicality.argmax(axis=0), None).tolist()
+    senses = [
+        {"name": name, "definition": definitions.get(name, ""), "typical": row}
+        for name, row in zip(names, typical, strict=True)
     ]
-    return {"notes": notes(verdicts, definitions, learnt), "senses": senses, "rows": rows}
+    return {"senses": senses, "rows": list(map(describe_verdict, verdicts, numbers))}
 
 
-def describe_row(instance: Instance, verdict: RowSense) -> dict[str, Any]:
-    before, target, after = excerpt(instance, REACH)
-    optional = {
-        "id": instance.id,
-        "place": origin(instance),
-        "guess": "" if verdict.senses else verdict.guess,
-        "far": verdict.far,
-        "alternative": verdict.alternative,
-        "alternative_score": round(verdict.alternative_score, 2),
-    }
-    return {
-        "before": before,
-        "target": target,
-        "after": after,
-        "answer": SENSE_SEPARATOR.join(verdict.senses),
-        "score": verdict.score,
-        "source": verdict.source,
-    } | {name: value for name, value in optional.items() if value}
-
-
-def most_typical(rows: np.ndarray, features: Floats) -> int | None:
-    if not len(rows):
-        return None
-    own = features[rows]
-    return int(rows[np.argmax(own @ own.mean(axis=0))])
+def describe_verdict(verdict: RowSense, sense: int) -> dict[str, Any]:
+    answer = SENSE_SEPARATOR.join(verdict.senses)
+    row = {"sense": sense, "answer": answer, "score": verdict.score, "source": verdict.source}
+    if verdict.guess and not answer:
+        row["guess"] = verdict.guess
+    if verdict.far:
+        row["far"] = True
+    if verdict.alternative:
+        row["alternative"] = verdict.alternative
+        row["alternative_score"] = round(verdict.alternative_score, 2)
+    return row
 
 
 def labelled_neighbors(

@@ -71,18 +71,24 @@ def is_report(path: Path) -> bool:
         return bool(REPORT_POLICY.search(file.read(1000)))
 
 
-def render(words: list[dict[str, Any]], title: str) -> str:
+def render(words: list[dict[str, Any]] | None, title: str) -> str:
+    """Without `words` it is the editable page, which fetches them from its server."""
+
     def part(name: str) -> str:
         return (PAGE / name).read_text("utf-8")
 
-    # The page's policy lets only the script with this hash run, and lets nothing be fetched.
-    script = part("map.js") + part("report.js")
+    # The page's policy lets only the script with this hash run, and lets nothing be fetched
+    # but from the editable page's own server.
+    last = "editor.js" if words is None else "start.js"
+    script = "".join(map(part, ["map.js", "shares.js", "report.js", last]))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     data = json.dumps(words, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     return Template(part("report.html")).substitute(
         title=html.escape(title),
         style=part("report.css"),
         script=script,
+        editor=part("editor.html") if words is None else "",
+        connect="connect-src 'self'; " if words is None else "",
         script_hash=f"sha256-{digest}",
         data=data.replace("<", "\\u003c"),  # Without "<", no text can end the element.
     )

@@ -11,7 +11,9 @@ from rich.rule import Rule
 from rich.text import Text
 
 from fastwsd.data.terminal import printable, shorten
-from fastwsd.labelling.excerpts import excerpt, origin
+from fastwsd.labelling.discovering import Cluster
+from fastwsd.labelling.editor import WordProgress
+from fastwsd.labelling.excerpts import excerpt, origin, quote
 from fastwsd.labelling.session import Session
 
 COMMANDS = {
@@ -19,6 +21,8 @@ COMMANDS = {
     "s": "skip",
     "?": "unsure",
     "u": "undo",
+    "r": "rename",
+    "c": "cluster",
     "w": "next word",
     "q": "quit",
 }
@@ -28,22 +32,37 @@ MOST_PASSAGE_LINES, FEWEST_PASSAGE_LINES = 8, 4
 OTHER_LINES = 8  # the heading, the rules, the passage's origin, the commands and the message
 
 
-def draw(session: Session, message: str, typed: str | None, console: Console) -> RenderableType:
-    """The whole screen. `typed` is the name of a sense so far, while one is being typed."""
+def lines_for_passage(word: WordProgress, console: Console) -> int:
+    """Many senses take lines from the passage, but the first few do not make the screen jump."""
+    spare = console.height - OTHER_LINES - max(8, len(word.senses))
+    return min(MOST_PASSAGE_LINES, max(FEWEST_PASSAGE_LINES, spare))
+
+
+def draw(
+    session: Session,
+    message: str,
+    typed: str | None,
+    console: Console,
+    question: str = "Sense",
+    cluster: Cluster | None = None,
+) -> RenderableType:
+    """The whole screen. `typed` answers `question`. A `cluster` takes the passage's place."""
     width, height = min(console.width, MAX_WIDTH), console.height
-    # Many senses take lines from the passage, but the first few do not make the screen jump.
-    spare = height - OTHER_LINES - max(8, len(session.word.senses))
-    passage_lines = min(MOST_PASSAGE_LINES, max(FEWEST_PASSAGE_LINES, spare))
+    passage_lines = lines_for_passage(session.word, console)
     sense_lines = max(1, height - OTHER_LINES - passage_lines)
     if typed is not None:
-        prompt = Text.assemble(("Sense: ", "bold"), typed, (" ", "reverse"))
+        prompt = Text.assemble((f"{printable(question)}: ", "bold"), typed, (" ", "reverse"))
         prompt.append("  Enter saves, Esc cancels", "dim")
     else:
         prompt = keys(item for item in COMMANDS.items() if item[0] != "w" or session.words[1:])
+    if cluster:
+        shown = typical_uses(session, cluster, width, passage_lines)
+    else:
+        shown = passage(session, width, passage_lines, console)
     body = Group(
         heading(session),
         Rule(style="dim"),
-        *passage(session, width, passage_lines, console),
+        *shown,
         Rule(style="dim"),
         senses(session, width, sense_lines),
         "",
@@ -85,6 +104,15 @@ def passage(session: Session, width: int, height: int, console: Console) -> list
     return [*lines, *blanks, Text(place, "dim")]
 
 
+def typical_uses(session: Session, cluster: Cluster, width: int, height: int) -> list[Text]:
+    uses = session.instances_of(session.word)
+    lines = [Text(quote(uses[row], width)) for row in cluster.typical]
+    for line in lines:
+        line.highlight_regex(r"\[\[.*?\]\]", "bold yellow")
+    title = shorten(printable(f"A sense for these rows of {cluster.describe()}"), width)
+    return [Text(title, "bold"), *lines, *[Text()] * (height - len(lines))]
+
+
 def senses(session: Session, width: int, height: int) -> RenderableType:
     """A line for each sense, with its definition; in columns if they are too many for that."""
     word = session.word
@@ -104,4 +132,4 @@ def senses(session: Session, width: int, height: int) -> RenderableType:
 
 
 def keys(meanings: Iterable[tuple[str, str]]) -> Text:
-    return Text("   ").join(Text.assemble((key, "bold cyan"), " ", name) for key, name in meanings)
+    return Text("  ").join(Text.assemble((key, "bold cyan"), " ", name) for key, name in meanings)

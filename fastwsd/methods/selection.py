@@ -31,6 +31,15 @@ class Suggestion(NamedTuple):
     accuracy: Estimate | None
 
 
+class Evaluation(NamedTuple):
+    """Has a row for each labelled row, which is held out, and then for each unlabelled one."""
+
+    senses: list[str]
+    probabilities: Floats
+    remoteness: Floats
+    accuracy: Estimate | None
+
+
 class WordGlossary(NamedTuple):
     """What a glossary adds to one word's rows, the last of which are its `entries`."""
 
@@ -93,8 +102,9 @@ class QueryStrategy:
         doubt, remoteness = np.ones(len(rows), np.float32), np.zeros(len(rows), np.float32)
         accuracy = None
         if answers or self.glossary.entries:
-            probabilities, remoteness, accuracy = self._evaluate(answers, rows)
-            doubt += LEAST_DOUBT - probabilities.max(axis=1)
+            found = self.evaluate(answers, rows)
+            remoteness, accuracy = found.remoteness[len(answers) :], found.accuracy
+            doubt += LEAST_DOUBT - found.probabilities[len(answers) :].max(axis=1)
         merit = np.sqrt(doubt)
         if not answers:
             merit *= np.linalg.norm(self.features[rows], axis=1) ** TYPICALITY
@@ -113,8 +123,8 @@ class QueryStrategy:
             )
         return Suggestion(known[len(answers) :], accuracy)
 
-    def _evaluate(self, answers: Answers, rows: Indices) -> tuple[Floats, Floats, Estimate | None]:
-        """The probabilities, remoteness and accuracy of some unlabelled `rows`."""
+    def evaluate(self, answers: Answers, rows: Indices) -> Evaluation:
+        """What the default method makes of the labels, and of some unlabelled `rows`."""
         entries, listed, priors = self.glossary
         known = {**answers, **entries}
         senses = list(dict.fromkeys([*listed, *(one for given in known.values() for one in given)]))
@@ -127,15 +137,17 @@ class QueryStrategy:
         novelty, remoteness = Novelty.fit(examples, self.threads)
         probabilities = fit_word(self.features[both], labels, priors).probabilities
         probabilities = novelty.discount(probabilities, remoteness, examples.groups)
-        held_out, _, probabilities = np.split(probabilities, [len(answers), len(known)])
-        of_labels, _, remoteness = np.split(remoteness, [len(answers), len(known)])
-        if not answers:
-            return probabilities, remoteness, None
+        is_use = ~examples.is_entry
+        found = Evaluation(senses, probabilities[is_use], remoteness[is_use], None)
+        if not answers or not len(rows):
+            return found
+        held_out, probabilities = np.split(found.probabilities, [len(answers)])
+        of_labels, remoteness = np.split(found.remoteness, [len(answers)])
         hits = labels[np.arange(len(answers)), held_out.argmax(axis=1)] > 0
         n_unlabelled = len(self.vectors) - len(known)
         chances = probabilities.max(axis=1)
         accuracy = estimate(chances, remoteness, hits, of_labels, len(senses), n_unlabelled)
-        return probabilities, remoteness, accuracy
+        return found._replace(accuracy=accuracy)
 
     def _pick(
         self,

@@ -1,3 +1,8 @@
+// The corners of a disc, a square, a triangle, a diamond and an upturned triangle of like area.
+const SHAPES = [[12, 0, 1], [4, 0.5, 1.25], [3, 0.25, 1.45], [4, 0, 1.25], [3, 0.75, 1.45]].map(([corners, turn, size]) =>
+  Array.from({ length: corners }, (_, corner) => (2 * Math.PI * (corner - turn + (corners === 3 ? 0.5 : 0))) / corners)
+    .map((angle) => [size * Math.cos(angle), size * Math.sin(angle)]));
+
 // The map of one word's occurrences. Rows have x and y between 0 and 1.
 class OccurrenceMap {
   static MARGIN = 18;
@@ -5,7 +10,7 @@ class OccurrenceMap {
 
   constructor(canvas, { onHover, onPick, onRegion }) {
     this.canvas = canvas;
-    this.scene = { rows: [], senses: [] };
+    this.scene = { rows: [], groups: [] };
     let corner = null; // where a drag began
     const boxTo = (event) =>
       corner && Math.hypot(event.offsetX - corner[0], event.offsetY - corner[1]) > 5
@@ -34,10 +39,17 @@ class OccurrenceMap {
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
   }
 
-  // scene: all the rows and senses, the Set of rows that are `listed`, and the `chosen` row.
+  // scene: all the rows, their `groups` (senses or clusters), the Set of rows that are `listed`,
+  // and the `chosen` row.
   show(scene) {
     this.scene = scene;
-    this.draw();
+    this.redraw();
+  }
+
+  // One change of the state shows several scenes, of which only the last is drawn.
+  redraw() {
+    cancelAnimationFrame(this.frame);
+    this.frame = requestAnimationFrame(() => this.draw());
   }
 
   place({ x, y }) {
@@ -65,28 +77,33 @@ class OccurrenceMap {
 
   draw(box) {
     const { canvas } = this;
-    const { rows, senses, listed, chosen } = this.scene;
+    const { rows, groups, listed, chosen } = this.scene;
     [this.width, this.height] = [canvas.clientWidth, canvas.clientHeight];
     canvas.width = this.width * devicePixelRatio;
     canvas.height = this.height * devicePixelRatio;
     const pen = canvas.getContext("2d");
     const { color: ink, backgroundColor: paper } = getComputedStyle(canvas);
     const radius = Math.max(1.4, Math.min(5, 70 / Math.sqrt(rows.length)));
-    const circle = (row, size) => {
+    const groupOf = new Map(groups.flatMap((group) => group.rows.map((row) => [row, group])));
+    const outline = (row, size, shape = SHAPES[0]) => {
+      const [x, y] = this.place(row);
       pen.beginPath();
-      pen.arc(...this.place(row), size, 0, 2 * Math.PI);
+      if (shape === SHAPES[0]) pen.arc(x, y, size, 0, 2 * Math.PI);
+      else for (const [right, down] of shape) pen.lineTo(x + size * right, y + size * down);
+      pen.closePath();
     };
     pen.scale(devicePixelRatio, devicePixelRatio);
 
     // Labelled rows lie on top, unless they are so many that they would hide the rest.
     const labelled = rows.filter((row) => row.given);
-    const linked = chosen ? [chosen, ...chosen.neighbours.map(([index]) => rows[index])] : [];
+    const linked = chosen ? [chosen, ...(chosen.neighbours ?? []).map(([index]) => rows[index])] : [];
     const few = labelled.length <= 300;
     for (const row of few ? [...rows.filter((row) => !row.given), ...labelled] : rows) {
       const sureness = row.given || row.score === null ? 1 : row.score;
       const strength = row.far ? 0.9 : 0.25 + 0.65 * sureness ** 2;
       pen.globalAlpha = listed.has(row) || linked.includes(row) ? strength : 0.1;
-      pen.fillStyle = pen.strokeStyle = row.sense.colour;
+      const { colour, shape } = groupOf.get(row) ?? row.sense;
+      pen.fillStyle = pen.strokeStyle = colour;
       if (row.far) {
         const [[x, y], arm] = [this.place(row), radius + 0.5];
         pen.lineWidth = 1.5;
@@ -94,20 +111,20 @@ class OccurrenceMap {
         pen.stroke(new Path2D(`M${x - arm} ${y + arm}L${x + arm} ${y - arm}`));
         continue;
       }
-      circle(row, row.given && few ? radius + 1.5 : radius);
+      outline(row, row.given && few ? radius + 1.5 : radius, shape);
       pen.fill();
       [pen.strokeStyle, pen.lineWidth] = [ink, few ? 1.2 : 0.4];
       if (row.given) pen.stroke();
     }
 
     pen.globalAlpha = 1;
-    this.nameSenses(pen, senses, ink, paper);
+    this.nameSenses(pen, groups, ink, paper);
     [pen.strokeStyle, pen.lineWidth] = [ink, 1];
     if (box) pen.strokeRect(...box);
     if (!chosen) return;
     for (const row of linked) pen.stroke(new Path2D(`M${this.place(chosen)}L${this.place(row)}`));
     pen.lineWidth = 2;
-    circle(chosen, radius + 6);
+    outline(chosen, radius + 6);
     pen.stroke();
   }
 

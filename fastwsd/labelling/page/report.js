@@ -1,11 +1,12 @@
 // Users' text reaches the page through `element` and `textContent` only, so it is never markup.
 const byId = (id) => document.getElementById(id);
-const words = JSON.parse(byId("data").textContent);
+const words = [];
 
 const PAGE = 100;
 const LEAST_SURE = 50;
-const COLOURS = ["#2b7bba", "#e08214", "#2a9d6f", "#c8416b", "#8462c4", "#94682f",
-  "#22aec2", "#a3a419", "#e07fc0", "#d2462a", "#52629a", "#6dbb45"];
+// Okabe and Ito's, which colour-blind readers can tell apart, and one more. With the shapes, 35
+// senses look different.
+const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6d31"];
 const GREY = "#918c84";
 const MOST_EXAMPLES = 8; // Of more senses, only the chosen one shows its example.
 const RIGHT_TO_LEFT = /^[\u0590-\u08ff]/;
@@ -40,6 +41,8 @@ const VIEWS = [
 ];
 
 const state = {};
+// Where the editable page adds to the report.
+const hooks = { opened() {}, chosen() {}, suggested() {}, senseTools() {}, groups: () => state.word.senses };
 const collator = new Intl.Collator(undefined, { numeric: true });
 const map = new OccurrenceMap(byId("map"), {
   onHover: showTooltip,
@@ -84,7 +87,9 @@ function remark(row) {
 }
 
 function senseName(sense, name = sense.name) {
-  const swatch = element("span", { className: "swatch", style: `background: ${sense.colour}` });
+  const corners = (sense.shape ?? SHAPES[0]).map(([x, y]) => `${50 + 40 * x}% ${50 + 40 * y}%`);
+  const style = `background: ${sense.colour}; clip-path: polygon(${corners})`;
+  const swatch = element("span", { className: "swatch", style });
   return element("span", { className: "sense" }, swatch, element("bdi", {}, name || "no sense"));
 }
 
@@ -100,33 +105,45 @@ function quote(row, reach = Infinity, className = "") {
   return element("p", { className, dir: "auto" }, before, element("mark", {}, row.target), after);
 }
 
+function look(index) {
+  return { colour: COLOURS[index % COLOURS.length], shape: SHAPES[index % SHAPES.length] };
+}
+
 function linkRowsAndSenses(word) {
   word.senses.forEach((sense, index) => {
-    sense.colour = sense.name ? COLOURS[index] ?? `hsl(${(index * 137) % 360} 45% 52%)` : GREY;
+    Object.assign(sense, sense.name ? look(index) : { colour: GREY, shape: SHAPES[0] });
     sense.typical = word.rows[sense.typical];
     sense.rows = [];
   });
   for (const row of word.rows) {
     row.given = row.source === "given";
+    row.isAnswered = row.given || row.source === "unsure";
     row.sense = word.senses[row.sense];
     row.sense.rows.push(row);
   }
 }
 
-function openWord(word) {
+function showHeader() {
+  const { word } = state;
   const labels = word.rows.filter((row) => row.given).length;
   const accuracy = `estimated accuracy: ${word.accuracy}`;
-  const longest = word.rows.reduce((most, row) => Math.max(most, row.target.length), 4);
   byId("headword").textContent = word.word;
   byId("summary").textContent =
     [counted(word.rows.length, "occurrence"), counted(labels, "label"), accuracy].join(" · ");
   refill("notes", word.notes.map((note) => element("li", {}, note)));
+}
+
+function openWord(word) {
+  const longest = word.rows.reduce((most, row) => Math.max(most, row.target.length), 4);
   document.body.style.setProperty("--target-length", Math.min(longest, 24));
   document.querySelector("table").dir = RIGHT_TO_LEFT.test(word.word) ? "rtl" : "ltr";
   byId("search").value = "";
   list({ word, view: state.view ?? VIEWS[0], sense: null, region: null, column: null, chosen: null });
-  choose(null);
+  showHeader();
+  showShares(word);
   showWords();
+  hooks.opened(word);
+  choose(null);
 }
 
 function showWords() {
@@ -144,11 +161,11 @@ function showWords() {
 
 function showSenses() {
   const { senses, rows: { length: total } } = state.word;
-  refill("senses", senses.map((sense) => {
+  refill("senses", senses.flatMap((sense) => {
     const hasExample = sense.name && sense.typical && (senses.length <= MOST_EXAMPLES || sense === state.sense);
     const labels = counted(sense.rows.filter((row) => row.given).length, "label");
     const figures = `${percent(sense.rows.length / total)} · ${counted(sense.rows.length, "row")} · ${labels}`;
-    return toggle(
+    const button = toggle(
       sense === state.sense,
       () => list({ sense: sense === state.sense ? null : sense }),
       element("div", { className: "heading" }, senseName(sense), element("small", {}, figures)),
@@ -156,6 +173,7 @@ function showSenses() {
       sense.definition && element("p", { dir: "auto" }, sense.definition),
       hasExample && quote(sense.typical, senses.length > 4 ? 35 : 60, "example"),
     );
+    return [button, hooks.senseTools(sense)].filter(Boolean);
   }));
 }
 
@@ -177,7 +195,7 @@ function list(changes) {
     if (name === column) heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
     return heading;
   }));
-  const filters = [sense && `in the sense “${sense.name || "no sense"}”`, region && "in the region of the map",
+  const filters = [sense && `in the sense “${sense.name || "no sense"}”`, region && "in this part of the map",
     query && `with “${query}”`].filter(Boolean);
   byId("status").textContent = `${counted(state.listed.length, "row")} ${filters.join(", ")}`.trim() +
     (state.listed.length ? `. ${view.hint}` : ".");
@@ -223,7 +241,7 @@ function tableRow(row) {
 }
 
 function showMap() {
-  map.show({ ...state.word, listed: new Set(state.listed), chosen: state.chosen });
+  map.show({ rows: state.word.rows, groups: hooks.groups(), listed: new Set(state.listed), chosen: state.chosen });
 }
 
 function showTooltip(row, event) {
@@ -235,16 +253,14 @@ function showTooltip(row, event) {
   tooltip.style.top = `${event.offsetY + 16}px`;
 }
 
-function choose(row) {
-  state.chosen = row;
+function choose(picked) {
+  if (!picked && byId("rows").contains(document.activeElement)) document.activeElement.blur();
+  const row = (state.chosen = picked ?? hooks.suggested());
   byId("rows").querySelector(".chosen")?.classList.remove("chosen");
   byId("rows").children[state.listed.indexOf(row)]?.classList.add("chosen");
   byId("detail").hidden = !row;
   showMap();
-  if (!row) {
-    if (byId("rows").contains(document.activeElement)) document.activeElement.blur();
-    return;
-  }
+  if (!row) return;
   const facts = [row.guess && `best guess ${row.guess}`, row.score !== null && `score ${row.score.toFixed(2)}`, remark(row)];
   byId("passage").replaceChildren(
     element("h2", {}, [row.id, row.place].filter(Boolean).join(" · ")),
@@ -252,9 +268,16 @@ function choose(row) {
     senseName(row.sense, row.answer),
     element("small", {}, ["", ...facts.filter(Boolean)].join(" · ")),
   );
+  showNeighbours(row);
+  hooks.chosen(row);
+}
+
+// The editable page fetches them after the row is shown.
+function showNeighbours({ neighbours }) {
+  map.redraw();
   byId("neighbours").replaceChildren(
-    element("h2", {}, row.neighbours.length ? "Nearest labelled rows" : "No other row is labelled."),
-    ...row.neighbours.map(([index, similarity]) => {
+    element("h2", {}, neighbours?.length === 0 ? "No other row is labelled." : "Nearest labelled rows"),
+    ...(neighbours ?? []).map(([index, similarity]) => {
       const other = state.word.rows[index];
       return element("button", { onclick: () => choose(other) },
         element("div", { className: "heading" },
@@ -267,6 +290,19 @@ function choose(row) {
 
 function openWordOfAddress() {
   openWord(words.find(({ word }) => `#${encodeURIComponent(word)}` === location.hash) ?? words[0]);
+}
+
+function start(entries) {
+  for (const word of entries) words.push(word);
+  words.forEach(linkRowsAndSenses);
+  document.querySelector("nav").hidden = words.length === 1;
+  document.querySelector("main").hidden = false;
+  byId("word-search").hidden = words.length < 15;
+  addEventListener("keydown", ({ key }) => key === "Escape" && !document.querySelector("dialog[open]") && choose(null));
+  addEventListener("hashchange", openWordOfAddress);
+  openWordOfAddress();
+  new IntersectionObserver(([entry]) => entry.isIntersecting && showMore(), { rootMargin: "400px" })
+    .observe(byId("more"));
 }
 
 byId("word-search").oninput = showWords;
@@ -284,12 +320,4 @@ byId("rows").onkeydown = (event) => {
   next.focus({ preventScroll: true });
   next.scrollIntoView({ block: "nearest" });
 };
-addEventListener("keydown", (event) => event.key === "Escape" && choose(null));
-addEventListener("hashchange", openWordOfAddress);
-new IntersectionObserver(([entry]) => entry.isIntersecting && showMore(), { rootMargin: "400px" })
-  .observe(byId("more"));
 
-words.forEach(linkRowsAndSenses);
-document.querySelector("nav").hidden = words.length === 1;
-byId("word-search").hidden = words.length < 15;
-openWordOfAddress();

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -105,7 +105,8 @@ def groups_of(instances: Sequence[Instance], by: str) -> list[str]:
 def folders_of(files: list[str]) -> list[str]:
     """Without the start that all share, so that ``texts/1990`` is a year."""
     folders = {file: PureWindowsPath(file).parts[:-1] for file in {*files} - {""}}  # / and \\ alike
-    shared = len(commonprefix([parts[:-1] for parts in folders.values()]))
+    levels = zip(*(parts[:-1] for parts in folders.values()), strict=False)
+    shared = len([*takewhile(lambda names: len({*names}) == 1, levels)])
     return [file and ("/".join(folders[file][shared:]) or ".") for file in files]
 
 

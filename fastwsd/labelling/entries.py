@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -158,7 +159,7 @@ def describe_senses(
         {"name": name, "definition": definitions.get(name, ""), "typical": row}
         for name, row in zip(names, typical, strict=True)
     ]
-    return {"senses": senses, "rows": list(map(describe_verdict, verdicts, numbers))}
+    return {"senses": senses, "rows": list(map(cache(describe_verdict), verdicts, numbers))}
 
 
 def describe_verdict(verdict: RowSense, sense: int) -> dict[str, Any]:

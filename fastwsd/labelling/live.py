@@ -1,6 +1,7 @@
 """A session as the editable page sees it: every row's sense follows each change."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from fastwsd.labelling.entries import (
 from fastwsd.labelling.session import Session
 from fastwsd.methods.batches import one_blas_thread
 from fastwsd.methods.novelty import FAR
-from fastwsd.methods.selection import Answers, QueryStrategy
+from fastwsd.methods.selection import Answers, Evaluation, QueryStrategy
 
 MOST_LABELS = 250  # that the page learns from. More would keep each answer waiting.
 
@@ -59,6 +60,10 @@ class LiveSession(Session):
             features = self._strategy(word).features[: len(verdicts)]
             entry = describe_senses(verdicts, names, word.senses, features)
         unknown = "all labelled" if len(word.labels) == len(word.rows) else "no labels"
+        if (asked := word.question) is not None:  # It is shown at once, which saves a call.
+            entry["rows"][asked] = entry["rows"][asked] | {
+                "neighbours": self.neighbors(word, asked)
+            }
         return entry | {
             "word": word.name,
             "accuracy": str(word.accuracy or unknown),
@@ -68,7 +73,7 @@ class LiveSession(Session):
 
     def neighbors(self, word: WordProgress, position: int) -> list[tuple[int, float]]:
         """A row's nearest labelled rows, and their cosines."""
-        if not (others := [other for other in word.labels if other != position]):
+        if not (others := [other for other in some_labels(word) if other != position]):
             return []
         vectors, count = self._strategy(word).vectors, min(NEIGHBORS, len(others))
         [distances], [found] = kneighbors(vectors[others], count, queries=vectors[[position]])
@@ -86,21 +91,12 @@ class LiveSession(Session):
         """What is said of each row, and the senses that were learnt."""
         strategy, labels, size = self._strategy(word), some_labels(word), len(word.rows)
         verdicts, learnt, word.accuracy = [RowSense()] * size, [], None
+        counts = word.counts()
         if labels or strategy.glossary.entries:
-            others = np.delete(np.arange(size), [*labels])
-            found, order = strategy.evaluate(labels, others), np.argsort([*labels, *others])
-            learnt, probabilities = found.senses, found.probabilities[order]
+            found = strategy.evaluate(labels)
+            verdicts, learnt = predicted(found, counts)[:size], found.senses
             word.accuracy = found.accuracy if len(word.labels) < size else None
-            counts, scores = word.counts(), probabilities.max(axis=1).astype(float).round(3)
-            sources = ["propagated" if counts[sense] else "glossary" for sense in learnt]
-            best, far = probabilities.argmax(axis=1), found.remoteness[order] > FAR
-            verdicts = [
-                RowSense((learnt[column],), sources[column], score, learnt[column], is_far)
-                for column, score, is_far in zip(
-                    best.tolist(), scores.tolist(), far.tolist(), strict=True
-                )
-            ]
-        instances, counts = self.instances_of(word), word.counts()
+        instances = self.instances_of(word)
         for position, senses in word.labels.items():
             guess, chance = verdicts[position].guess, verdicts[position].score or 0
             verdicts[position] = given(senses, guess, chance, min(counts[s] for s in senses))
@@ -110,6 +106,19 @@ class LiveSession(Session):
             if with_labellers_answer(instances[position]).unsure:
                 verdicts[position] = verdicts[position]._replace(source="unsure")
         return verdicts, learnt
+
+
+def predicted(found: Evaluation, counts: Counter[str]) -> list[RowSense]:
+    @cache  # Scores are rounded, so few verdicts differ.
+    def verdict(column: int, score: float, is_far: bool) -> RowSense:
+        sense = found.senses[column]
+        return RowSense(
+            (sense,), "propagated" if counts[sense] else "glossary", score, sense, is_far
+        )
+
+    best, scores = found.probabilities.argmax(axis=1), found.probabilities.max(axis=1).astype(float)
+    far = found.remoteness > FAR
+    return list(map(verdict, best.tolist(), scores.round(2).tolist(), far.tolist()))
 
 
 def some_labels(word: WordProgress) -> Answers:

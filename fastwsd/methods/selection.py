@@ -32,7 +32,7 @@ class Suggestion(NamedTuple):
 
 
 class Evaluation(NamedTuple):
-    """Has a row for each labelled row, which is held out, and then for each unlabelled one."""
+    """What the default method makes of some rows. A labelled one is held out."""
 
     senses: list[str]
     probabilities: Floats
@@ -103,8 +103,8 @@ class QueryStrategy:
         accuracy = None
         if answers or self.glossary.entries:
             found = self.evaluate(answers, rows)
-            remoteness, accuracy = found.remoteness[len(answers) :], found.accuracy
-            doubt += LEAST_DOUBT - found.probabilities[len(answers) :].max(axis=1)
+            remoteness, accuracy = found.remoteness[-len(rows) :], found.accuracy
+            doubt += LEAST_DOUBT - found.probabilities[-len(rows) :].max(axis=1)
         merit = np.sqrt(doubt)
         if not answers:
             merit *= np.linalg.norm(self.features[rows], axis=1) ** TYPICALITY
@@ -123,31 +123,33 @@ class QueryStrategy:
             )
         return Suggestion(known[len(answers) :], accuracy)
 
-    def evaluate(self, answers: Answers, rows: Indices) -> Evaluation:
-        """What the default method makes of the labels, and of some unlabelled `rows`."""
+    def evaluate(self, answers: Answers, rows: Indices | None = None) -> Evaluation:
+        """Of the labels, the entries and then some unlabelled `rows`; or of every row, in order."""
         entries, listed, priors = self.glossary
         known = {**answers, **entries}
         senses = list(dict.fromkeys([*listed, *(one for given in known.values() for one in given)]))
-        both = np.concatenate([list(known), rows]).astype(np.int64)
-        columns = [[senses.index(sense) for sense in given] for given in known.values()]
-        labels = np.pad(label_matrix(columns, len(senses)), ((0, len(rows)), (0, 0)))
+        # A slice copies no vectors.
+        both = slice(None) if rows is None else np.concatenate([[*known], rows]).astype(np.int64)
+        places = np.array([*known] if rows is None else range(len(known)))
         priors = np.pad(priors[both], ((0, 0), (0, len(senses) - len(listed))))
-        examples = Examples.of_one_word(self.vectors[both], labels, np.zeros_like(both))
-        examples = examples._replace(entries=np.isin(both, list(entries)))
-        novelty, remoteness = Novelty.fit(examples, self.threads)
+        columns = [[senses.index(sense) for sense in given] for given in known.values()]
+        labels, is_entry = np.zeros_like(priors), np.zeros(len(priors), bool)
+        labels[places], is_entry[places[len(answers) :]] = label_matrix(columns, len(senses)), True
+        examples = Examples.of_one_word(self.vectors[both], labels, np.zeros(len(labels), np.int64))
+        novelty, remoteness = Novelty.fit(examples._replace(entries=is_entry), self.threads)
         probabilities = fit_word(self.features[both], labels, priors).probabilities
         probabilities = novelty.discount(probabilities, remoteness, examples.groups)
-        is_use = ~examples.is_entry
-        found = Evaluation(senses, probabilities[is_use], remoteness[is_use], None)
-        if not answers or not len(rows):
-            return found
-        held_out, probabilities = np.split(found.probabilities, [len(answers)])
-        of_labels, remoteness = np.split(found.remoteness, [len(answers)])
-        hits = labels[np.arange(len(answers)), held_out.argmax(axis=1)] > 0
-        n_unlabelled = len(self.vectors) - len(known)
-        chances = probabilities.max(axis=1)
-        accuracy = estimate(chances, remoteness, hits, of_labels, len(senses), n_unlabelled)
-        return found._replace(accuracy=accuracy)
+        accuracy, given, is_open = None, places[: len(answers)], ~examples.labelled
+        if answers and is_open.any():
+            accuracy = estimate(
+                probabilities[is_open].max(axis=1),
+                remoteness[is_open],
+                labels[given, probabilities[given].argmax(axis=1)] > 0,
+                remoteness[given],
+                len(senses),
+                len(self.vectors) - len(known),
+            )
+        return Evaluation(senses, probabilities, remoteness, accuracy)
 
     def _pick(
         self,

@@ -64,8 +64,10 @@ function begin({ words: loaded, keys, version }) {
 function update({ rows, ...changes }) {
   const word = words.find((one) => one.word === changes.word);
   Object.assign(word, changes);
-  word.rows.forEach((row, index) =>
-    Object.assign(row, { guess: "", far: false, alternative: "", neighbours: null }, rows[index]));
+  word.rows.forEach((row, index) => {
+    row.guess = row.far = row.alternative = row.neighbours = null;
+    Object.assign(row, rows[index]);
+  });
   linkRowsAndSenses(word);
   showWords();
   if (word !== state.word) return;

@@ -6,6 +6,7 @@ const SHAPES = [[12, 0, 1], [4, 0.5, 1.25], [3, 0.25, 1.45], [4, 0, 1.25], [3, 0
 // The map of one word's occurrences. Rows have x and y between 0 and 1.
 class OccurrenceMap {
   static MARGIN = 18;
+  static CROWD = 3000; // Of more rows, the points are too small for shapes, which are slow.
   static REACH = 10; // pixels within which the pointer finds a point
 
   constructor(canvas, { onHover, onPick, onRegion }) {
@@ -84,7 +85,6 @@ class OccurrenceMap {
     const pen = canvas.getContext("2d");
     const { color: ink, backgroundColor: paper } = getComputedStyle(canvas);
     const radius = Math.max(1.4, Math.min(5, 70 / Math.sqrt(rows.length)));
-    const groupOf = new Map(groups.flatMap((group) => group.rows.map((row) => [row, group])));
     const outline = (row, size, shape = SHAPES[0]) => {
       const [x, y] = this.place(row);
       pen.beginPath();
@@ -98,23 +98,32 @@ class OccurrenceMap {
     const labelled = rows.filter((row) => row.given);
     const linked = chosen ? [chosen, ...(chosen.neighbours ?? []).map(([index]) => rows[index])] : [];
     const few = labelled.length <= 300;
-    for (const row of few ? [...rows.filter((row) => !row.given), ...labelled] : rows) {
+    const mark = (row, { colour, shape }) => {
       const sureness = row.given || row.score === null ? 1 : row.score;
       const strength = row.far ? 0.9 : 0.25 + 0.65 * sureness ** 2;
       pen.globalAlpha = listed.has(row) || linked.includes(row) ? strength : 0.1;
-      const { colour, shape } = groupOf.get(row) ?? row.sense;
-      pen.fillStyle = pen.strokeStyle = colour;
+      if (rows.length > OccurrenceMap.CROWD && !(row.given && few)) {
+        const [x, y] = this.place(row);
+        pen.fillRect(Math.round(x) - 1, Math.round(y) - 1, 3, 3);
+        return;
+      }
       if (row.far) {
         const [[x, y], arm] = [this.place(row), radius + 0.5];
-        pen.lineWidth = 1.5;
+        [pen.strokeStyle, pen.lineWidth] = [colour, 1.5];
         pen.stroke(new Path2D(`M${x - arm} ${y - arm}L${x + arm} ${y + arm}`));
         pen.stroke(new Path2D(`M${x - arm} ${y + arm}L${x + arm} ${y - arm}`));
-        continue;
+        return;
       }
       outline(row, row.given && few ? radius + 1.5 : radius, shape);
       pen.fill();
       [pen.strokeStyle, pen.lineWidth] = [ink, few ? 1.2 : 0.4];
       if (row.given) pen.stroke();
+    };
+    for (const isOnTop of [false, true]) {
+      for (const group of groups) {
+        pen.fillStyle = group.colour;
+        for (const row of group.rows) if (isOnTop === (few && row.given)) mark(row, group);
+      }
     }
 
     pen.globalAlpha = 1;

@@ -2,7 +2,7 @@
 const byId = (id) => document.getElementById(id);
 const words = [];
 
-const PAGE = 100;
+const PAGE = 60;
 const LEAST_SURE = 50;
 // Okabe and Ito's, which colour-blind readers can tell apart, and one more. With the shapes, 35
 // senses look different.
@@ -200,8 +200,7 @@ function list(changes) {
   byId("status").textContent = `${counted(state.listed.length, "row")} ${filters.join(", ")}`.trim() +
     (state.listed.length ? `. ${view.hint}` : ".");
   byId("clear").hidden = !filters.length;
-  byId("rows").replaceChildren();
-  showMore();
+  showRows();
   showSenses();
   showMap();
 }
@@ -213,20 +212,43 @@ function sorted(rows, key, descending) {
     .map(([, row]) => row);
 }
 
-function showMore() {
-  const shown = byId("rows").children.length;
-  byId("rows").append(...state.listed.slice(shown, shown + PAGE).map(tableRow));
-  byId("more").hidden = shown + PAGE >= state.listed.length;
+// The lines that keep their places stay, and with them the focus and how far the page is scrolled.
+function showRows() {
+  const lines = [...byId("rows").children];
+  const moved = lines.findIndex((line, index) => line.row !== state.listed[index]);
+  for (const line of moved < 0 ? [] : lines.splice(moved)) line.remove();
+  for (const line of lines) {
+    for (const [index, cell] of cellsOf(senseCells(line.row)).entries()) {
+      const old = line.cells[3 + index];
+      if (!old.isEqualNode(cell)) old.replaceWith(cell);
+    }
+  }
+  showMore(Math.max(0, PAGE - lines.length));
 }
 
-function tableRow(row) {
-  const cells = {
-    before: element("bdi", {}, row.before.slice(-120)),
-    target: row.target,
-    after: element("bdi", {}, row.after.slice(0, 120)),
+function showMore(count = PAGE) {
+  const shown = byId("rows").children.length;
+  byId("rows").append(...state.listed.slice(shown, shown + count).map(tableRow));
+  byId("more").hidden = shown + count >= state.listed.length;
+}
+
+function cellsOf(contents) {
+  return Object.entries(contents).map(([className, content]) => element("td", { className }, content));
+}
+
+function senseCells(row) {
+  return {
     answer: senseName(row.sense, row.answer),
     score: row.score?.toFixed(2),
     source: element("span", { className: row.alternative || row.far ? "warning" : "" }, remark(row)),
+  };
+}
+
+function tableRow(row) {
+  const passage = {
+    before: element("bdi", {}, row.before.slice(-120)),
+    target: row.target,
+    after: element("bdi", {}, row.after.slice(0, 120)),
   };
   const onfocus = ({ target }) => {
     choose(row);
@@ -235,8 +257,8 @@ function tableRow(row) {
   };
   return element(
     "tr",
-    { className: row === state.chosen ? "chosen" : "", tabIndex: 0, onfocus },
-    ...Object.entries(cells).map(([className, content]) => element("td", { className }, content)),
+    { className: row === state.chosen ? "chosen" : "", tabIndex: 0, onfocus, row },
+    ...cellsOf({ ...passage, ...senseCells(row) }),
   );
 }
 
@@ -307,7 +329,7 @@ function start(entries) {
 
 byId("word-search").oninput = showWords;
 byId("search").oninput = () => list({});
-byId("more").onclick = showMore;
+byId("more").onclick = () => showMore();
 byId("close").onclick = () => choose(null);
 byId("clear").onclick = () => {
   byId("search").value = "";

@@ -1,7 +1,7 @@
 """The one reader: streams the parts of a file in any format."""
 
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.resources.abc import Traversable
 from typing import Any
@@ -30,6 +30,12 @@ def is_frame(source: Any) -> bool:
     return hasattr(source, "columns") and hasattr(source, "notna")
 
 
+def is_records(source: Any) -> bool:
+    return isinstance(source, Iterable) and not (
+        isinstance(source, dict | bytes) or is_frame(source)
+    )
+
+
 def sheet_in_memory(source: Any, request: Request) -> Sheet:
     """Of a pandas frame, or of dicts."""
     if is_frame(source):
@@ -40,7 +46,7 @@ def sheet_in_memory(source: Any, request: Request) -> Sheet:
             raise request.missing_column([header])
         cells = source.astype(object).where(source.notna(), None).to_numpy().tolist()
         return build_sheet(header, 0, enumerate(cells, 1), request)
-    if not hasattr(source, "__iter__") or isinstance(source, dict | bytes):
+    if not is_records(source):
         raise InputError(f"Cannot read {source!r:.60}. Give a path, a frame or a list of rows.")
     return sheet_of_records(enumerate(source, 1), request)
 

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from fastwsd.data.formats.key import is_key
@@ -13,7 +13,7 @@ from fastwsd.data.key_labels import labelled_by_key
 from fastwsd.data.labels import with_labellers_answer
 from fastwsd.data.merging import merge, unify_spellings
 from fastwsd.data.options import DEFAULTS, ReadOptions
-from fastwsd.data.parts import is_frame, read_parts, sheet_in_memory
+from fastwsd.data.parts import is_records, read_parts, sheet_in_memory
 from fastwsd.data.rows import instances_in_parts, read_instances
 from fastwsd.data.sheets import Kind, Request, Sheet
 from fastwsd.errors import InputError
@@ -93,11 +93,7 @@ def read_source(source: Any, options: ReadOptions = DEFAULTS) -> list[Instance]:
             raise InputError(f"{source} has no rows under its header. Add one for each occurrence.")
         return list(instances_in_parts(parts, request))
     request = Request(IN_MEMORY, options=options)
-    if (
-        isinstance(source, Iterable)
-        and not isinstance(source, dict | bytes)
-        and not is_frame(source)
-    ):
+    if is_records(source):
         source = list(source)
         if all(isinstance(record, Instance) for record in source):
             return source

@@ -333,12 +333,9 @@ class Disambiguator:
         words = {i.word for i in instances if not i.senses and not i.unsure}
         if not (instances := [instance for instance in instances if instance.word in words]):
             return []
-        n_own, vectors = len(instances), self.encode(instances)
-        evidence = None
-        if glossary:
-            evidence = Evidence.encode(
-                Entries.of(glossary, sorted(words)), self.encoder_for(instances)
-            )
+        n_own, encoder = len(instances), self.encoder_for(instances)
+        vectors = self._checked(encoder.encode(instances))
+        evidence = Evidence.encode(Entries.of(glossary, sorted(words)), encoder)
         if self._learnt:
             evidence = evidence or fitted_evidence(instances, self._learnt)
             instances, vectors = with_fitted_labels(
@@ -371,7 +368,9 @@ class Disambiguator:
         -------
         float32 array of shape (n, d)
         """
-        vectors = self.encoder_for(instances).encode(instances)
+        return self._checked(self.encoder_for(instances).encode(instances))
+
+    def _checked(self, vectors: Floats) -> Floats:
         if not self._learnt:
             return vectors
         width = self._learnt.method.examples_.vectors.shape[1]

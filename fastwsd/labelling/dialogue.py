@@ -23,7 +23,8 @@ class Dialogue:
         self.message = ""
         self.typed: str | None = None  # the name of a sense, while it is being typed
         self.is_over = False
-        self._prompt, self._on_enter = "", self._answer
+        self._prompt = ""
+        self._on_enter: Callable[[str], None] = self._answer
         self._clusters: list[Cluster] = []  # that are still to be named, the current one first
         self._shown: list[int] = []  # the current one's rows on the screen
         self._word: WordProgress | None = None

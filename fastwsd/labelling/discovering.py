@@ -66,7 +66,7 @@ class Cluster(NamedTuple):
     def describe(self) -> str:
         known = {None: "", "": ", NEW: no known sense explains it"}
         return (
-            f"{self.name}  {self.share:.0%}, {len(self.rows):,} rows"
+            f"{self.name} {self.share:.0%}, {len(self.rows):,} rows"
             f"{known.get(self.sense, f', known as {self.sense}')}: {', '.join(self.keywords)}"
         )
 
@@ -174,8 +174,8 @@ def discover(
     if k is not None and not (isinstance(k, Integral) and 1 <= k <= MOST_K):
         raise InputError(f"Ask for a whole number of clusters from 1 to {MOST_K}, not {k!r}.")
     wsd, instances = read_for(wsd, instances, senses, encoding, columns)
-    results, vectors = fit_and_encode(wsd, instances)
-    settings, clusters = wsd.encoder_for(instances).settings, []
+    results, encoder, vectors = fit_and_encode(wsd, instances)
+    settings, clusters = encoder.settings, []
     for word, rows in rows_by_word(instances).items():
         points = in_sense_space(vectors if len(rows) == len(vectors) else vectors[rows], settings)
         numbers = cluster(points, k, thread_count(wsd.n_jobs))

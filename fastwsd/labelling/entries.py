@@ -53,7 +53,7 @@ def describe_words(
     instances: Sequence[Instance], wsd: Disambiguator, groups: Sequence[str] | None
 ) -> list[dict[str, Any]]:
     """An entry for each word, in alphabetical order, or by how much the `groups` differ."""
-    (results, vectors), glossary = fit_and_encode(wsd, instances), wsd.glossary
+    (results, _, vectors), glossary = fit_and_encode(wsd, instances), wsd.glossary
     shares = defaultdict(list)
     if groups:  # Without labels, `fit` says what is missing.
         for share in compare_results(results or wsd.fit(instances).results_, groups).to_rows():
@@ -154,7 +154,7 @@ def describe_senses(
     numbers = [places[verdict.senses[0] if verdict.senses else ""] for verdict in verdicts]
     members = np.eye(len(names), dtype=np.float32)[numbers]
     typicality = np.where(members > 0, features @ (members.T @ features).T, -np.inf)
-    typical = np.where(members.any(axis=0), typicality.argmax(axis=0), None).tolist()
+    typical = [int(column.argmax()) if column.max() > -np.inf else None for column in typicality.T]
     senses = [
         {"name": name, "definition": definitions.get(name, ""), "typical": row}
         for name, row in zip(names, typical, strict=True)

@@ -103,8 +103,8 @@ def best_sentences(
         sentence = before + target + after
         merit = 1 - place / len(rows) - PER_DOUBT * doubts[row] - flaws(sentence)
         candidates.setdefault(sentence.casefold(), (merit, row, f"{before}[[{target}]]{after}"))
-    merits, own, sentences = zip(*candidates.values(), strict=True)
-    return [(own[i], sentences[i]) for i in diverse(points[[*own]], np.array(merits), count)]
+    merits, own, marked = zip(*candidates.values(), strict=True)
+    return [(own[i], marked[i]) for i in diverse(points[np.array(own)], np.array(merits), count)]
 
 
 def flaws(sentence: str) -> float:

@@ -12,6 +12,7 @@ from fastwsd.data.reading import read
 from fastwsd.disambiguator.evidence import Entries
 from fastwsd.disambiguator.model import Disambiguator
 from fastwsd.disambiguator.results import Results
+from fastwsd.encoders.base import Encoder
 from fastwsd.errors import InputError
 from fastwsd.methods.examples import Floats
 
@@ -37,13 +38,14 @@ def read_for(
 
 def fit_and_encode(
     wsd: Disambiguator, instances: Sequence[Instance]
-) -> tuple[Results | None, Floats]:
-    """The results, unless there is neither a label nor a definition, and every row's vector."""
+) -> tuple[Results | None, Encoder, Floats]:
+    """The results, unless there is neither a label nor a definition; the encoder; the vectors."""
     is_labelled = any(with_labellers_answer(instance).senses for instance in instances)
     if not is_labelled and not Entries.of(wsd.glossary, [*{i.word for i in instances}]).texts:
-        return None, wsd.encode(instances)
+        encoder = wsd.encoder_for(instances)
+        return None, encoder, encoder.encode(instances)
     results = wsd.fit(instances).results_
     vectors = results.vectors
     if rest := [row for row, i in enumerate(instances) if i.word not in results.senses]:
         vectors[rest] = wsd.encode([instances[row] for row in rest])
-    return results, vectors
+    return results, wsd.encoder_, vectors

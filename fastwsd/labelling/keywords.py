@@ -47,7 +47,8 @@ def signed_log_likelihood(inside: Indices, size: int, outside: Indices, rest: in
     """Dunning's G², negative where a word is rarer inside."""
 
     def likelihood(hits: Indices, total: int) -> np.ndarray:
-        return sum(count * np.log(np.maximum(count, 1) / total) for count in (hits, total - hits))
+        counts = np.array([hits, total - hits])
+        return (counts * np.log(np.maximum(counts, 1) / total)).sum(axis=0)
 
     apart = likelihood(inside, size) + likelihood(outside, rest)
     gain = apart - likelihood(inside + outside, size + rest)

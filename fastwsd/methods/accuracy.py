@@ -5,6 +5,7 @@ estimate starts from the rows' calibrated scores, and a beta-binomial regression
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ PER_SPREAD, PER_FEWNESS, LONE_SENSE = 0.87, -0.78, 0.47
 LOG_CERTAINTY, PER_LOG_LABELS, CERTAINTY_PER_SPREAD = 0.9, 0.81, 0.39
 MOST_SPREAD = 0.5
 TAILS = (0.05, 0.95)
+GRID = np.linspace(-14, 14, 2001)
 
 
 class Estimate(NamedTuple):
@@ -28,6 +30,24 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.accuracy:.0%} ({self.low:.0%} to {self.high:.0%})"
+
+
+# SciPy has these three, but importing them would add 0.06 s to every `propagate`.
+def logit(chance: float) -> float:
+    return math.log(chance / (1 - chance))
+
+
+def expit(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2
+
+
+def beta_quantiles(a: float, b: float, levels: Sequence[float]) -> list[float]:
+    """By summing the density of the log-odds, on a grid that widens away from its peak."""
+    grid = math.log(a / b) + min(1, math.sqrt(1 / a + 1 / b)) * np.sinh(GRID)
+    logs = a * grid - (a + b) * np.logaddexp(0, grid)
+    masses = np.exp(logs - logs.max()) * np.cosh(GRID)
+    below = (masses.cumsum() - masses / 2) / masses.sum()
+    return [expit(log_odds) for log_odds in np.interp(levels, below, grid)]
 
 
 def estimate(
@@ -49,8 +69,6 @@ def estimate(
     hits : bool array of shape (labels,)
         Whether each label is found without itself.
     """
-    from scipy.special import betaincinv, expit, logit
-
     n_labels = len(hits)
     # Near 0 for random labels. Chosen ones lie farther from each other than from the other rows.
     ratio = (remoteness_of_labels.mean() + 1e-6) / (remoteness.mean() + 1e-6)
@@ -66,6 +84,6 @@ def estimate(
     certainty = math.exp(LOG_CERTAINTY + CERTAINTY_PER_SPREAD * spread) * n_labels**PER_LOG_LABELS
     # Of few rows, the share that is right also varies by chance.
     certainty = max(n_unlabelled * (certainty + 1) / (n_unlabelled + certainty) - 1, 0.01)
-    low, high = betaincinv(accuracy * certainty, (1 - accuracy) * certainty, TAILS)
+    low, high = beta_quantiles(accuracy * certainty, (1 - accuracy) * certainty, TAILS)
     high = 1 if high > 1 - 0.5 / n_unlabelled else high
     return Estimate(float(accuracy), float(min(low, accuracy)), float(max(high, accuracy)))

@@ -36,7 +36,7 @@ class Shares(NamedTuple):
 def estimate_shares(probabilities: Floats, labels: Floats, groups: Indices) -> Shares:
     """`probabilities` of labelled rows are held out. A row of the group -1 only calibrates."""
     logs = np.log(probabilities.astype(float) / probabilities.sum(axis=1, keepdims=True) + 1e-6)
-    is_labelled, counted = labels.any(axis=1), np.flatnonzero(groups >= 0)
+    is_labelled, counted = labels.sum(axis=1) > 0, np.flatnonzero(groups >= 0)
     # A sense's only label cannot be found without itself, which says nothing of the other rows.
     is_telling = labels @ ((labels > 0).sum(axis=0) > 1) > 0
     calibration, deviations = calibrate(logs[is_telling], labels[is_telling])

@@ -1,4 +1,5 @@
 import random
+import shutil
 import zlib
 
 import numpy as np
@@ -51,3 +52,42 @@ def make_rows():
         ]
 
     return make_rows
+
+
+@pytest.fixture
+def table(tmp_path):
+    def table(rows, name="uses.csv"):
+        fastwsd.write(fastwsd.read(rows), tmp_path / name)
+        return tmp_path / name
+
+    return table
+
+
+@pytest.fixture(
+    scope="module"
+)  # Playwright keeps an event loop running, which others must not see.
+def chromium():
+    playwright = pytest.importorskip("playwright.sync_api")
+    names = ["chromium", "chromium-browser", "google-chrome"]
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("Chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def open_tab(chromium):
+    """Open an address. Its page must log no error, and ask for nothing from anywhere else."""
+    context, faults = chromium.new_context(), []
+
+    def open_tab(address):
+        tab, home = context.new_page(), address.partition("#")[0]
+        tab.on("pageerror", faults.append)
+        tab.on("console", lambda message: faults.append(message.text))
+        tab.on("request", lambda request: request.url == home or faults.append(request.url))
+        tab.goto(address)
+        return tab
+
+    yield open_tab
+    context.close()
+    assert [fault for fault in faults if "ERR_CONNECTION" not in str(fault)] == []

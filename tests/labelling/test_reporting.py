@@ -1,8 +1,6 @@
-import html
 import json
 import re
 import shutil
-import subprocess
 
 import lxml.html
 import numpy as np
@@ -158,72 +156,63 @@ def test_few_or_equal_vectors_have_a_place_on_the_map(shape, spread):
     assert (abs(points - 0.5) <= 0.5001).all()
 
 
-def in_a_browser(page):
-    """The document after its scripts have run."""
-    browser = next(filter(shutil.which, ["chromium", "chromium-browser", "google-chrome"]), None)
-    if not browser:
-        pytest.skip("Chromium is not installed")
-    options = ["--headless", "--no-sandbox", f"--user-data-dir={page.parent / 'profile'}"]
-    command = [browser, *options, "--dump-dom", page.as_uri()]
-    shown = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout
-    return lxml.html.fromstring(shown.decode())
-
-
-def test_in_a_browser_users_text_stays_text(entries, page):
+def test_in_a_browser_users_text_stays_text(entries, page, open_tab):
     row = {"id": HOSTILE, "word": HOSTILE, "text": f"{HOSTILE} [[bank]]", "sense": HOSTILE}
-    row |= {"start": len(HOSTILE) + 3, "end": len(HOSTILE) + 7}
-    entries([row, row | {"id": "2", "sense": ""}])
-    document = in_a_browser(page)
-    assert document.findtext(".//h1") == HOSTILE.strip()
-    assert [cell.text_content() for cell in document.find_class("before")[1:]] == [
-        f"{HOSTILE} "
-    ] * 2
-    assert (len(document.findall(".//script")), document.findall(".//img")) == (2, [])
+    row |= {"start": len(HOSTILE) + 3, "end": len(HOSTILE) + 7, "genre": HOSTILE}
+    entries([row, row | {"id": "2", "sense": "", "genre": "news"}], by="genre")
+    tab = open_tab(page.as_uri())
+    assert tab.text_content("h1") == HOSTILE.strip()
+    assert tab.locator("td.before").all_text_contents() == [f"{HOSTILE} "] * 2
+    assert tab.locator("#share-bars th > bdi").all_text_contents() == [HOSTILE[:-2], "news"]
+    assert (tab.locator("script").count(), tab.locator("img").count()) == (2, 0)
 
 
-def test_in_a_browser_the_concordance_sorts_filters_and_explains(entries, rows, page):
+def test_in_a_browser_the_concordance_sorts_filters_and_explains(entries, rows, page, open_tab):
     rows[3]["sense"] = "river"
-    [bank] = entries(rows)
-    clicks = """<script>
-      const all = (selector) => [...document.querySelectorAll(selector)];
-      const texts = (selector) => all(selector).map((node) => node.textContent.trim());
-      const seen = {};
-      for (const _ of "ab") all("th.before button")[0].click();
-      seen.descending = texts("td.before");
-      all("#views button")[1].click();
-      seen.scores = texts("td.score");
-      all("#views button")[3].click();
-      seen.doubted = texts("td.before, td.source");
-      all("#rows tr")[0].dispatchEvent(new Event("focus"));
-      seen.neighbours = texts("#neighbours .sense");
-      all("#views button")[0].click();
-      all("#senses button")[0].click();
-      seen.senses = [...new Set(texts("td.answer"))];
-      document.title = JSON.stringify(seen);
-    </script>"""
-    without_policy = re.sub("<meta http-equiv[^>]*>", "", page.read_text("utf-8"))
-    page.write_text(without_policy + clicks, "utf-8")
-    seen = json.loads(html.unescape(in_a_browser(page).findtext(".//title")))
+    [bank], tab = entries(rows), open_tab(page.as_uri())
+
+    def texts(selector):
+        return [text.strip() for text in tab.locator(selector).all_text_contents()]
+
+    for _ in range(2):
+        tab.click("th.before button")
+    assert texts("td.before") == [f"Row{number}" for number in reversed(range(60))]
+    tab.click("#views >> text=Least sure")
     scores = sorted(row["score"] for row in bank["rows"] if row["source"] != "given")
-    assert list(map(float, seen.pop("scores"))) == pytest.approx(scores, abs=0.0051)
-    assert seen == {
-        "descending": [f"Row{number}" for number in reversed(range(60))],
-        "doubted": ["Row3", f"looks like money ({bank['rows'][3]['alternative_score']:.2f})"],
-        "neighbours": ["money"] * 3,
-        "senses": [bank["senses"][0]["name"]],
-    }
+    assert list(map(float, texts("td.score"))) == pytest.approx(scores, abs=0.0051)
+    tab.click("#views >> text=Labels that look wrong")
+    doubt = f"looks like money ({bank['rows'][3]['alternative_score']:.2f})"
+    assert texts("td.before, td.source") == ["Row3", doubt]
+    tab.focus("#rows tr")
+    assert texts("#neighbours .sense") == ["money"] * 3
+    tab.keyboard.press("Escape")
+    tab.click("#views button")
+    tab.click("#senses button")
+    assert {*texts("td.answer")} == {bank["senses"][0]["name"]}
 
 
-def test_in_a_browser_another_word_opens_after_a_row_was_chosen(entries, rows, make_rows, page):
+def test_in_a_browser_another_word_opens_after_a_row_was_chosen(
+    entries, rows, make_rows, page, open_tab
+):
     entries(rows + make_rows("shore", river=3))
-    clicks = """<script>
-      const errors = [];
-      addEventListener("error", (event) => errors.push(event.message));
-      document.querySelectorAll("#rows tr")[20].dispatchEvent(new Event("focus"));
-      location.hash = "shore";
-      dispatchEvent(new Event("hashchange"));
-      document.title = JSON.stringify([errors, document.querySelector("#detail").hidden]);
-    </script>"""
-    page.write_text(re.sub("<meta http-equiv[^>]*>", "", page.read_text("utf-8")) + clicks, "utf-8")
-    document = in_a_browser(page)
-    assert (document.findtext(".//h1"), document.findtext(".//title")) == ("shore", "[[],true]")
+    tab = open_tab(page.as_uri())
+    tab.locator("#rows tr").nth(20).focus()
+    assert tab.is_visible("#detail")
+    tab.click("#words >> text=shore")
+    tab.wait_for_selector("h1:text('shore')")
+    assert tab.is_hidden("#detail")
+
+
+@pytest.mark.parametrize(("groups", "lines"), [(("1990", "2010"), 2), (("news", "prose"), 0)])
+def test_in_a_browser_years_get_lines_and_other_groups_bars(
+    entries, rows, page, open_tab, groups, lines
+):
+    for number, row in enumerate(rows):
+        row["when"] = groups[number >= 40]  # 30 of 40 rows are money, and then none of 20
+    entries(rows, by="when")
+    tab = open_tab(page.as_uri())
+    assert tab.locator("#share-lines polyline").count() == lines
+    assert tab.is_visible("#share-bars") == (not lines)
+    cells = tab.locator("#share-bars td").all_text_contents()
+    shares = [int(re.search(r"\d+", cell)[0]) for cell in cells]
+    assert shares == pytest.approx([75, 25, 0, 100], abs=2)

@@ -11,15 +11,6 @@ from fastwsd.labelling.screen import draw
 from fastwsd.labelling.session import Session
 
 
-@pytest.fixture
-def table(tmp_path):
-    def table(rows, name="uses.csv"):
-        fastwsd.write(fastwsd.read(rows), tmp_path / name)
-        return tmp_path / name
-
-    return table
-
-
 def answers_in(path):
     return {i.id: i.row["sense"] for i in fastwsd.read(path) if i.senses or i.unsure}
 

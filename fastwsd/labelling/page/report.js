@@ -136,7 +136,7 @@ function showHeader() {
 function openWord(word) {
   const longest = word.rows.reduce((most, row) => Math.max(most, row.target.length), 4);
   document.body.style.setProperty("--target-length", Math.min(longest, 24));
-  document.querySelector("table").dir = RIGHT_TO_LEFT.test(word.word) ? "rtl" : "ltr";
+  byId("rows").parentElement.dir = RIGHT_TO_LEFT.test(word.word) ? "rtl" : "ltr";
   byId("search").value = "";
   list({ word, view: state.view ?? VIEWS[0], sense: null, region: null, column: null, chosen: null });
   showHeader();

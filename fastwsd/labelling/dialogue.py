@@ -8,7 +8,7 @@ from rich.console import Console, RenderableType
 from fastwsd.data.instance import UNSURE
 from fastwsd.data.labels import cluster_number
 from fastwsd.errors import InputError
-from fastwsd.labelling.discovering import Cluster
+from fastwsd.labelling.discovering import TYPICAL_USES, Cluster
 from fastwsd.labelling.editor import UnlistedSenseError, WordProgress
 from fastwsd.labelling.keyboard import BACKSPACE, END_OF_INPUT, ENTER, ESCAPE
 from fastwsd.labelling.screen import SENSE_KEYS, draw, lines_for_passage
@@ -34,8 +34,9 @@ class Dialogue:
         cluster = None
         if self._clusters:
             first, word = self._clusters[0], self.session.word
-            unlabelled = [row for row in first.typical if row not in word.labels]
-            self._shown = unlabelled[: lines_for_passage(word, console)]
+            rows = dict.fromkeys([*first.typical, *first.rows.tolist()])
+            unanswered = [row for row in rows if row not in word.labels and row not in word.passed]
+            self._shown = unanswered[: min(TYPICAL_USES, lines_for_passage(word, console))]
             cluster = first._replace(typical=self._shown)
         return draw(self.session, self.message, self.typed, console, self._prompt, cluster)
 

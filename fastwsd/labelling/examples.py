@@ -103,8 +103,9 @@ def best_sentences(
         sentence = before + target + after
         merit = 1 - place / len(rows) - PER_DOUBT * doubts[row] - flaws(sentence)
         candidates.setdefault(sentence.casefold(), (merit, row, f"{before}[[{target}]]{after}"))
-    merits, own, marked = zip(*candidates.values(), strict=True)
-    return [(own[i], marked[i]) for i in diverse(points[np.array(own)], np.array(merits), count)]
+    kept = list(candidates.values())
+    merits, own = np.array([one[0] for one in kept]), [one[1] for one in kept]
+    return [kept[place][1:] for place in diverse(points[own], merits, count)]
 
 
 def flaws(sentence: str) -> float:

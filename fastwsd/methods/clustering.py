@@ -23,7 +23,7 @@ SMOOTHING = 0.75
 LEAST_ROWS, LEAST_SHARE = 4, 0.025  # of a cluster. A smaller branch joins the nearest one.
 MOST_CLUSTERS, MOST_BRANCHES = 8, 30
 VOTE_PER_SILHOUETTE = 20  # a cut's weight, in logarithms
-LEAST_ASSORTATIVITY = 0.83  # Below it, the word has one cluster.
+LEAST_ASSORTATIVITY = 0.81  # Below it, the word has one cluster.
 
 
 def cluster(vectors: Floats, count: int | None = None, threads: int = 1) -> Indices:

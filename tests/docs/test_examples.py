@@ -63,6 +63,8 @@ def folder(tmp_path, monkeypatch):
     for name in "texts/a.txt", "more-texts/b.txt", "letters/c.txt", "news/d.txt", "notes.txt":
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text("\n\n".join(row.text for row in rows), "utf-8")
+    Path("texts/1900").mkdir()  # a second folder, to compare with
+    Path("texts/1900/e.txt").write_text("Reeds lined the bank.")
     records = "".join(json.dumps({"id": n, "text": row.text}) + "\n" for n, row in enumerate(rows))
     for name in "news.jsonl.gz", "crawl.jsonl.gz":
         Path(name).write_bytes(gzip.compress(records.encode()))

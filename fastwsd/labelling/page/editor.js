@@ -288,7 +288,8 @@ const KEYS = {
 };
 
 addEventListener("keydown", (event) => {
-  if (!state.word || editor.isOver || byId("dialog").open || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (!state.word || editor.isOver || editor.isBusy || byId("dialog").open) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.matches("input")) {
     if (event.key !== "Enter" || event.target.id !== "search") return;
     event.preventDefault();

@@ -37,7 +37,7 @@ def compare(
     force: options.Force = False,
 ) -> None:
     """Give each sense's share in each group, with a 95% interval."""
-    from fastwsd.data.terminal import aligned
+    from fastwsd.data.terminal import table_lines
     from fastwsd.labelling.comparing import Comparison, compare
     from fastwsd.labelling.reporting import PAGE_SUFFIXES, report
 
@@ -52,4 +52,4 @@ def compare(
     comparison = compare(files, by, wsd, senses=senses, **reading)
     destination.write_table(comparison.to_rows())
     ranked = [{"word": word, "difference": v} for word, v in comparison.differences.items()]
-    logger.info("\n".join(aligned(ranked[: learning.MOST_WORDS_LISTED])))
+    logger.info("".join(table_lines(ranked[: learning.MOST_WORDS_LISTED])).rstrip())

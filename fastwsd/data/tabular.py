@@ -8,7 +8,7 @@ from fastwsd._utils.extras import require
 from fastwsd._utils.files import StrPath
 from fastwsd.data.output import Output
 from fastwsd.data.sheets import Row, all_columns
-from fastwsd.data.terminal import aligned, show
+from fastwsd.data.terminal import show, table_lines
 
 ROWS_SHOWN, CHARACTERS_SHOWN = 50, 400
 
@@ -37,7 +37,7 @@ class Summary(Tabular):
         self._rows = rows
 
     def __repr__(self) -> str:
-        return "\n".join(aligned(self._rows[:ROWS_SHOWN]))
+        return "".join(table_lines(self._rows[:ROWS_SHOWN])).rstrip()
 
     def to_rows(self) -> list[Row]:
         return [dict(row) for row in self._rows]

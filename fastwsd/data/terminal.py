@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
@@ -65,10 +65,10 @@ def show(cell: object) -> str:
 
 
 def table_lines(rows: list[Row]) -> Iterator[str]:
-    return (line.rstrip() + "\n" for line in aligned(rows))
+    return (line.rstrip() + "\n" for line in aligned(rows, show))
 
 
-def aligned(rows: list[Row]) -> list[str]:
+def aligned(rows: list[Row], show: Callable[[object], str] = str) -> list[str]:
     """The lines of a small table: text to the left of its column, and numbers to the right."""
     columns = []
     for name, first in rows[0].items():

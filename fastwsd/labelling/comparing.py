@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastwsd.data.cells import cells_of
-from fastwsd.data.instance import Instance, fold
+from fastwsd.data.instance import WHOLE_FLOAT, Instance, fold
 from fastwsd.data.sheets import Row, cell
 from fastwsd.data.tabular import Summary
 from fastwsd.disambiguator.model import Disambiguator
@@ -92,6 +92,7 @@ def groups_of(instances: Sequence[Instance], by: str) -> list[str]:
         listed = ", ".join(names or cells_of(instances[0]))
         raise InputError(f"There is no column {by!r} to compare by. The rows have {listed!r:.500}.")
     spellings: dict[str, str] = {"": ""}
+    groups = [fold(one) if WHOLE_FLOAT.fullmatch(one) else one for one in groups]  # pandas' 1990.0
     groups = [spellings.setdefault(fold(group), group) for group in groups]
     if len(spellings) < 3:
         found = f"only {max(groups)!r}" if any(groups) else "nothing"

@@ -20,6 +20,7 @@ from fastwsd.methods.ridge import softmax
 Z = 1.96
 # Prior deviations of the factor on the log-probabilities around 1, and of each sense's offset.
 FACTOR_SPREAD, OFFSET_SPREAD = 0.25, 0.7
+MISFIT = 2  # times the calibration's variance, as the model errs in ways that it cannot mend
 NEWTON_STEPS, EM_STEPS = 8, 25
 PRIOR_ROWS = 1  # with the pooled shares, added to each group
 
@@ -60,7 +61,7 @@ def estimate_shares(probabilities: Floats, labels: Floats, groups: Indices) -> S
     revealed = members @ (beliefs - shares[groups[counted]]) ** 2
     usual = (revealed.sum(axis=0) + 1) / ((sizes * spread).sum(axis=0) + 1)
     of_sampling = spread / (sizes * (revealed + usual) / (sizes * spread + 1))
-    low, high = wilson(shares, spread / (of_sampling + of_the_model))
+    low, high = wilson(shares, spread / (of_sampling + MISFIT * of_the_model))
     return Shares(shares, low, high, cramers_v(shares, of_sampling, sizes / sizes.sum()))
 
 

@@ -82,7 +82,7 @@ def open_tab(chromium):
 
     def open_tab(address):
         tab, home = context.new_page(), address.partition("#")[0]
-        tab.on("pageerror", faults.append)
+        tab.on("pageerror", lambda error: faults.append(error.message))
         tab.on("console", lambda message: faults.append(message.text))
         tab.on("request", lambda request: request.url == home or faults.append(request.url))
         tab.goto(address)

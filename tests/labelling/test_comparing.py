@@ -19,7 +19,7 @@ def rows(make_rows):
 
 
 def test_the_shares_are_the_true_ones_and_the_changed_word_comes_first(rows, wsd):
-    comparison = fastwsd.compare(rows, "Year", wsd)
+    comparison = fastwsd.compare([row | {"year": f"{row['year']}.0"} for row in rows], "Year", wsd)
     found = comparison.to_frame().set_index(["word", "group", "sense"])
     frame = pd.DataFrame(rows).astype(str)
     truth = pd.crosstab([frame.word, frame.year], frame.truth, normalize="index").stack()

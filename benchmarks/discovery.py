@@ -57,7 +57,8 @@ def by_k_means(instances: Instances) -> np.ndarray:
     for rows in rows_by_word(instances).values():
         X, counts = vectors[rows], range(2, min(9, len(rows)))
         cuts = [KMeans(k, n_init=3, random_state=0).fit_predict(X) for k in counts]
-        clusters[rows] = max(cuts, key=lambda cut: silhouette_score(X, cut, metric="cosine"))
+        if cuts:  # Two rows stay one cluster.
+            clusters[rows] = max(cuts, key=lambda cut: silhouette_score(X, cut, metric="cosine"))
     return clusters
 
 

@@ -26,7 +26,7 @@ SHORTEST, LONGEST = 45, 140  # a readable sentence, in a terminal's cells
 # What a flaw costs, where the most typical row has a merit of 1 and the least typical 0.
 NOT_WHOLE, PER_DOUBLING, PER_CLUTTER, PER_DOUBT = 1.5, 2.0, 0.15, 2.0
 CLUTTER = re.compile(r"[^\w\s,.!?'’\"“”«»，。！？、\u0300-\u036f\u0591-\u0df3-]+|\d+|_|--")
-PAIRS = ("()", "[]", "“”", "«»")
+PAIRS = (("(", ")"), ("[", "]"), ("“", "”"), ("«", "»"))
 
 
 class GoodExamples(Summary):

@@ -31,6 +31,15 @@ class Suggestion(NamedTuple):
     accuracy: Estimate | None
 
 
+class Evaluation(NamedTuple):
+    """What the default method makes of some rows. A labelled one is held out."""
+
+    senses: list[str]
+    probabilities: Floats
+    remoteness: Floats
+    accuracy: Estimate | None
+
+
 class WordGlossary(NamedTuple):
     """What a glossary adds to one word's rows, the last of which are its `entries`."""
 
@@ -93,8 +102,9 @@ class QueryStrategy:
         doubt, remoteness = np.ones(len(rows), np.float32), np.zeros(len(rows), np.float32)
         accuracy = None
         if answers or self.glossary.entries:
-            probabilities, remoteness, accuracy = self._evaluate(answers, rows)
-            doubt += LEAST_DOUBT - probabilities.max(axis=1)
+            found = self.evaluate(answers, rows)
+            remoteness, accuracy = found.remoteness[-len(rows) :], found.accuracy
+            doubt += LEAST_DOUBT - found.probabilities[-len(rows) :].max(axis=1)
         merit = np.sqrt(doubt)
         if not answers:
             merit *= np.linalg.norm(self.features[rows], axis=1) ** TYPICALITY
@@ -113,29 +123,33 @@ class QueryStrategy:
             )
         return Suggestion(known[len(answers) :], accuracy)
 
-    def _evaluate(self, answers: Answers, rows: Indices) -> tuple[Floats, Floats, Estimate | None]:
-        """The probabilities, remoteness and accuracy of some unlabelled `rows`."""
+    def evaluate(self, answers: Answers, rows: Indices | None = None) -> Evaluation:
+        """Of the labels, the entries and then some unlabelled `rows`; or of every row, in order."""
         entries, listed, priors = self.glossary
         known = {**answers, **entries}
         senses = list(dict.fromkeys([*listed, *(one for given in known.values() for one in given)]))
-        both = np.concatenate([list(known), rows]).astype(np.int64)
-        columns = [[senses.index(sense) for sense in given] for given in known.values()]
-        labels = np.pad(label_matrix(columns, len(senses)), ((0, len(rows)), (0, 0)))
+        # A slice copies no vectors.
+        both = slice(None) if rows is None else np.concatenate([[*known], rows]).astype(np.int64)
+        places = np.array([*known] if rows is None else range(len(known)))
         priors = np.pad(priors[both], ((0, 0), (0, len(senses) - len(listed))))
-        examples = Examples.of_one_word(self.vectors[both], labels, np.zeros_like(both))
-        examples = examples._replace(entries=np.isin(both, list(entries)))
-        novelty, remoteness = Novelty.fit(examples, self.threads)
+        columns = [[senses.index(sense) for sense in given] for given in known.values()]
+        labels, is_entry = np.zeros_like(priors), np.zeros(len(priors), bool)
+        labels[places], is_entry[places[len(answers) :]] = label_matrix(columns, len(senses)), True
+        examples = Examples.of_one_word(self.vectors[both], labels, np.zeros(len(labels), np.int64))
+        novelty, remoteness = Novelty.fit(examples._replace(entries=is_entry), self.threads)
         probabilities = fit_word(self.features[both], labels, priors).probabilities
         probabilities = novelty.discount(probabilities, remoteness, examples.groups)
-        held_out, _, probabilities = np.split(probabilities, [len(answers), len(known)])
-        of_labels, _, remoteness = np.split(remoteness, [len(answers), len(known)])
-        if not answers:
-            return probabilities, remoteness, None
-        hits = labels[np.arange(len(answers)), held_out.argmax(axis=1)] > 0
-        n_unlabelled = len(self.vectors) - len(known)
-        chances = probabilities.max(axis=1)
-        accuracy = estimate(chances, remoteness, hits, of_labels, len(senses), n_unlabelled)
-        return probabilities, remoteness, accuracy
+        accuracy, given, is_open = None, places[: len(answers)], ~examples.labelled
+        if answers and is_open.any():
+            accuracy = estimate(
+                probabilities[is_open].max(axis=1),
+                remoteness[is_open],
+                labels[given, probabilities[given].argmax(axis=1)] > 0,
+                remoteness[given],
+                len(senses),
+                len(self.vectors) - len(known),
+            )
+        return Evaluation(senses, probabilities, remoteness, accuracy)
 
     def _pick(
         self,

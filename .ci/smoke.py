@@ -4,6 +4,9 @@ import json
 import subprocess
 import sysconfig
 import tempfile
+import os
+import shutil
+from urllib.request import ProxyHandler, Request, build_opener
 from pathlib import Path
 
 COMMAND = Path(sysconfig.get_path("scripts"), "fastwsd")
@@ -31,4 +34,16 @@ with tempfile.TemporaryDirectory() as folder:
     run("report", EXAMPLE, "-o", page)
     assert "otter" in page.read_text(encoding="utf-8")
 
-print("propagate, tag and report work.")
+rows = [json.loads(line) for line in run("discover", EXAMPLE)]
+assert {"bank#1", "bank#2"} <= {row["cluster"] for row in rows}, rows
+
+with tempfile.TemporaryDirectory() as folder:
+    table = shutil.copy(EXAMPLE, folder)
+    command, quiet = [COMMAND, "label", table, "--browser"], os.environ | {"BROWSER": "true"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8", env=quiet) as server:
+        address, fetch = server.stdout.readline().strip(), build_opener(ProxyHandler({})).open
+        assert b"<script" in fetch(address).read()
+        fetch(Request(address, b'{"action": "quit"}', {"Origin": address.partition("/?")[0]}))
+    assert server.returncode == 0
+
+print("propagate, tag, report, discover and label --browser work.")

@@ -6,6 +6,7 @@ The inputs come from FASTWSD_DATA: the "line" and "serve" corpora, Reuters' news
 """
 
 import csv
+import html
 import os
 import random
 import shlex
@@ -38,7 +39,7 @@ SIZES = [
 ]
 EXPERIMENT = """
 corpus = "mine"
-embedding = "google-bert/bert-base-uncased"
+embedding = "base"
 method = ["lp", "lgc", "grf", "omni", "svm"]
 k = [3, 5, 10]
 ratio = [0.5, 1.0]
@@ -64,9 +65,14 @@ COMMANDS = {
     "predict": "predict my.wsd rows.csv -o predicted.csv",
     "suggest": "suggest rows.csv -n 10 -o sheet.csv",
     "report": "report senses.csv -o report.html",
+    "discover": "discover rows.csv -o clusters.csv",
+    "compare": "compare rows.csv --by year -o shares.csv",
+    "examples": "examples rows.csv -o examples.csv",
+    "propagate --senses": "propagate rows.csv --senses glossary.csv -o defined.csv",
     "score": "score gold.csv senses.csv",
     "tag": "tag -i tagged.txt -o base.jsonl",
     "tag --model fast": "tag -i tagged.txt --model fast -o fast.jsonl",
+    "find in HTML": "find bank interest rate share -i searched.html -o page.csv",
     "experiment": "experiment grid.toml",
     "train vectors": "train vectors searched.txt --epochs 1 -o vectors.bin",
     "train lstm": "train lstm searched.txt --tokens 100000 -o lstm.safetensors",
@@ -77,14 +83,18 @@ CALLS = {
     "read": "fastwsd.read('rows.csv')",
     "read and write, XLSX": "fastwsd.write(fastwsd.read('senses.xlsx'), 'copy.xlsx')",
     "find": "fastwsd.find(['bank', 'interest', 'rate', 'share'], 'searched.txt')",
-    "encode": "fastwsd.encode(fastwsd.read('rows.csv'), 'google-bert/bert-base-uncased')",
+    "encode": "fastwsd.encode(fastwsd.read('rows.csv'))",
     "Disambiguator.fit and save": "fastwsd.Disambiguator().fit('rows.csv').save('again.wsd')",
     "Disambiguator.load and predict": "fastwsd.Disambiguator.load('my.wsd').predict('rows.csv')",
     "Disambiguator.suggest": "fastwsd.Disambiguator().suggest('rows.csv', n=10)",
     "label, to the first question": "from fastwsd.labelling.session import Session; "
     "Session('rows.csv', fastwsd.Disambiguator()).current",
     "report": "fastwsd.report('senses.csv', 'again.html')",
+    "discover": "fastwsd.discover('rows.csv')",
+    "compare": "fastwsd.compare('rows.csv', 'year')",
+    "Disambiguator.load and a call": "fastwsd.Disambiguator.load('my.wsd')('The line went dead.')",
     "score": "fastwsd.score('gold.csv', 'senses.csv')",
+    "Tagger.pipe": f"list(fastwsd.Tagger.load().pipe({PARAGRAPHS}))",
     "Tagger.pipe, fast": f"list(fastwsd.Tagger.load('fast').pipe({PARAGRAPHS}))",
     "spaCy, fast": f"{NLP}; list(nlp.pipe({PARAGRAPHS}))",
     "Tagger.disambiguate, fast": "fastwsd.Tagger.load('fast').disambiguate(fastwsd.read('x.xml'))",
@@ -109,12 +119,17 @@ def write_inputs(folder: Path, size: Size) -> None:
     rows = random.Random(0).sample(rows, size.rows)
     for name, every in ("gold.csv", 1), ("rows.csv", 10):
         with (folder / name).open("w", newline="", encoding="utf-8") as file:
-            (table := csv.writer(file)).writerow(["id", "word", "text", "start", "end", "sense"])
+            (table := csv.writer(file)).writerow(["id", "word", "text", "start", "end", "sense", "year"])
             for n, row in enumerate(rows):
                 sense = "" if n % every else row.senses[0]
-                table.writerow([n, row.word, row.text, row.start, row.end, sense])
+                table.writerow([n, row.word, row.text, row.start, row.end, sense, 1990 + n % 3])
+    with (folder / "glossary.csv").open("w", newline="", encoding="utf-8") as file:
+        senses = sorted({(row.word, row.senses[0], row.senses[0].lower()) for row in rows})
+        csv.writer(file).writerows([("word", "sense", "definition"), *senses])
     news = (data / "plain-text/reuters.txt").read_text("utf-8", errors="replace")
     (folder / "searched.txt").write_text(news[: size.searched], "utf-8")
+    page = html.escape(news[: size.searched]).replace("\n\n", "<p>")
+    (folder / "searched.html").write_text(page, "utf-8")
     (folder / "tagged.txt").write_text(news[: size.tagged], "ascii", errors="replace")
     (folder / "grid.toml").write_text(EXPERIMENT)
     shutil.copy(data / "word2vec-sample.bin", folder / "word2vec.bin")
@@ -150,7 +165,7 @@ def main() -> None:
         for folder, size in zip(folders, SIZES, strict=True):
             folder.mkdir()
             write_inputs(folder, size)
-        for model in ("base", "fast", "google-bert/bert-base-uncased"):
+        for model in ("base", "fast"):
             seconds(["-m", "fastwsd", "download", model], folders[0])
         for title, cases in tables.items():
             print(f"\n| {title} | Small, s | Large, s |\n|---|--:|--:|")

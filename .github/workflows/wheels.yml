@@ -22,7 +22,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: python -m pip install cibuildwheel==4.4.0
       - run: python -m cibuildwheel --output-dir dist
       - uses: actions/upload-artifact@v6
@@ -40,7 +40,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: .ci/package
       - uses: actions/upload-artifact@v6
         with:

@@ -1,4 +1,4 @@
-"""The compiled kernels: arrays in, arrays out. docs/kernels.md explains their design.
+"""The compiled kernels: arrays in, arrays out. docs/graph-learning.md explains their design.
 
 Each of MODULES is built once for each instruction set. `_ext.neighbors` and the like load on first
 use, in the widest build that this CPU runs, or the one that the variable FASTWSD_SIMD names.

@@ -1,4 +1,4 @@
-"""How large and how deep an input may be. docs/limits.md gives the reasons."""
+"""How large and how deep an input may be. docs/reference.md lists them for users."""
 
 from collections.abc import Iterable, Iterator
 from typing import AnyStr

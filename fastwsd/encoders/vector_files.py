@@ -11,7 +11,7 @@ import re
 import shutil
 import struct
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -21,7 +21,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fastwsd._utils import limits
 from fastwsd._utils.archive import check_kind
 from fastwsd._utils.array_checks import LARGEST_WEIGHT, ensure
-from fastwsd._utils.extras import require
 from fastwsd._utils.files import StrPath
 from fastwsd._utils.unpacking import open_bytes
 from fastwsd.errors import InputError, ModelError
@@ -184,12 +183,11 @@ class WordVectors:
 
     def _read_fasttext(self, words: list[bytes]) -> Vectors:
         vectors = np.zeros((len(words), self.width), np.float32)
-        hashes = require("gensim.models.fasttext").ft_ngram_hashes
         first_bucket = len(self._matrix) - self._ngrams[2]
         for vector, word in zip(vectors, words, strict=True):
             rows = [self._places[word]] if word in self._places else []
             if word and all(self._ngrams[1:]):
-                rows += [first_bucket + row for row in hashes(word.decode(), *self._ngrams)]
+                rows += [first_bucket + row for row in subword_buckets(word.decode(), *self._ngrams)]
             vector += self._matrix[rows].sum(axis=0) / max(len(rows), 1)
         return vectors
 
@@ -213,3 +211,15 @@ def check_revision(path: Path, expected: str | None) -> str:
             "file, or fit again with this one."
         )
     return revision
+
+
+def subword_buckets(word: str, shortest: int, longest: int, buckets: int) -> Iterator[int]:
+    """fastText's: FNV-1a over the signed bytes of each n-gram of ``<word>``, but the lone marks."""
+    marked = f"<{word}>"
+    for start in range(len(marked)):
+        digest = 2166136261
+        for length, letter in enumerate(marked[start : start + longest], 1):
+            for byte in letter.encode():
+                digest = (digest ^ (byte - 256 * (byte > 127))) * 16777619 & 0xFFFFFFFF
+            if length >= shortest and (length > 1 or 0 < start < len(marked) - 1):
+                yield digest % buckets

@@ -17,7 +17,7 @@ from fastwsd.tagger.quantized import Float32s, Integers, QuantizedVectors
 FEATURES = 4
 DOUBTFUL, LEAST_FOR_PHRASE = (0.1, 0.9), 0.01  # Of `worth`. Beyond these, no fit would matter.
 # Logits. Annotators often skip a word, or split a compound, that WordNet does list.
-USUAL_LISTED, MOST_FOR_WORD, MOST_FOR_COMPOUND = 2.3, 1.4, 2.0
+USUAL_LISTED, MOST_FOR_WORD, MOST_FOR_COMPOUND = 2.3, 1.0, 2.0
 SHAPES = {
     **linear_shapes("direct", "width", "meaning"),
     **linear_shapes("expand", "width", "meaning_hidden"),

@@ -18,7 +18,7 @@ CLAUSE_OPENERS = {"but", "while", "whereas", "although", "because", "when", ";"}
 OPENERS_AFTER_COMMA = {"and", "so"}
 SENTENCE_ENDS = {".", "!", "?"}
 SHARE_BETWEEN = 2 / 3  # Of the words between two uses in one clause, each is read with so many.
-SURE, SURE_ACROSS_CLAUSES = 0.95, 0.995
+SURE = 0.95
 # With less context a reading is worse, so it must be this sure of another kind of sense.
 SURE_IN_A_CLAUSE = 0.6
 
@@ -69,7 +69,7 @@ def _doubts(
         for own, bounds in zip(
             rows, [(left.first - MARGIN, end), (start, right.last + MARGIN)], strict=True
         ):
-            if _sureness(decoded[own]) < (SURE_ACROSS_CLAUSES if cuts else SURE):
+            if cuts or _sureness(decoded[own]) < SURE:
                 yield own, (bounds, bool(cuts))
 
 

@@ -96,7 +96,7 @@ def test_commands(page, folder, cli, monkeypatch):
 
 
 # Those two pages run beside their fixtures, in tests/integrations and tests/word_networks.
-@each_page_with("python", but=("clusters.md", "papers.md"))
+@each_page_with("python", but=("large-corpora.md", "experiments.md"))
 def test_python(page, folder, run_example):
     if "spacy.load" in code_on(page, "python"):
         pytest.importorskip("en_core_web_sm")

@@ -6,6 +6,9 @@ import sys
 from unittest.mock import Mock
 
 import numpy as np
+import selectors
+import socket
+from huggingface_hub import constants
 import pytest
 import tokenizers
 import torch
@@ -156,6 +159,19 @@ def test_a_gated_model_is_called_that(monkeypatch):
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", Mock(side_effect=Gated()))
     with pytest.raises(ModelError, match="is gated"):
+        locate("a/b")
+
+
+def test_an_endless_timeout_is_one_that_a_socket_can_wait(monkeypatch):
+    def connect(*_, **__):
+        with selectors.DefaultSelector() as selector, socket.socket() as ready:
+            selector.register(ready, selectors.EVENT_WRITE)
+            selector.select(constants.HF_HUB_ETAG_TIMEOUT)
+        raise OSError("It waited.")
+
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", connect)
+    with pytest.raises(ModelError, match="It waited"):
         locate("a/b")
 
 

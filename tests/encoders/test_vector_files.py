@@ -2,8 +2,10 @@ import gzip
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from fastwsd.encoders.vector_files import WordVectors
+from fastwsd.encoders.vector_files import WordVectors, subword_buckets
 from fastwsd.errors import ModelError
 
 FORMATS = {
@@ -42,6 +44,12 @@ def test_binary_rows_may_end_in_a_line_break(tmp_path):
     rows = np.array([[1, 2], [3, 4]], "<f4")
     (path := tmp_path / "v.bin").write_bytes(b"2 2\na %b\nb %b\n" % tuple(map(bytes, rows)))
     np.testing.assert_array_equal(WordVectors(path).look_up(["a", "b"]), rows)
+
+
+@given(st.text(st.characters(exclude_categories=["Cs"]), min_size=1), st.integers(1, 4))
+def test_subwords_fall_into_fasttexts_buckets(word, shortest):
+    theirs = pytest.importorskip("gensim.models.fasttext").ft_ngram_hashes(word, shortest, 5, 9973)
+    assert sorted(subword_buckets(word, shortest, 5, 9973)) == sorted(theirs)
 
 
 def test_fasttext_gives_unknown_words_their_subwords(fasttext):

@@ -22,6 +22,6 @@ def test_the_example_in_the_docs(processes, example, vectors, tmp_path, monkeypa
     }
     rows = fastwsd.read(example)
     given = {"texts": ["A river bank."], "instances": rows, "tables": [rows[:3], rows[3:]]}
-    names = run_example("docs/clusters.md", swaps.items(), **given)
+    names = run_example("docs/large-corpora.md", swaps.items(), **given)
     assert [sense for table in names["answers"] for sense in table] == names["wsd"].predict(rows)
     assert list(Path("results/grid").glob("*.csv"))

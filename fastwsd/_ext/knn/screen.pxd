@@ -2,7 +2,7 @@
 #
 # Row i's copy lies within error[i] of it in the metric's own norm, so by the triangle inequality
 #     distance(i, j) ≥ estimate(i, j) − error[i] − error[j].
-# docs/kernels.md accounts for each rounding.
+# docs/graph-learning.md accounts for each rounding.
 
 from libc.math cimport NAN, exp, ldexp, sqrt, sqrtf
 from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t

@@ -28,6 +28,7 @@ SMALL_FILES = [
     "model.safetensors.index.json",
 ]
 HUB_NAME = re.compile(r"(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
+LONGEST_TIMEOUT = 86_400  # seconds
 WEIGHT_FILES = ["model.safetensors", "model-*.safetensors"]
 
 
@@ -109,9 +110,11 @@ def downloaded(model: str, revision: str | None) -> Path | None:
 
 
 def _download(model: str, revision: str | None) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
     from huggingface_hub.errors import GatedRepoError
 
+    # A timeout that is meant as "never" overflows the HTTP client's wait for a connection.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT)
     logger.info("Downloading %s; this happens once.", model)
     try:
         # Weights come last, so that having them means having everything.

@@ -1,13 +1,13 @@
 """Runs an installed fastwsd as a user would, with the bundled files that each command needs."""
 
 import json
+import os
+import shutil
 import subprocess
 import sysconfig
 import tempfile
-import os
-import shutil
-from urllib.request import ProxyHandler, Request, build_opener
 from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
 
 COMMAND = Path(sysconfig.get_path("scripts"), "fastwsd")
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "senses.csv"

@@ -119,7 +119,9 @@ def write_inputs(folder: Path, size: Size) -> None:
     rows = random.Random(0).sample(rows, size.rows)
     for name, every in ("gold.csv", 1), ("rows.csv", 10):
         with (folder / name).open("w", newline="", encoding="utf-8") as file:
-            (table := csv.writer(file)).writerow(["id", "word", "text", "start", "end", "sense", "year"])
+            (table := csv.writer(file)).writerow(
+                ["id", "word", "text", "start", "end", "sense", "year"]
+            )
             for n, row in enumerate(rows):
                 sense = "" if n % every else row.senses[0]
                 table.writerow([n, row.word, row.text, row.start, row.end, sense, 1990 + n % 3])

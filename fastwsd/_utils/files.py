@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 from fastwsd.errors import InputError, OverwriteError, some
 
-StrPath: TypeAlias = str | os.PathLike[str]
+type StrPath = str | os.PathLike[str]
 # Says, from a file's content, what would be lost if it were replaced.
-Losses: TypeAlias = Callable[[Path], Iterable[str]]
+type Losses = Callable[[Path], Iterable[str]]
 
 
 def check_overwrite(path: StrPath, losses: Losses, *, force: bool = False) -> None:

@@ -1,7 +1,6 @@
 """How large and how deep an input may be. docs/reference.md lists them for users."""
 
 from collections.abc import Iterable, Iterator
-from typing import AnyStr
 
 from fastwsd.errors import InputError
 
@@ -47,7 +46,7 @@ def check_line(length: int, place: object) -> None:
         )
 
 
-def bounded(lines: Iterable[AnyStr], path: object) -> Iterator[AnyStr]:
+def bounded[Line: (str, bytes)](lines: Iterable[Line], path: object) -> Iterator[Line]:
     for number, line in enumerate(lines, 1):
         if len(line) > LINE_LENGTH:
             check_line(len(line), f"{path}, line {number}")

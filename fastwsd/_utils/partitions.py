@@ -1,7 +1,7 @@
 """Cuts a stream into units of work."""
 
 from collections.abc import Iterable, Iterator
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 ITEM_CHARACTERS = 40  # what an item costs beside its text
 
@@ -11,10 +11,7 @@ class HasText(Protocol):
     def text(self) -> str: ...
 
 
-Item = TypeVar("Item", bound=HasText)
-
-
-def partitions(items: Iterable[Item], characters: int) -> Iterator[list[Item]]:
+def partitions[Item: HasText](items: Iterable[Item], characters: int) -> Iterator[list[Item]]:
     """Consecutive items, up to the one that brings their texts to this length."""
     partition, room = [], characters
     for item in items:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fastwsd._utils.decoding import NotTextError
 from fastwsd._utils.files import files_in, shown
-from fastwsd._utils.partitions import Item, partitions
+from fastwsd._utils.partitions import HasText, partitions
 from fastwsd._utils.scratch import counting
 from fastwsd._utils.unpacking import STANDARD_INPUT, suffix_of
 from fastwsd.data.documents import looks_like_text
@@ -43,7 +43,9 @@ class Inputs:
     successes: int = field(default=0, init=False)
     failures: int = field(default=0, init=False)
 
-    def read(self, reader: Callable[[Path, ReadOptions], Iterable[Item]]) -> Iterator[Item]:
+    def read[Item: HasText](
+        self, reader: Callable[[Path, ReadOptions], Iterable[Item]]
+    ) -> Iterator[Item]:
         """The items of each file in turn. They are held back a while, so that a faulty file gives
         none unless it is large."""
         skipped = defaultdict(list)

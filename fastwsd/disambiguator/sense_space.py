@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastwsd.encoders.definitions import map_file, target_part
-from fastwsd.encoders.presets import PRESETS
+from fastwsd.encoders.definitions import map_file, tagger_of, target_part
 from fastwsd.encoders.transformer import topics
 from fastwsd.methods.examples import Floats
 from fastwsd.methods.features import unit
@@ -19,8 +18,7 @@ def in_sense_space(vectors: Floats, settings: Mapping[str, Any]) -> Floats:
 
     That leaves out most of the syntax. Other encoders' vectors stay as they are.
     """
-    name = settings.get("adapter", "").partition("@")[0]
-    if not (name and settings.get("topic") and settings["layers"] == [*PRESETS[name]["layers"]]):
+    if not ((name := tagger_of(settings)) and settings.get("topic")):
         return vectors
     with np.load(map_file(name)) as archive:
         to_senses = archive["targets"][:-1, :-1].T.astype(np.float32)  # without the biases

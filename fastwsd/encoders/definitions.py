@@ -71,15 +71,21 @@ def sense_vectors(
     settings: Mapping[str, Any], headwords: Vectors, sentences: Vectors
 ) -> SenseVectors:
     """From the definitions' vectors by the encoder of these settings, and as sentences."""
-    name = settings.get("adapter", "").partition("@")[0]
+    name = tagger_of(settings)
     can_find_target = settings.get("topic") or not settings.get("pos")
-    if not (name and can_find_target and settings["layers"] == [*PRESETS[name]["layers"]]):
+    if not (name and can_find_target):
         return SenseVectors(headwords[:, :0], np.zeros(len(headwords), np.float32), sentences)
     with np.load(map_file(name)) as archive:
         to_sense, to_target = (archive[key].astype(np.float32) for key in ("senses", "targets"))
     features = np.hstack([target_part(headwords, to_target.shape[1] - 1), sentences])
     mapped = features @ to_sense @ to_target
     return SenseVectors(mapped[:, :-1], mapped[:, -1], sentences)
+
+
+def tagger_of(settings: Mapping[str, Any]) -> str:
+    """The bundled tagger whose vectors an encoder of these settings gives, if any."""
+    name = settings.get("adapter", "").partition("@")[0]
+    return name if name and settings["layers"] == [*PRESETS[name]["layers"]] else ""
 
 
 def map_file(name: str) -> Path:

@@ -187,7 +187,9 @@ class WordVectors:
         for vector, word in zip(vectors, words, strict=True):
             rows = [self._places[word]] if word in self._places else []
             if word and all(self._ngrams[1:]):
-                rows += [first_bucket + row for row in subword_buckets(word.decode(), *self._ngrams)]
+                rows += [
+                    first_bucket + row for row in subword_buckets(word.decode(), *self._ngrams)
+                ]
             vector += self._matrix[rows].sum(axis=0) / max(len(rows), 1)
         return vectors
 

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from itertools import groupby, repeat
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,12 +16,11 @@ from fastwsd.graph.groups import Indices, Partition
 BATCH_ROWS = 1024
 LARGE_ROWS = 8192  # A larger batch runs alone, on all the threads.
 
-T = TypeVar("T")
 
 _lock, _limit, _users = threading.Lock(), ExitStack(), 0
 
 
-def map_batches(
+def map_batches[T](
     function: Callable[[Indices, int], T], groups: Indices, threads: int
 ) -> Iterator[T]:
     """Yield ``function(rows, its share of the threads)`` for batches of whole groups, in order."""

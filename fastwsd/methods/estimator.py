@@ -4,7 +4,7 @@ import warnings
 from copy import copy
 from inspect import cleandoc
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 Affinity = Literal["knn", "precomputed"]
 MOST_SAVED_STEPS = 1_000_000
-MethodT = TypeVar("MethodT", bound="Propagation")
 
 
 class Propagation(Classifier, Method):
@@ -326,7 +325,7 @@ def without_column_axis(y: Any) -> Any:
     return column_or_1d(y, warn=True)
 
 
-def with_shared_docs(method: type[MethodT]) -> type[MethodT]:
+def with_shared_docs[MethodT: Propagation](method: type[MethodT]) -> type[MethodT]:
     """Continue a docstring that ends in its own parameters, so that `help` shows them all."""
     if method.__doc__ and Propagation.__doc__:  # python -OO has none.
         shared = cleandoc(Propagation.__doc__).split("----------", 1)[1]

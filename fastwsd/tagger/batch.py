@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import lru_cache
 from itertools import accumulate, chain
 from typing import NamedTuple
 from zlib import crc32
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastwsd.encoders.transformer.passages import Splitter
-from fastwsd.tagger.matching import Match
+from fastwsd.tagger.matching import REMEMBERED, Match
 from fastwsd.tagger.words import HYPHEN, LONGEST_SENTENCE, TYPOGRAPHY, Case
 
 PASSAGE_WORDS = LONGEST_SENTENCE
@@ -65,20 +66,21 @@ class SubwordTokenizer:
         self.blank = next((mask for mask in masks if mask is not None), self.unknown[0])
         room = splitter.limit - len(self.opening) - len(self.closing)
         self.most_pieces = max(1, room // PASSAGE_WORDS)
-        self.pieces: dict[str, list[int]] = {}
+        self.pieces = lru_cache(REMEMBERED)(self._pieces)
 
     def spell(self, passages: Sequence[list[str]]) -> list[tuple[list[int], list[int]]]:
         """Each passage's pieces, and the bounds of its words among them."""
-        for form in {form for passage in passages for form in passage} - self.pieces.keys():
-            # A batch would start a pool of threads, which hangs a forked process.
-            encoding = self.tokenizer.encode(_spaced(form), add_special_tokens=False)
-            self.pieces[form] = encoding.ids[: self.most_pieces] or self.unknown
         spelt = []
         for passage in passages:
-            words = [self.pieces[form] for form in passage]
+            words = [*map(self.pieces, passage)]
             bounds = list(accumulate(map(len, words), initial=len(self.opening)))
             spelt.append(([*self.opening, *chain.from_iterable(words), *self.closing], bounds))
         return spelt
+
+    def _pieces(self, form: str) -> list[int]:
+        # A batch would start a pool of threads, which hangs a forked process.
+        encoding = self.tokenizer.encode(_spaced(form), add_special_tokens=False)
+        return encoding.ids[: self.most_pieces] or self.unknown
 
 
 def _spaced(form: str) -> str:

@@ -41,7 +41,6 @@ LEAST_BY_FORM = {
     **dict.fromkeys(["cant", "wont"], LEAST_FOR_CONTRACTION),
 }
 ARTICLES = {"a", "an", "the"}  # After one, "can" and "will" are nouns like any other.
-NEIGHBORS_WEIGHT = 1.5  # The most that other occurrences count, against 1 for the word's own.
 
 
 def obey_hints(
@@ -115,11 +114,12 @@ def choose_spans(
 
 
 def share_evidence(
-    scores: Float32s, bounds: Integers, groups: Integers, contexts: Float32s
+    scores: Float32s, bounds: Integers, groups: Integers, contexts: Float32s, weight: float
 ) -> None:
     """One step of propagation among the occurrences of a word, as far as their contexts agree.
 
-    Occurrence i has ``scores[bounds[i]:bounds[i + 1]]``, which are changed in place.
+    Occurrence i has ``scores[bounds[i]:bounds[i + 1]]``, which are changed in place. The others
+    count `weight` at most, against 1 for its own.
     """
     units = contexts / np.linalg.norm(contexts, axis=1, keepdims=True)
     ambiguous = np.flatnonzero((np.diff(bounds) > 1) & (np.bincount(groups)[groups] > 1))
@@ -127,7 +127,7 @@ def share_evidence(
     for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else ():
         weights = np.maximum(np.einsum("ik,jk->ij", units[rows], units[rows]), 0) ** 4
         np.fill_diagonal(weights, 0)
-        weights *= NEIGHBORS_WEIGHT / np.maximum(1, weights.sum(1, keepdims=True))
+        weights *= weight / np.maximum(1, weights.sum(1, keepdims=True))
         places = bounds[rows, None] + np.arange(bounds[rows[0] + 1] - bounds[rows[0]])
         mixed = scores[places] + np.einsum("ij,jk->ik", weights, scores[places])
         scores[places] = mixed / mixed.sum(1, keepdims=True)

@@ -17,6 +17,7 @@ from fastwsd.tagger.model_file import TaggerModel
 from fastwsd.tagger.new_senses import NewSenses, Rival
 from fastwsd.tagger.operations import sigmoid
 from fastwsd.tagger.quantized import Float32s, Integers
+from fastwsd.tagger.results import DIGITS
 from fastwsd.tagger.scoring import Scorer
 from fastwsd.tagger.words import Case
 
@@ -68,7 +69,8 @@ class Decoder:
             listed = sigmoid(self.coverage.listed(entries, meanings[rows]))
         sections = np.array([passage.section for passage in group])[owners]
         words = 2 * (sections * len(self.lexicon.entry_pos) + entries) + is_name
-        share_evidence(scores, bounds, np.unique(words, return_inverse=True)[1], contexts)
+        groups = np.unique(words, return_inverse=True)[1]
+        share_evidence(scores, bounds, groups, contexts, self.model.setting("sharing"))
 
         shares = listed * np.where(is_given, 1, worth)[rows] * readings[rows, columns]
         scores *= shares.repeat(np.diff(bounds))
@@ -120,7 +122,7 @@ def _verdicts(
     order = np.lexsort((-scores, np.arange(len(rows)).repeat(np.diff(bounds))))
     best_first = np.lexsort((-scores[order][bounds[:-1]], rows))
     winners = best_first[np.unique(rows[best_first], return_index=True)[1]]
-    ranked, shares = senses[order].tolist(), scores[order].tolist()
+    ranked, shares = senses[order].tolist(), scores[order].astype(float).round(DIGITS).tolist()
     table = np.column_stack([addresses, bounds[:-1], bounds[1:]])
     for (passage, match, low, high), share in zip(
         table[winners].tolist(), listed[winners].tolist(), strict=True

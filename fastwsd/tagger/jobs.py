@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,7 +16,7 @@ from fastwsd.tagger.guidance import check_spans, follow_hints, readings_of, span
 from fastwsd.tagger.lexicon import Lexicon
 from fastwsd.tagger.matching import LexiconMatcher, Match
 from fastwsd.tagger.new_senses import NewSenses, Rival
-from fastwsd.tagger.results import Alternative, Span, TaggedWord
+from fastwsd.tagger.results import DIGITS, Alternative, Span, TaggedWord
 from fastwsd.tagger.words import Words
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Spans = Iterable[Span | tuple[Any, ...]]
 LEAST_LISTED = 0.1  # If WordNet is less likely than this to have its sense, a word gets none.
+AS_ALTERNATIVE = partial(tuple.__new__, Alternative)  # Twice as quick as its constructor.
 PLACE = attrgetter("start", "end")
 
 
@@ -168,7 +169,7 @@ def record(
                 spans[place][:2] if spans else (words.starts[match.first], words.ends[last])
             )
             best, *others = senses
-            score, *lower = [round(left * score, 4) for score in scores]
+            score, *lower = scores if left == 1 else [round(left * s, DIGITS) for s in scores]
             keys, name = lexicon.keys, lexicon.synset_name
             job.found[spans[place] if spans else start] = TaggedWord(
                 job.text[start:end],
@@ -178,14 +179,19 @@ def record(
                 keys[best],
                 name(best),
                 score,
-                tuple(map(Alternative, map(keys.__getitem__, others), map(name, others), lower)),
+                tuple(
+                    map(
+                        AS_ALTERNATIVE,
+                        zip(map(keys.__getitem__, others), map(name, others), lower, strict=True),
+                    )
+                ),
                 *lexicon.relatives(best),
                 words.sentence_span(match.first),
             )
     for word, (sense, score, left) in rivals.items() if with_new and job.spans is None else ():
         if score > left:
             start, end = words.starts[word], words.ends[word]
-            answer = sense.lemma, sense.pos, sense.key, "", round(score, 4), (), (), ""
+            answer = sense.lemma, sense.pos, sense.key, "", round(score, DIGITS), (), (), ""
             job.found[start] = TaggedWord(
                 job.text[start:end], start, end, *answer, words.sentence_span(word)
             )

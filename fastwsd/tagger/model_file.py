@@ -57,9 +57,9 @@ class TaggerModel:
         kept = {key: array for key, array in self.arrays.items() if not key.startswith(f"{name}/")}
         return replace(self, arrays=kept | {f"{name}/{key}": a for key, a in arrays.items()})
 
-    @property
-    def repeat_reach(self) -> int:
-        return self.about["recipe"].get("repeat_reach", Recipe.repeat_reach)
+    def setting(self, name: str) -> Any:
+        """One of the recipe's that tagging uses. A file that lacks it was made with the default."""
+        return self.about["recipe"].get(name, getattr(Recipe, name))
 
     @property
     def senses(self) -> QuantizedVectors:
@@ -117,7 +117,8 @@ def checked_model(
     ensure(about["encoder"].keys() == {"model", "revision", "layers"}, "encoder")
     check_settings(about["encoder"])
     hidden, dimensions = (typed(about["recipe"][name], int) for name in ("hidden", "dimensions"))
-    typed(about["recipe"].get("repeat_reach", 0), int)
+    for name in "repeat_reach", "sharing":
+        ensure(0 <= typed(about["recipe"].get(name, 0), float) <= 1000, name)
     lexicon = checked_lexicon(facts)
     sizes = check_shapes(weights, SENSES, candidates=len(lexicon.ambiguous_senses))
     ensure(dimensions == 2 * sizes["bytes"] > 0, "dimensions")

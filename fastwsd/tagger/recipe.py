@@ -20,6 +20,7 @@ class Recipe:
     batch_pieces: int = 8192
     reader_passages: int = 4000  # The most that are encoded once more, to fit the reranker.
     repeat_reach: int = 100  # Sentences are read apart if they share a word within so many words.
+    sharing: float = 1.5  # The most that a word's other uses count, against 1 for its own.
     seed: int = 0
 
 
@@ -28,12 +29,13 @@ def _encoder_of(name: str) -> tuple[str, str, tuple[int, ...]]:
 
 
 RECIPES = {
-    "base": Recipe(*_encoder_of("base"), repeat_reach=14),
+    "base": Recipe(*_encoder_of("base"), repeat_reach=14, sharing=3.0),
     "fast": Recipe(
         *_encoder_of("fast"),
         rank=32,
         hidden=384,
         dimensions=192,
         reader_passages=8000,
+        sharing=3.0,
     ),
 }

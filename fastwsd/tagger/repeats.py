@@ -11,6 +11,7 @@ from fastwsd.encoders.contexts import STOP_WORDS
 from fastwsd.tagger.batch import MatchedPassage
 from fastwsd.tagger.decoder import DecodedMatch, Decoder
 from fastwsd.tagger.lexicon import Lexicon
+from fastwsd.tagger.results import DIGITS
 
 REACH = 14  # Words between the uses. Further apart, reading again gains nothing.
 MARGIN = 8  # Words read on a use's far side.
@@ -40,7 +41,7 @@ def reread(
         differs = _kind(decoder.lexicon, first) != _kind(decoder.lexicon, second)
         if is_clause or (differs and _sureness(second) > SURE_IN_A_CLAUSE):
             scale = sum(first.scores) / (sum(second.scores) or 1)
-            scores = [min(1, scale * score) for score in second.scores]
+            scores = [min(1, round(scale * score, DIGITS)) for score in second.scores]
             revised[row] = first._replace(senses=second.senses, scores=scores)
     return revised
 

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple, Self
 
+DIGITS = 4  # Of a score.
+
 
 class Span(NamedTuple):
     """``text[start:end]``, and what the caller knows of it.

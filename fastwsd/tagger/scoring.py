@@ -40,6 +40,7 @@ class Scorer:
         tables = {name: getattr(self.lexicon, name) for name in ("entry_pos", "entry_cases")}
         self.head = {**_widened(model.part("head")), **tables}
         self.reranker, self.coverage = (_widened(model.part(n)) for n in ("reader", "coverage"))
+        self.tokenizer = SubwordTokenizer(runtime.splitter)
         self.tallies = model.arrays.get("tallies")
         if len(self.head["centre"]) != runtime.network.width:
             raise ModelError(
@@ -54,7 +55,7 @@ class Scorer:
 
     def encode(self, group: Sequence[MatchedPassage]) -> Float32s:
         """A row for each word, filled where a match begins or ends, or the passage wants one."""
-        spelt = SubwordTokenizer(self.runtime.splitter).spell([passage.forms for passage in group])
+        spelt = self.tokenizer.spell([passage.forms for passage in group])
         inputs, total = [], 0
         for passage, (ids, bounds) in zip(group, spelt, strict=True):
             ends = (*(match[:2] for match in passage.matches), *passage.wanted)

@@ -227,7 +227,7 @@ class Tagger:
         waiting: deque[TextJob] = deque()  # Read to the end, with parts still in the batch.
         parts: list[JobPart] = []
         size, matcher, sections = 0, self._decoder.matcher, count()
-        reach = self._decoder.model.repeat_reach
+        reach = self._decoder.model.setting("repeat_reach")
         for job in jobs:
             if self._own:
                 job.own = self._own.uses_in(job)

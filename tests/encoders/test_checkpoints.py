@@ -1,18 +1,17 @@
 import json
 import os
+import selectors
 import shutil
+import socket
 import subprocess
 import sys
 from unittest.mock import Mock
 
 import numpy as np
-import selectors
-import socket
-from huggingface_hub import constants
 import pytest
 import tokenizers
 import torch
-from huggingface_hub import errors
+from huggingface_hub import constants, errors
 from huggingface_hub import utils as hub
 from safetensors.numpy import load_file, save_file
 from transformers import AutoModel

@@ -206,7 +206,7 @@ def test_clauses_can_use_a_word_in_two_senses(bundled):
 def test_only_like_contexts_of_one_word_share_evidence():
     scores = np.array([0.4, 0.6, 1, 0, 0.4, 0.6, 0.4, 0.6], np.float32)
     contexts = np.array([[1, 0], [2, 0], [0, 1], [1, 0]], np.float32)
-    share_evidence(scores, np.arange(0, 9, 2), np.array([0, 0, 0, 1]), contexts)
+    share_evidence(scores, np.arange(0, 9, 2), np.array([0, 0, 0, 1]), contexts, 1.5)
     assert scores == pytest.approx([0.76, 0.24, 0.64, 0.36, 0.4, 0.6, 0.4, 0.6])
 
 

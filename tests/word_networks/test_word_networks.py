@@ -100,4 +100,6 @@ def test_senseval3_floors(data, model, method, floor):
 def test_the_example_in_the_docs(cli, corpus, tmp_path, monkeypatch, run_example):
     monkeypatch.chdir(tmp_path)
     assert cli("train", "networks", corpus, "-o", "networks.wsd", "--min-senses", 3).code == 0
-    assert run_example("docs/experiments.md", [("the company", "the bank")])["word"].target == "bank"
+    assert (
+        run_example("docs/experiments.md", [("the company", "the bank")])["word"].target == "bank"
+    )

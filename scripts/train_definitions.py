@@ -70,7 +70,10 @@ def train(name: str, held_out: set[str]) -> None:
     sentences = definitions.sentence_vectors(definitions.sentence_encoder(encoder), texts)
     scales = np.append(HEADWORD_WEIGHT * scale, [SENTENCE_WEIGHT] * sentences.shape[1])
     whole = make_encoder(name, drop=False, topic=0)
-    X = np.hstack([whole.encode(map(definitions.headword, words, texts)), sentences]) * scales
+    X = (
+        np.hstack([whole.encode(map(definitions.headword, words, texts, strict=True)), sentences])
+        * scales
+    )
     rows = np.searchsorted(model.lexicon.ambiguous_senses, senses)
     Y = np.c_[model.senses.vectors(rows), model.senses.biases[rows]]
     # Only the differences between one word's senses matter.

@@ -101,7 +101,7 @@ def open_model(path: StrPath, kind: ModelKind) -> Iterator[tuple[Header, dict[st
         for name in "kind", "format", "version", "written_by":
             header.pop(name, None)
         yield header, arrays
-    except (ModelError, PermissionError):
+    except ModelError, PermissionError:
         raise
     except (*DAMAGE, *MISSHAPEN) as error:
         cause = (

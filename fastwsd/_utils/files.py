@@ -142,7 +142,7 @@ def locked(path: StrPath) -> Iterator[None]:
             raise InputError(
                 f"Another run is writing {path}. Let it finish or leave it, or name another file."
             ) from None
-        except (OSError, NotImplementedError):
+        except OSError, NotImplementedError:
             pass  # This disk has no locks. Writers still see that the file changed under them.
         try:
             yield

@@ -67,7 +67,7 @@ class Journal:
             # A changed digit would otherwise pass for a result.
             ensure(checksum == _checksum(line[: line.rindex(b",")] + b"]"), "checksum")
             self._places[_compact(key)] = self._end
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             self.is_damaged = True
 
     def _entry_at(self, place: int) -> tuple[Any, Any]:

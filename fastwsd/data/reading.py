@@ -71,7 +71,7 @@ def read(
 def as_taught(instances: list[Instance], glossary: Glossary | None) -> list[Instance]:
     """With a labeller's answers as labels, checked and spelt like a person's."""
     taught = list(map(with_labellers_answer, instances))
-    if all(map(operator.is_, taught, instances)):
+    if all(map(operator.is_, taught, instances, strict=True)):
         return instances
     return read(taught, senses=glossary)
 

@@ -93,7 +93,7 @@ def _side(text: str, edge: int, direction: int, size: int, places: _Places) -> I
     return (found + [0] * size)[:size]
 
 
-def unit_rows(vectors: NDArray[np.float32], length: float = 1) -> NDArray[np.float32]:
+def unit_rows[Float: np.floating](vectors: NDArray[Float], length: float = 1) -> NDArray[Float]:
     """Scale each row to `length`, in place. A zero row stays zero."""
     norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     vectors *= (length / np.where(norms > 0, norms, 1))[:, None]

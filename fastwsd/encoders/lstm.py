@@ -85,7 +85,7 @@ class LSTMEncoder(Encoder):
             # Read from the farthest word in; what follows the nearest one is never looked at.
             lengths = np.count_nonzero(side, axis=1)
             inwards = np.take_along_axis(side, lengths[:, None] - 1 - np.arange(WINDOW), axis=1)
-            return network.read(lstm, tokens[inwards])[np.arange(len(side)), lengths]
+            return network.read(lstm, tokens[inwards])[torch.arange(len(side)), lengths]
 
         vectors = np.empty((len(left), network.embedding.embedding_dim), np.float32)
         with torch_threads(thread_count(self.n_jobs)):

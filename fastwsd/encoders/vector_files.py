@@ -177,7 +177,7 @@ class WordVectors:
             ensure(shape == [words + buckets, self.width], "matrix")
             position += FASTTEXT_MATRIX.size
             self._matrix = np.frombuffer(data, "<f4", math.prod(shape), position).reshape(shape)
-        except (struct.error, ValueError, OverflowError):
+        except struct.error, ValueError, OverflowError:
             raise self._error("it is damaged or cut short") from None
         self._ngrams = (shortest, longest, buckets)
 

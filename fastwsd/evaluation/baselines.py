@@ -16,7 +16,7 @@ from fastwsd.methods.base import Method
 from fastwsd.methods.labels import UNLABELLED
 
 LESK_WINDOW = 20
-SVM_C, LOGISTIC_C = 1, 10  # on vectors that are centred for each word, and then of length 1
+SVM_C, LOGISTIC_ALPHA = 1, 0.1  # on vectors that are centred for each word, and then of length 1
 
 # From a word's vectors, a function from its classes (-1: unlabelled) to those of its other rows.
 Baseline = Callable[[Vectors], Callable[[np.ndarray], np.ndarray]]
@@ -53,7 +53,7 @@ def all_words_at_once(data: Dataset, draws: Draws, X: Vectors, method: Method) -
 def word_by_word(data: Dataset, draws: Draws, X: Vectors, learner: Baseline) -> AnswerMatrix:
     """A row with several senses trains the first. A word with one labelled sense takes it."""
     answers, classes = most_frequent_sense(data, draws), data.labels.argmax(axis=1)
-    for rows in map(slice, data.starts, data.starts[1:]):
+    for rows in map(slice, data.starts[:-1], data.starts[1:], strict=True):
         predict = learner(X[rows])
         for answer, labelled in zip(answers[:, rows], draws.labelled[:, rows], strict=True):
             if len(set(classes[rows][labelled])) > 1 and not labelled.all():
@@ -85,7 +85,7 @@ def self_training(X: Vectors) -> Callable[[np.ndarray], np.ndarray]:
     from sklearn.semi_supervised import SelfTrainingClassifier
 
     X = np.linalg.qr(_centred(X).T).R.T  # the same geometry, in no more columns than rows
-    model = SelfTrainingClassifier(LogisticRegression(C=LOGISTIC_C))
+    model = SelfTrainingClassifier(LogisticRegression(alpha=LOGISTIC_ALPHA))
     return lambda y: model.fit(X, y).predict(X[y < 0])
 
 

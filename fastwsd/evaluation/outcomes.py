@@ -32,7 +32,7 @@ def resume_experiment(path: Path, identity: Config) -> tuple[Journal, dict[Setti
         ensure(is_newer or not journal.is_damaged, "line")
         entries = [] if is_newer else journal.items()
         outcomes = {Setting(*setting): Outcome(*outcome) for setting, outcome in entries}
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         raise InputError(f"{path} is damaged. To start again, {afresh}.") from None
     if is_newer:
         raise InputError(f"{path} is from a newer fastwsd. Upgrade, or {afresh}.")

@@ -39,7 +39,7 @@ def pairwise_distances(
     number, threads = metric_number(metric), thread_limit(n_jobs)
     try:  # Most arrays need no converting, and the kernel sees that sooner than `as_pair` does.
         return _ext.pairwise.distances(X, Y, number, threads)
-    except (TypeError, FloatingPointError):
+    except TypeError, FloatingPointError:
         rows, columns = as_pair(X, Y, "Y")
     try:
         return _ext.pairwise.distances(rows, columns, number, threads)

@@ -17,7 +17,7 @@ class Partition(NamedTuple):
     starts: Indices
 
     @classmethod
-    def of(cls, numbers: Indices | None, n_rows: int, n_groups: int) -> "Partition":
+    def of(cls, numbers: Indices | None, n_rows: int, n_groups: int | np.int64) -> "Partition":
         if numbers is None:
             return cls(np.arange(n_rows, dtype=np.int64), np.array([0, n_rows], np.int64))
         starts = np.zeros(n_groups + 1, np.int64)

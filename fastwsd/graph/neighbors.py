@@ -68,7 +68,7 @@ def kneighbors(
             return _ext.neighbors.search(
                 X, queries, k, number, SCREENS.index(screen), None, None, threads
             )
-        except (TypeError, FloatingPointError):
+        except TypeError, FloatingPointError:
             pass
     points, others = as_pair(X, queries, "queries")
     n_points, n_queries = len(points), 0 if others is None else len(others)

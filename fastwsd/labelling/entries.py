@@ -159,7 +159,10 @@ def describe_senses(
         {"name": name, "definition": definitions.get(name, ""), "typical": row}
         for name, row in zip(names, typical, strict=True)
     ]
-    return {"senses": senses, "rows": list(map(cache(describe_verdict), verdicts, numbers))}
+    return {
+        "senses": senses,
+        "rows": list(map(cache(describe_verdict), verdicts, numbers, strict=True)),
+    }
 
 
 def describe_verdict(verdict: RowSense, sense: int) -> dict[str, Any]:

@@ -36,8 +36,8 @@ def keywords(instances: Sequence[Instance], clusters: Sequence[Indices]) -> list
     found = []
     for inside, size in zip(counts, sizes, strict=True):
         scores = inside
-        if rest := sizes.sum() - size:
-            scores = signed_log_likelihood(inside, size, counts.sum(axis=0) - inside, rest)
+        if rest := int(sizes.sum() - size):
+            scores = signed_log_likelihood(inside, int(size), counts.sum(axis=0) - inside, rest)
         best = np.argsort(-scores * (inside >= LEAST_USES), kind="stable")[:KEYWORDS]
         found.append([words[i] for i in best if scores[i] > 0 and inside[i] >= LEAST_USES])
     return found

@@ -118,7 +118,7 @@ def predicted(found: Evaluation, counts: Counter[str]) -> list[RowSense]:
 
     best, scores = found.probabilities.argmax(axis=1), found.probabilities.max(axis=1).astype(float)
     far = found.remoteness > FAR
-    return list(map(verdict, best.tolist(), scores.round(2).tolist(), far.tolist()))
+    return list(map(verdict, best.tolist(), scores.round(2).tolist(), far.tolist(), strict=True))
 
 
 def some_labels(word: WordProgress) -> Answers:

@@ -128,8 +128,8 @@ class RidgeMethod(Method):
         parts = [arrays[name] for name in SHAPES]
         method._keep(examples, Space(*parts[: len(Space._fields)]))
         method._ridges = WordRidges(*parts[len(Space._fields) :])
-        counts = {"rows": len(examples.groups), "forms": examples.forms.max() + 1}
-        counts |= {"words": len(method._ends), "senses": method._ends[-1]}
+        counts = {"rows": len(examples.groups), "forms": int(examples.forms.max()) + 1}
+        counts |= {"words": len(method._ends), "senses": int(method._ends[-1])}
         sizes = check_shapes(arrays, SHAPES, **counts, **examples.sizes())
         ensure(sizes["halves"] in (0, 2), "whitening")
         check_range(arrays, *SHAPES)

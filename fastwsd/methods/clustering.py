@@ -46,7 +46,7 @@ def cluster(vectors: Floats, count: int | None = None, threads: int = 1) -> Indi
 def distinct_sample(vectors: Floats, size: int) -> Indices:
     """Copies of one passage would pass for a sense."""
     rows: dict[bytes, int] = {}
-    for row in np.random.default_rng(0).permutation(len(vectors)):
+    for row in np.random.default_rng(0).permutation(len(vectors)).tolist():
         rows.setdefault(vectors[row].astype(np.float16).tobytes(), row)
         if len(rows) == size:
             break

@@ -280,7 +280,7 @@ class Propagation(Classifier, Method):
         """One graph serves every fold."""
         vectors, _, groups, *_ = self.examples_
         check_k(self.n_neighbors)
-        k = min(self.n_neighbors, np.bincount(groups).max())
+        k = min(self.n_neighbors, int(np.bincount(groups).max()))
 
         def search(rows: Indices, threads: int) -> tuple[np.ndarray, Indices]:
             distances, found = kneighbors(

@@ -99,7 +99,8 @@ class QueryStrategy:
             return Suggestion([], None)
         if len(rows) > POOL:
             rows = np.random.default_rng(len(rows)).permutation(rows)[: count * POOL]
-        doubt, remoteness = np.ones(len(rows), np.float32), np.zeros(len(rows), np.float32)
+        doubt = np.ones(len(rows), np.float32)
+        remoteness: Floats = np.zeros(len(rows), np.float32)
         accuracy = None
         if answers or self.glossary.entries:
             found = self.evaluate(answers, rows)
@@ -109,7 +110,7 @@ class QueryStrategy:
         if not answers:
             merit *= np.linalg.norm(self.features[rows], axis=1) ** TYPICALITY
             remoteness[:] = 0
-        is_far = remoteness > max(FAR, remoteness.max() / 2)  # The very far ones come first.
+        is_far = remoteness > max(FAR, float(remoteness.max()) / 2)  # The very far come first.
         farthest = np.argsort(-remoteness)[: min(is_far.sum(), POOL // FAR_TURN)]
         order = np.concatenate([farthest, np.delete(np.arange(len(rows)), farthest)])
         n_pools = min(-(-count // PICKS_FROM_A_POOL), -(-len(rows) // POOL))

@@ -73,7 +73,9 @@ class NewSenses:
         odds[places] = np.exp(self.vectors.match(table[places], x, places[0]).clip(max=30))
         totals = 1 + odds.sum(axis=1)
         best = [self.senses[sense] for sense in firsts + odds.argmax(axis=1)]
-        return map(Rival, best, (odds.max(axis=1) / totals).tolist(), (1 / totals).tolist())
+        return map(
+            Rival, best, (odds.max(axis=1) / totals).tolist(), (1 / totals).tolist(), strict=True
+        )
 
 
 def check(arrays: Arrays, width: int) -> None:

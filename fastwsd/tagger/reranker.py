@@ -56,7 +56,7 @@ def _traits(readings: Integers, lexicon: Lexicon) -> Integers:
     distinct, places = np.unique(readings.clip(0), return_inverse=True)
     entries = distinct // 2
     keys = [lexicon.keys[sense].split("%") for sense in lexicon.first_senses[entries].tolist()]
-    columns = [
+    columns: list[Array] = [
         1 + 2 * lexicon.entry_pos[entries] + distinct % 2,
         lexicon.entry_cases[entries],
         np.minimum(1.5 * np.log2(lexicon.sense_counts[entries]), MOST_SENSE_GRADES - 1),

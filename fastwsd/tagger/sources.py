@@ -79,4 +79,4 @@ def tag_parts(tagger: Tagger, parts: list[DocumentPart]) -> Iterator[Tagged]:
             for (part, one), word in zip(pairs, answers, strict=True):
                 yield Tagged(part, [word] if word else [], one)
         else:
-            yield from map(Tagged, run, tagger.pipe(part.text for part in run))
+            yield from map(Tagged, run, tagger.pipe(part.text for part in run), strict=True)

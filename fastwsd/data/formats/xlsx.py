@@ -65,7 +65,7 @@ def blaming(file: str) -> Iterator[None]:
     """A workbook can be wrong in many ways, and openpyxl has no error class for them."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         raise InputError(

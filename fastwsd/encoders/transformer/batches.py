@@ -26,7 +26,7 @@ Result = tuple[list[int], NDArray[np.float32]]
 
 def run(
     network: Network, passages: list[Passage], threads: int, keep: Sequence[int] = ()
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Yield the targets' row numbers and vectors, a batch at a time. `keep` is `Dropper`'s."""
     on_cpu = network.device == "cpu"
     cpu_pieces = CPU_PIECES_DROPPING if keep else CPU_PIECES

@@ -39,7 +39,7 @@ def fit_new_senses(
     rows, old_rows = defaultdict(list), defaultdict(list)
     for row, example in enumerate(examples):
         rows[split_item(example.word)[0]].append(row)
-    for row in np.random.default_rng(0).permutation(len(old.entries)):
+    for row in np.random.default_rng(0).permutation(len(old.entries)).tolist():
         old_rows[lexicon.lemma(2 * old.entries[row])].append(row)
     senses: list[NewSense] = []
     forms: dict[str, tuple[int, int]] = {}

@@ -22,8 +22,8 @@ from fastwsd.labelling.live import LiveSession
 from fastwsd.labelling.serving import Page, served
 from fastwsd.labelling.session import Session
 
-SENSES = 6
-AXES = np.random.default_rng(0).standard_normal((24, 768), np.float32)
+SENSES, WIDTH = 6, 1152  # as wide as the vectors of `base`
+AXES = np.random.default_rng(0).standard_normal((24, WIDTH), np.float32)
 # From a key to the end of the first frame after the confirmation, in seconds.
 KEY_TO_FRAME = """(key) => new Promise((resolve) => {
   const [start, message] = [performance.now(), document.getElementById("message")];
@@ -38,13 +38,13 @@ READING_SECONDS = 0.3  # before an answer; with many labels, the next row is cho
 
 
 class Clusters:
-    """Stands in for an encoder: a cloud of BERT-sized vectors for each sense."""
+    """Stands in for an encoder: a cloud of vectors for each sense."""
 
     def encode(self, instances: Sequence[fastwsd.Instance]) -> np.ndarray:
         rng = np.random.default_rng(instances[0].line)
         places = rng.standard_normal((len(instances), 24), np.float32)
         places[np.arange(len(instances)), [int(i.row["truth"]) for i in instances]] += 4
-        noise = rng.standard_normal((len(instances), 768), np.float32)
+        noise = rng.standard_normal((len(instances), WIDTH), np.float32)
         return places @ AXES + 2 * noise
 
 

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastwsd.graph.adjacency import as_adjacency
 from fastwsd.graph.groups import Indices, Partition
-from fastwsd.graph.weights import knn_graph
+from fastwsd.graph.weights import knn_adjacency
 from fastwsd.methods.batches import fill_by_batch, map_batches, one_blas_thread
 from fastwsd.methods.examples import Examples, Floats, rows_by_group
 from fastwsd.methods.solve import System, solve
@@ -137,8 +136,7 @@ def smooth(
     Each row is then divided by its word's root mean square length, and those are returned.
     `priors` are smoothed on the same graph, and keep their scale.
     """
-    graph = knn_graph(vectors, NEIGHBORS, groups=groups, weights="local", n_jobs=threads)
-    adjacency = as_adjacency(graph, groups, threads)
+    adjacency = knn_adjacency(vectors, NEIGHBORS, "cosine", groups, "local", threads)
     words, places = np.unique(groups, return_inverse=True)
     partition = Partition.of(places, len(places), len(words))
     diagonal, rows = adjacency.degrees / share, np.arange(len(vectors))

@@ -20,7 +20,9 @@ from fastwsd.methods.ridge import softmax
 Z = 1.96
 # Prior deviations of the factor on the log-probabilities around 1, and of each sense's offset.
 FACTOR_SPREAD, OFFSET_SPREAD = 0.25, 0.7
-MISFIT = 2  # times the calibration's variance, as the model errs in ways that it cannot mend
+# Errors that no calibration mends, as a deviation of the unlabelled rows' share per √(p (1 − p)).
+# Without it, intervals are too narrow for a thousand rows whose labels were not drawn at random.
+MISFIT = 0.04
 NEWTON_STEPS, EM_STEPS = 8, 25
 PRIOR_ROWS = 1  # with the pooled shares, added to each group
 
@@ -61,7 +63,8 @@ def estimate_shares(probabilities: Floats, labels: Floats, groups: Indices) -> S
     revealed = members @ (beliefs - shares[groups[counted]]) ** 2
     usual = (revealed.sum(axis=0) + 1) / ((sizes * spread).sum(axis=0) + 1)
     of_sampling = spread / (sizes * (revealed + usual) / (sizes * spread + 1))
-    low, high = wilson(shares, spread / (of_sampling + MISFIT * of_the_model))
+    of_misfit = spread * (MISFIT * (members @ ~is_labelled[counted])[:, None] / sizes) ** 2
+    low, high = wilson(shares, spread / (of_sampling + of_the_model + of_misfit))
     return Shares(shares, low, high, cramers_v(shares, of_sampling, sizes / sizes.sum()))
 
 

@@ -159,8 +159,8 @@ def record(
         match, left = passage.matches[place], 1.0
         last = match.first if match.is_split else match.last
         if match.first < match.last:  # An expression goes before a new sense of one of its words.
-            for word in range(match.first, last + 1) if not spans else ():
-                rivals.pop(word, None)
+            for inside in range(match.first, last + 1) if not spans else ():
+                rivals.pop(inside, None)
         elif match.first in rivals:
             rivals[match.first] = rivals[match.first].given(listed)
             left = rivals[match.first].left
@@ -168,30 +168,25 @@ def record(
             start, end = (
                 spans[place][:2] if spans else (words.starts[match.first], words.ends[last])
             )
-            best, *others = senses
-            score, *lower = scores if left == 1 else [round(left * s, DIGITS) for s in scores]
-            keys, name = lexicon.keys, lexicon.synset_name
-            job.found[spans[place] if spans else start] = TaggedWord(
-                job.text[start:end],
-                start,
-                end,
-                *split_key(keys[best]),
-                keys[best],
-                name(best),
-                score,
-                tuple(
-                    map(
-                        AS_ALTERNATIVE,
-                        zip(map(keys.__getitem__, others), map(name, others), lower, strict=True),
-                    )
-                ),
-                *lexicon.relatives(best),
-                words.sentence_span(match.first),
-            )
-    for word, (sense, score, left) in rivals.items() if with_new and job.spans is None else ():
+            scores = scores if left == 1 else [round(left * score, DIGITS) for score in scores]
+            answer, sentence = _described(senses, scores, lexicon), words.sentence_span(match.first)
+            word = TaggedWord._make((job.text[start:end], start, end, *answer, sentence))
+            job.found[spans[place] if spans else start] = word
+    if with_new and job.spans is None:
+        _record_new(job, words, rivals)
+
+
+def _described(senses: list[int], scores: list[float], lexicon: Lexicon) -> tuple[Any, ...]:
+    """The fields of a `TaggedWord` from `lemma` to `hypernym`."""
+    keys, names = [*map(lexicon.keys.__getitem__, senses)], map(lexicon.synset_name, senses)
+    best, *others = map(AS_ALTERNATIVE, zip(keys, names, scores, strict=True))
+    return *split_key(keys[0]), *best, tuple(others), *lexicon.relatives(senses[0])
+
+
+def _record_new(job: TextJob, words: Words, rivals: dict[int, Rival]) -> None:
+    for word, (sense, score, left) in rivals.items():
         if score > left:
             start, end = words.starts[word], words.ends[word]
             answer = sense.lemma, sense.pos, sense.key, "", round(score, DIGITS), (), (), ""
-            job.found[start] = TaggedWord(
-                job.text[start:end], start, end, *answer, words.sentence_span(word)
-            )
+            sentence = words.sentence_span(word)
+            job.found[start] = TaggedWord(job.text[start:end], start, end, *answer, sentence)

@@ -38,7 +38,7 @@ def tag(
     from fastwsd._utils.unpacking import STANDARD_INPUT
     from fastwsd.data.inputs import Inputs
     from fastwsd.data.options import ReadOptions
-    from fastwsd.data.sense_keys import WORDNET
+    from fastwsd.data.sense_keys import names_wordnet
     from fastwsd.streaming.tagging import tagging
     from fastwsd.tagger import Tagger
     from fastwsd.tagger.sources import read_document_parts, split_document
@@ -51,8 +51,8 @@ def tag(
         raise InputError(f"{text} is a file. To tag what it holds, use: fastwsd tag -i {text}")
     sources = (inputs or [STANDARD_INPUT]) if text is None else []
     stated = ReadOptions(**options.reading(encoding, column))
-    glossary: Any = senses and str(senses)
-    if glossary not in (None, WORDNET):
+    glossary: Any = senses
+    if senses and not names_wordnet(senses):
         from fastwsd.corpora.glossaries import open_glossary
 
         glossary = open_glossary(senses, stated)

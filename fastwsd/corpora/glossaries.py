@@ -1,6 +1,5 @@
 """Opens what ``--senses`` names: a user's glossary, or WordNet's entries as one."""
 
-import os
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +8,7 @@ from fastwsd.data.glossary import Entry, Glossary
 from fastwsd.data.instance import SENSE_SEPARATOR, Instance, split_item
 from fastwsd.data.options import DEFAULTS, ReadOptions
 from fastwsd.data.parts_of_speech import wordnet_pos
-from fastwsd.data.sense_keys import WORDNET, split_key
+from fastwsd.data.sense_keys import names_wordnet, split_key
 from fastwsd.data.sheets import Row
 from fastwsd.data.words.targets import locator
 from fastwsd.errors import InputError
@@ -20,7 +19,7 @@ SYNONYMS = 3
 def open_glossary(senses: Any, options: ReadOptions = DEFAULTS) -> Glossary | None:
     if senses is None or isinstance(senses, Glossary):
         return senses
-    if isinstance(senses, str | os.PathLike) and os.fspath(senses) == WORDNET:
+    if names_wordnet(senses):
         return WordNetGlossary()
     return Glossary(senses, options)
 

@@ -1,5 +1,6 @@
 """WordNet's sense keys, such as ``bank%1:17:01::``."""
 
+import os
 import re
 
 POS_OF_DIGIT = {"1": "n", "2": "v", "3": "a", "4": "r", "5": "a"}
@@ -15,3 +16,7 @@ def split_key(key: str) -> tuple[str, str]:
 
 # In place of a glossary, or as a sense in one, it stands for all of WordNet's senses.
 WORDNET = "wordnet"
+
+
+def names_wordnet(senses: object) -> bool:
+    return isinstance(senses, str | os.PathLike) and os.fspath(senses) == WORDNET

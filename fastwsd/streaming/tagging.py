@@ -29,7 +29,8 @@ def tagging(tagger: Tagger, form: str) -> Job:
     wordnet = WordNet() if form == TERMINAL and find_corpus("wordnet") else None
     origin, own = tagger.__getstate__()
     identity = origin, own and own.digest, tagger.precision, tagger.device
-    work, show = partial(_work, tagger, form), partial(_readable, wordnet, tagger.new_senses)
+    new_senses = tagger.new_senses if form == TERMINAL else {}
+    work, show = partial(_work, tagger, form), partial(_readable, wordnet, new_senses)
     return Job(work, identity, PARTITION_CHARACTERS, show, COLUMNS)
 
 

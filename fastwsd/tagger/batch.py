@@ -52,6 +52,10 @@ class SpanBatch(NamedTuple):
     joints: NDArray[np.int64]  # A `Joint`.
     neighbors: NDArray[np.int64]  # Checksums of the word before and the word after.
 
+    def likeliest_entries(self, probabilities: NDArray[np.float32]) -> NDArray[np.int64]:
+        """Given the probability of each of `readings`."""
+        return self.readings[np.arange(len(probabilities)), probabilities.argmax(1)] // 2
+
 
 class SubwordTokenizer:
     """Turns words into pieces one at a time, so that spacing and line breaks change nothing."""

@@ -45,8 +45,7 @@ class Coverage(NamedTuple):
 
     @classmethod
     def of(cls, arrays: Weights, lexicon: Lexicon) -> Self:
-        synsets = QuantizedVectors(*(arrays[name] for name in QuantizedVectors._fields))
-        return cls(lexicon, synsets, arrays["listed"].astype(np.float32))
+        return cls(lexicon, QuantizedVectors.among(arrays), arrays["listed"].astype(np.float32))
 
     def features(self, entries: Integers, meanings: Float32s) -> Float32s:
         """What `listed` weighs: the best fit, how ordinary the use is, and the count of senses."""

@@ -48,7 +48,7 @@ class Decoder:
         spans = stack_spans(group)
         contexts, meanings, worth, readings = self.scorer.score(vectors, spans)
         obey_hints(group, spans, readings, self.lexicon)
-        entries = spans.readings[np.arange(len(readings)), readings.argmax(1)] // 2
+        entries = spans.likeliest_entries(readings)
         counts = [len(passage.matches) for passage in group]
         is_given = np.repeat([passage.is_given for passage in group], counts)
         if self.coverage:
@@ -91,11 +91,7 @@ class Decoder:
         return [dict(zip(own, rivals, strict=False)) for own in words]
 
     def _weigh(
-        self,
-        entries: Integers,
-        contexts: Float32s,
-        cases: Integers,
-        is_name: NDArray[np.bool_],
+        self, entries: Integers, contexts: Float32s, cases: Integers, is_name: NDArray[np.bool_]
     ) -> tuple[Integers, Float32s, Integers]:
         """Each entry's senses and their probabilities, end to end, and the bounds between them."""
         lexicon = self.lexicon

@@ -16,7 +16,6 @@ from fastwsd.tagger.words import Case, Words
 
 GLOSSARY = Path(__file__).parents[1] / "models" / "new-senses.csv"
 PREFIX = "new:"
-USUAL_LISTED_ODDS = 1.0  # At these odds that WordNet has a use's sense, they tell nothing.
 SHAPES = {
     "forms": "uint8 form_bytes",
     "form_senses": "int32 forms 2",  # The first, and the one after the last.
@@ -47,7 +46,7 @@ class Rival(NamedTuple):
 
     def given(self, listed: float) -> Self:
         """The same, once it is known how likely WordNet is to have the use's sense."""
-        factor = USUAL_LISTED_ODDS * (1 - listed + 1e-6) / (listed + 1e-6)
+        factor = (1 - listed + 1e-6) / (listed + 1e-6)
         total = self.left + factor * (1 - self.left)
         return self._replace(score=factor * self.score / total, left=self.left / total)
 
@@ -57,7 +56,7 @@ class NewSenses:
         bounds = arrays["form_senses"].tolist()
         self.forms = dict(zip(unpack_lines(arrays["forms"]), bounds, strict=True))
         self.senses = [NewSense(*line.split("\t")) for line in unpack_lines(arrays["senses"])]
-        self.vectors = QuantizedVectors(*(arrays[name] for name in QuantizedVectors._fields))
+        self.vectors = QuantizedVectors.among(arrays)
 
     def words_in(self, words: Words) -> list[int]:
         """Those that may have a new sense. A capital within a sentence makes a name."""

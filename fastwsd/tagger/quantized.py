@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastwsd._utils.array_checks import Arrays
+
 Float32s = NDArray[np.float32]
 Integers = NDArray[np.int64]
 
@@ -25,6 +27,11 @@ class QuantizedVectors(NamedTuple):
         levels = np.floor(vectors / steps[:, None] + 8).clip(0, 15).astype(np.uint8)
         packed = 16 * levels[:, ::2] + levels[:, 1::2]
         return cls(packed, steps.astype(np.float16), biases.astype(np.float16))
+
+    @classmethod
+    def among(cls, arrays: Arrays) -> Self:
+        """As a model file holds them, under the names of the fields."""
+        return cls(*(arrays[name] for name in cls._fields))
 
     def vectors(self, rows: Integers) -> Float32s:
         return self._levels(rows) * self.steps[rows, None]

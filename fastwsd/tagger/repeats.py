@@ -56,7 +56,7 @@ def _doubts(
         if before == row or len(senses) == 1:
             continue
         forms, matches = group[number].forms, group[number].matches
-        rows = sorted((before, row), key=lambda n: matches[decoded[n].match].first)
+        rows = before, row
         left, right = (matches[decoded[n].match] for n in rows)
         between = range(left.last + 1, right.first)
         if not 0 < len(between) < REACH or not SENTENCE_ENDS.isdisjoint(forms[n] for n in between):

@@ -12,7 +12,7 @@ from weakref import WeakSet
 
 from fastwsd._utils.files import StrPath
 from fastwsd.data.instance import Instance
-from fastwsd.data.sense_keys import WORDNET
+from fastwsd.data.sense_keys import names_wordnet
 from fastwsd.errors import InputError
 from fastwsd.tagger.batch import PASSAGE_WORDS
 from fastwsd.tagger.grouping import group_sentences
@@ -144,7 +144,7 @@ class Tagger:
         -------
         Tagger
         """
-        own, wordnet_only = None, isinstance(senses, str) and senses == WORDNET
+        own, wordnet_only = None, names_wordnet(senses)
         if senses is not None and not wordnet_only:
             from fastwsd.corpora.glossaries import open_glossary
             from fastwsd.tagger.own_senses import OwnSenses

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastwsd._utils.progress import progress
 from fastwsd.data.instance import Instance, split_item
 from fastwsd.data.sense_keys import WORDNET
-from fastwsd.tagger.batch import PASSAGE_WORDS, MatchedPassage, stack_spans
+from fastwsd.tagger.batch import PASSAGE_WORDS, MatchedPassage, SpanBatch, stack_spans
 from fastwsd.tagger.grouping import group_sentences
 from fastwsd.tagger.head import standardised
 from fastwsd.tagger.lexicon import Lexicon
@@ -97,7 +97,7 @@ def tagged_uses(scorer: Scorer, examples: Sequence[TrainingExample]) -> Uses:
             passages.append(example.passage._replace(matches=matches))
             senses += [example.senses[n] for n in tagged]
     vectors = [np.zeros((0, scorer.runtime.network.width), np.float16)]
-    vectors += [_span_vectors(scorer, group, found) for group, found in _encoded(scorer, passages)]
+    vectors += [_span_vectors(scorer, spans, found) for spans, found in _encoded(scorer, passages)]
     entries = scorer.lexicon.sense_entries[senses]
     return Uses(np.concatenate(vectors), entries, np.array(senses, int), np.ones(len(senses), bool))
 
@@ -162,11 +162,10 @@ def written_uses(scorer: Scorer, instances: Sequence[Instance]) -> tuple[Uses, U
         )
         roles += [TARGET if target else LACKING, *[AROUND] * len(around)]
     parts = []
-    for group, vectors in _encoded(scorer, passages):
-        spans = stack_spans(group)
+    for spans, vectors in _encoded(scorer, passages):
         scores = scorer.score(vectors, spans)
-        entries = spans.readings[np.arange(len(spans.words)), scores.readings.argmax(1)] // 2
-        parts.append((_span_vectors(scorer, group, vectors), entries, scores.worth))
+        entries = spans.likeliest_entries(scores.readings)
+        parts.append((_span_vectors(scorer, spans, vectors), entries, scores.worth))
     vectors, entries, worth = map(np.concatenate, zip(*parts, strict=True))
     role = np.array(roles)
     entries[role == LACKING] = UNKNOWN
@@ -176,13 +175,13 @@ def written_uses(scorer: Scorer, instances: Sequence[Instance]) -> tuple[Uses, U
     return uses.take(role != AROUND), uses.take(is_around), (role != AROUND).cumsum()[is_around] - 1
 
 
-def _encoded(scorer: Scorer, passages: list[MatchedPassage]) -> Iterator[tuple[Any, Any]]:
+def _encoded(scorer: Scorer, passages: list[MatchedPassage]) -> Iterator[tuple[SpanBatch, Any]]:
     with progress("Encoding uses", len(passages)) as advance:
         for low in range(0, len(passages), PASSAGES_AT_ONCE):
             group = passages[low : low + PASSAGES_AT_ONCE]
-            yield group, scorer.encode(group)
+            yield stack_spans(group), scorer.encode(group)
             advance(len(group))
 
 
-def _span_vectors(scorer: Scorer, group: list[MatchedPassage], vectors: Any) -> NDArray[np.float16]:
-    return standardised(scorer.head, vectors[stack_spans(group).words].mean(1)).astype(np.float16)
+def _span_vectors(scorer: Scorer, spans: SpanBatch, vectors: Any) -> NDArray[np.float16]:
+    return standardised(scorer.head, vectors[spans.words].mean(1)).astype(np.float16)
